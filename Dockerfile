@@ -1,6 +1,6 @@
 # See docs/install.md.
-# The newest patch release, which must be 1.26.10 or later: build with --pull.
-FROM golang:1.26 AS build
+# Build with --pull, to get the newest patch release.
+FROM golang:1.27 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download

@@ -1,7 +1,7 @@
 # lab/ is a module of its own, so that the peers it measures stay out of users' builds.
 MODULES := . lab
 
-GOLANGCI_VERSION := 2.15.0
+GOLANGCI_VERSION := 2.16.0
 GOLANGCI_LOCAL := $(CURDIR)/bin/golangci-lint-$(GOLANGCI_VERSION)
 GOLANGCI = $(if $(findstring version $(GOLANGCI_VERSION) ,$(shell golangci-lint version 2>/dev/null)),golangci-lint,$(GOLANGCI_LOCAL))
 
