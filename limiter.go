@@ -159,7 +159,7 @@ func (l *Limiter) SetLimit(limit Limit) error {
 	l.lock()
 	defer l.mu.Unlock()
 	if limit.shape != l.limit.shape {
-		l.state = algo.State{Head: algo.Head{At: l.state.At}}
+		l.state = algo.State{At: l.state.At}
 	}
 	l.limit = limit
 	l.packed.Store(nil)

@@ -128,7 +128,7 @@ type answerWriter struct {
 }
 
 func newAnswerWriter() *answerWriter {
-	return &answerWriter{statusWriter: statusWriter{header: http.Header{}}}
+	return &answerWriter{header: http.Header{}}
 }
 
 func (w *answerWriter) Write(p []byte) (int, error) {

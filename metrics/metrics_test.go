@@ -97,9 +97,9 @@ func TestEachVerdictIsCountedOnce(t *testing.T) {
 	want := metrics.Totals{
 		Requests: metrics.Outcomes{Allowed: 2, Limited: 1, Never: 1},
 		Rules: []metrics.RuleTotals{
-			{Rule: "tight", Outcomes: metrics.Outcomes{Allowed: 2, Limited: 1, Never: 1}},
-			{Rule: "loose", Outcomes: metrics.Outcomes{Allowed: 2}, Overruled: 2},
-			{Rule: "trial", Outcomes: metrics.Outcomes{Allowed: 1}, ShadowRefused: 3},
+			{Rule: "tight", Allowed: 2, Limited: 1, Never: 1},
+			{Rule: "loose", Allowed: 2, Overruled: 2},
+			{Rule: "trial", Allowed: 1, ShadowRefused: 3},
 		},
 	}
 	if got := r.Totals(); !reflect.DeepEqual(got, want) || got.Requests.Refused() != 2 {

@@ -32,9 +32,9 @@ func NewTransport(base http.RoundTripper, opts ...Option) (_ *Transport, err err
 		base = http.DefaultTransport
 	}
 	t := &Transport{
-		config: config{name: "pace", retries: 3, backoff: backoff{100 * time.Millisecond, 30 * time.Second}, maxWait: 5 * time.Minute},
-		base:   base,
-		hosts:  hosts{byName: map[string]*list.Element{}},
+		name: "pace", retries: 3, backoff: backoff{100 * time.Millisecond, 30 * time.Second}, maxWait: 5 * time.Minute,
+		base:  base,
+		hosts: hosts{byName: map[string]*list.Element{}},
 	}
 	for _, opt := range opts {
 		if err := opt(&t.config); err != nil {

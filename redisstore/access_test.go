@@ -84,7 +84,7 @@ func documentedACL(t *testing.T, more ...any) []any {
 		t.Fatal(err)
 	}
 	var command []any
-	for _, word := range strings.Fields(regexp.MustCompile(`(?m)^ACL SETUSER .*`).FindString(string(manual))) {
+	for word := range strings.FieldsSeq(regexp.MustCompile(`(?m)^ACL SETUSER .*`).FindString(string(manual))) {
 		command = append(command, word)
 	}
 	return append(command, more...)

@@ -35,7 +35,7 @@ type sender struct {
 }
 
 func (s *remote) newSender() *sender {
-	return &sender{encoder: encoder{store: s, numbers: map[mete.Key]int{}}}
+	return &sender{store: s, numbers: map[mete.Key]int{}}
 }
 
 func (w *sender) serve(l *lane) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -185,8 +186,8 @@ func entries(n *yaml.Node, what string) ([]entry, error) {
 			case key.Kind != yaml.ScalarNode:
 				return nil, errorAt(key, "%s cannot name a field; write name: value", describe(key))
 			case key.ShortTag() == "!!merge" && value.Kind == yaml.SequenceNode:
-				for j := len(value.Content) - 1; j >= 0; j-- {
-					pending = append(pending, value.Content[j])
+				for _, v := range slices.Backward(value.Content) {
+					pending = append(pending, v)
 				}
 			case key.ShortTag() == "!!merge":
 				pending = append(pending, value)

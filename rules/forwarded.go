@@ -2,6 +2,7 @@ package rules
 
 import (
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/mete/mete/internal/clean"
@@ -22,8 +23,8 @@ func (r *Request) ClientAddr(peer string, forwardedFor []string) (client netip.A
 // forwardedClient walks X-Forwarded-For from the right. Each trusted hop
 // vouches for the entry before it; anything further left is the client's word.
 func forwardedClient(hop netip.Addr, lines []string, trusted *condition, scratch *[]int32) netip.Addr {
-	for i := len(lines) - 1; i >= 0; i-- {
-		for rest, more := lines[i], true; more; {
+	for _, line := range slices.Backward(lines) {
+		for rest, more := line, true; more; {
 			if !trusted.fits(&value{addr: hop}, scratch) {
 				return hop
 			}

@@ -62,7 +62,7 @@ func (g *Group) Add() *Part {
 		g.parts = append(g.parts, nil)
 	}
 	if g.parts = g.parts[:n+1]; g.parts[n] == nil {
-		g.parts[n] = &Part{Request: Request{engine: g.takes.engine, inGroup: true}}
+		g.parts[n] = &Part{engine: g.takes.engine, inGroup: true}
 	}
 	p := g.parts[n]
 	p.Refund, p.Count, p.Period = false, 0, 0

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"strconv"
 	"strings"
@@ -161,9 +162,7 @@ func TestResetClearsEveryStateOfAKey(t *testing.T) {
 				}
 				useUp(other)
 				useUp(key)
-				for name, value := range attributesOf(c.given) {
-					shown[name] = value
-				}
+				maps.Copy(shown, attributesOf(c.given))
 				tenant := shown["tenant"]
 				shown["tenant"] = "another"
 				r.resets(rules.Cleared{}, shown, c.also...)

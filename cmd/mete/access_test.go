@@ -129,7 +129,7 @@ func TestAPublicPortTakesNoToken(t *testing.T) {
 }
 
 func TestAPortsFaultStopsTheNode(t *testing.T) {
-	flags := nodeFlags{engineFlags: engineFlags{MaxMemory: 1 << 20}, storeFlags: storeFlags{Store: "memory"}}
+	flags := nodeFlags{MaxMemory: 1 << 20, Store: "memory"}
 	flags.Rules = tempFile(t, "rules.yaml", "attributes: {tenant: {from: caller}}\nrules:\n- {name: a, key: [tenant], limit: 1/s}")
 	_ = flags.AdminListen.UnmarshalText([]byte("localhost:0"))
 	for want, open := range map[string]func(*node) (serveFunc, error){

@@ -19,7 +19,7 @@ func TestTheHeapLimitFollowsTheBudget(t *testing.T) {
 		{1 << 62, "memory", "", usual},
 	} {
 		t.Setenv("GOMEMLIMIT", c.given)
-		flags := nodeFlags{engineFlags: engineFlags{MaxMemory: c.budget}, storeFlags: storeFlags{Store: c.store}}
+		flags := nodeFlags{MaxMemory: c.budget, Store: c.store}
 		lift := flags.limitHeap()
 		got := debug.SetMemoryLimit(-1)
 		if lift(); got != c.want || debug.SetMemoryLimit(-1) != usual {

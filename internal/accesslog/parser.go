@@ -119,11 +119,11 @@ func (p *parser) parseTrimmed(line []byte) (err error) {
 // setClient takes an address, a name, or a forwarded-for list. The last of a
 // list is the nearest, and the only one that a client cannot forge.
 func (p *parser) setClient(client []byte) error {
-	for i := len(client) - 1; i >= 0; i-- {
-		if client[i] < ' ' {
+	for i, c := range slices.Backward(client) {
+		if c < ' ' {
 			return errControl
 		}
-		if client[i] == ',' {
+		if c == ',' {
 			p.setHeader(p.forwarded, client[:i])
 			client = bytes.TrimSpace(client[i+1:])
 			break
@@ -196,8 +196,8 @@ func orNothing(b []byte) []byte {
 
 // word cuts b at its first space.
 func word(b []byte) (first, rest []byte) {
-	if i := bytes.IndexByte(b, ' '); i >= 0 {
-		return b[:i], b[i+1:]
+	if before, after, ok := bytes.Cut(b, []byte{' '}); ok {
+		return before, after
 	}
 	return b, nil
 }

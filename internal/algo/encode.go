@@ -51,7 +51,7 @@ func appendInts(b []byte, values ...int64) []byte {
 func (s *State) Decode(b []byte) (rest []byte, ok bool) {
 	d := decoder{rest: b}
 	form, at := d.next(), d.next()
-	*s = State{Head: Head{At: at, Expiry: at + d.next(), Used: d.next(), Aux: d.next()}}
+	*s = State{At: at, Expiry: at + d.next(), Used: d.next(), Aux: d.next()}
 	if form != headOnly {
 		s.High, s.Cold = d.next(), d.next()
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/url"
 	"os"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -20,14 +21,14 @@ const patience = time.Minute
 // options are Chromium's. With them it finds no host but this machine, to which
 // the aliases also lead.
 func options(aliases []string) []chromedp.ExecAllocatorOption {
-	resolver := ""
+	var resolver strings.Builder
 	for _, alias := range aliases {
-		resolver += "MAP " + alias + " 127.0.0.1, "
+		resolver.WriteString("MAP " + alias + " 127.0.0.1, ")
 	}
 	return append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath("chromium"),
 		chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("host-resolver-rules", resolver+"MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"),
+		chromedp.Flag("host-resolver-rules", resolver.String()+"MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // the sandbox does not run as root
 	)
 }

@@ -24,7 +24,7 @@ func busyRule(text string, refused int64) replay.Rule {
 	}
 	worst := replay.Ranking{Top: []replay.Ranked{{Name: text, Requests: refused}}}
 	return replay.Rule{Name: text, Limit: text, Key: []string{text}, Evaluated: true, Lacks: []string{text}, Unevaluated: 1, Figures: &replay.Figures{
-		Counts: replay.Counts{Requests: 2000, Allowed: 2000 - refused, Refused: refused}, WorstKeys: worst, WorstPaths: worst, Timeline: bins,
+		Requests: 2000, Allowed: 2000 - refused, Refused: refused, WorstKeys: worst, WorstPaths: worst, Timeline: bins,
 		Peaks: &replay.Peaks{Limit: 5, PeriodSeconds: 60, Keys: 40, Over: 1, SampledOneIn: 1, Bins: []replay.PeakBin{{From: 1, To: 5, Keys: 39}, {From: 6, To: 9, Keys: 1}}},
 	}}
 }

@@ -77,8 +77,8 @@ func (k *keyer) of(ctx context.Context, logged *accesslog.Request) (key mete.Key
 		key, cost, probed = probed[0].Key, probed[0].Cost, probed[1:]
 	}
 	if len(probed) > 0 {
-		for i := len(probed) - 1; i >= 0; i-- {
-			k.unseen = slices.Delete(k.unseen, probed[i].Index-1, probed[i].Index)
+		for _, p := range slices.Backward(probed) {
+			k.unseen = slices.Delete(k.unseen, p.Index-1, p.Index)
 		}
 		err = k.engine.SetRules(k.set(k.unseen))
 	}

@@ -5,6 +5,7 @@ package top
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -44,13 +45,14 @@ func newView(set rules.Set, old map[string]*summary) *view {
 	v := &view{set.Rules, make(map[string]*summary, len(set.Rules))}
 	for i := range set.Rules {
 		rule := &set.Rules[i]
-		form := fmt.Sprint(set.Client.IPv6Prefix, rule.Shadow)
+		var form strings.Builder
+		fmt.Fprint(&form, set.Client.IPv6Prefix, rule.Shadow)
 		for _, name := range rule.Key {
-			form += fmt.Sprintf("%q%v", name, declared[name])
+			fmt.Fprintf(&form, "%q%v", name, declared[name])
 		}
 		s := old[rule.Name]
-		if s == nil || s.form != form {
-			s = &summary{form: form}
+		if s == nil || s.form != form.String() {
+			s = &summary{form: form.String()}
 		}
 		v.summaries[rule.Name] = s
 	}
