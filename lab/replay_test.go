@@ -2,7 +2,7 @@ package lab
 
 import (
 	"bufio"
-	"encoding/json"
+	"encoding/json/v2"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -81,7 +81,10 @@ func BenchmarkReplay(b *testing.B) {
 		b.Run(c.name, func(b *testing.B) {
 			log := writeLog(b, c.lines, c.distinct)
 			out, seconds, megabytes := timeProgram(b, binary, "replay", "--json", "--rules", writeTemp(b, "rules.yaml", c.rules), log)
-			var summary struct{ Requests, Refused int }
+			var summary struct {
+				Requests int `json:"requests"`
+				Refused  int `json:"refused"`
+			}
 			if err := json.Unmarshal(out, &summary); err != nil || summary.Requests != c.lines || summary.Refused == 0 {
 				b.Fatalf("got %s", out)
 			}

@@ -1,7 +1,7 @@
 package rulefile
 
 import (
-	"encoding/json"
+	"encoding/json/v2"
 	"io/fs"
 	"maps"
 	"os"

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"encoding/json"
+	"encoding/json/v2"
 	"fmt"
 	"maps"
 	"slices"
@@ -24,7 +24,7 @@ func (n running) take(path, user string) (a answer) {
 	response, err := n.client.Post(n.url("take"), "application/json", strings.NewReader(body))
 	if err == nil {
 		defer response.Body.Close()
-		err = json.NewDecoder(response.Body).Decode(&a)
+		err = json.UnmarshalRead(response.Body, &a, json.MatchCaseInsensitiveNames(true))
 	}
 	if err != nil {
 		n.Error(err)

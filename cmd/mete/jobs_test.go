@@ -1,7 +1,7 @@
 package main
 
 import (
-	"encoding/json"
+	"encoding/json/v2"
 	"fmt"
 	"os"
 	"strings"
@@ -78,7 +78,7 @@ func (n running) post(verb, format string, args ...any) (r reply) {
 	response, err := n.client.Post(n.url(verb), "application/json", strings.NewReader(fmt.Sprintf(format, args...)))
 	if err == nil {
 		defer response.Body.Close()
-		r.status, err = response.StatusCode, json.NewDecoder(response.Body).Decode(&r)
+		r.status, err = response.StatusCode, json.UnmarshalRead(response.Body, &r, json.MatchCaseInsensitiveNames(true))
 	}
 	if err != nil {
 		n.Error(err)

@@ -6,7 +6,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/json"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
@@ -117,14 +117,16 @@ func (f *operatorFlags) call(ctx context.Context, client *http.Client, target st
 		return fmt.Errorf("no answer: %w", cmp.Or(errors.Unwrap(err), err))
 	}
 	defer response.Body.Close()
-	decoder := json.NewDecoder(io.LimitReader(response.Body, maxAdminAnswer))
-	var problem struct{ Detail string }
+	text := io.LimitReader(response.Body, maxAdminAnswer)
+	var problem struct {
+		Detail string `json:"detail"`
+	}
 	switch {
-	case response.StatusCode == http.StatusOK && decoder.Decode(answer) == nil:
+	case response.StatusCode == http.StatusOK && json.UnmarshalRead(text, answer) == nil:
 		return nil
 	case response.StatusCode == http.StatusUnauthorized:
 		return errors.New("the admin token is missing or wrong; set --admin-token or METE_ADMIN_TOKEN")
-	case decoder.Decode(&problem) == nil && problem.Detail != "":
+	case json.UnmarshalRead(text, &problem) == nil && problem.Detail != "":
 		return errors.New(problem.Detail)
 	}
 	return fmt.Errorf("status %d, and not an admin port's answer; check the port, and whether it needs https://", response.StatusCode)

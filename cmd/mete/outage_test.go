@@ -1,7 +1,7 @@
 package main
 
 import (
-	"encoding/json"
+	"encoding/json/v2"
 	"fmt"
 	"net/http"
 	"os"
@@ -34,7 +34,7 @@ func (n running) decide(path, user string, peek bool) (v verdict) {
 		n.Fatal(err)
 	}
 	defer response.Body.Close()
-	if err := json.NewDecoder(response.Body).Decode(&v); err != nil {
+	if err := json.UnmarshalRead(response.Body, &v, json.MatchCaseInsensitiveNames(true)); err != nil {
 		n.Fatal(err)
 	}
 	v.status, v.header = response.StatusCode, response.Header

@@ -2,13 +2,14 @@ package main
 
 import (
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"io"
 	"os"
 	"os/signal"
 	"syscall"
 
+	"github.com/mete/mete/internal/jsonout"
 	"github.com/mete/mete/internal/replay"
 	"github.com/mete/mete/internal/report"
 	"github.com/mete/mete/rulefile"
@@ -78,7 +79,5 @@ func (c *replayCmd) print(w io.Writer, summary *replay.Summary) error {
 		_, err := io.WriteString(w, summary.String())
 		return err
 	}
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(summary)
+	return jsonout.Write(w, summary, jsontext.WithIndent("  "))
 }

@@ -2,7 +2,7 @@ package main
 
 import (
 	"context"
-	"encoding/json"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"strings"
@@ -28,7 +28,10 @@ func (c *resetCmd) Run(ctx context.Context, s streams) error {
 		}
 		attributes[name] = value
 	}
-	body, _ := json.Marshal(map[string]any{"rule": c.Rule, "attributes": attributes}) // strings cannot fail
+	body, err := json.Marshal(map[string]any{"rule": c.Rule, "attributes": attributes})
+	if err != nil { // mending the text would name another key
+		return usagef("the rule and its attributes must be valid UTF-8")
+	}
 	answers, err := askNodes[api.Cleared](ctx, &c.operatorFlags, "/v1/reset", body)
 	if err != nil {
 		return err

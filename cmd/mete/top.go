@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +15,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/mete/mete/internal/hint"
+	"github.com/mete/mete/internal/jsonout"
 	"github.com/mete/mete/internal/top"
 )
 
@@ -63,13 +63,16 @@ func (c *topCmd) Run(ctx context.Context, s streams) error {
 }
 
 func writeTopJSON(w io.Writer, report top.Report) error {
-	text, _ := json.Marshal(report) // it has only strings and numbers
-	_, err := fmt.Fprintln(w, strings.Map(func(c rune) rune {
-		if strconv.IsPrint(c) {
+	var text strings.Builder
+	if err := jsonout.Write(&text, report); err != nil {
+		return err
+	}
+	_, err := io.WriteString(w, strings.Map(func(c rune) rune {
+		if strconv.IsPrint(c) || c == '\n' {
 			return c
 		}
 		return '\uFFFD' // the escapes of hint.Printable are not all JSON's
-	}, string(text)))
+	}, text.String()))
 	return err
 }
 

@@ -1,7 +1,8 @@
 package main
 
 import (
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"io"
 	"net/http"
 	"os/exec"
@@ -117,7 +118,7 @@ func TestTopAndResetUseTheTokenAndTLS(t *testing.T) {
 func TestTopJSONIsValidAndSafeForATerminal(t *testing.T) {
 	var out strings.Builder
 	err := writeTopJSON(&out, top.Report{Rules: []top.Rule{{Rule: "\x7f\u202e\U000e0001"}}})
-	if err != nil || !json.Valid([]byte(out.String())) || strings.ContainsAny(out.String(), "\x7f\u202e\U000e0001") {
+	if err != nil || !jsontext.Value(out.String()).IsValid() || strings.ContainsAny(out.String(), "\x7f\u202e\U000e0001") {
 		t.Errorf("got %q, %v", &out, err)
 	}
 }

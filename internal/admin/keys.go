@@ -2,7 +2,6 @@ package admin
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +13,7 @@ import (
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/api"
 	"github.com/mete/mete/internal/hint"
+	"github.com/mete/mete/internal/jsonout"
 	"github.com/mete/mete/internal/top"
 	"github.com/mete/mete/rules"
 )
@@ -81,5 +81,5 @@ func answerKeys(w http.ResponseWriter, body any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
-	_ = json.NewEncoder(w).Encode(body)
+	_ = jsonout.Write(w, body) // fails only if the caller has gone
 }

@@ -1,7 +1,7 @@
 package api
 
 import (
-	"encoding/json"
+	"encoding/json/jsontext"
 	"math/big"
 	"regexp"
 	"testing"
@@ -16,7 +16,7 @@ func FuzzScaleAgreesWithBigArithmetic(f *testing.F) {
 	}
 	number := regexp.MustCompile(`^-?[0-9.]+([eE][-+]?[0-9]{1,3})?$`)
 	f.Fuzz(func(t *testing.T, text string) {
-		if !number.MatchString(text) || !json.Valid([]byte(text)) {
+		if !number.MatchString(text) || !jsontext.Value(text).IsValid() {
 			return
 		}
 		r, _ := new(big.Rat).SetString(text)

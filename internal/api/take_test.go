@@ -2,7 +2,8 @@ package api
 
 import (
 	"bytes"
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"reflect"
 	"strings"
 	"testing"
@@ -95,9 +96,9 @@ func FuzzParseAgreesWithEncodingJSON(f *testing.F) {
 			return
 		}
 		want := struct {
-			Attributes map[string]json.RawMessage
-			Cost       float64
-			Peek       bool
+			Attributes map[string]jsontext.Value `json:"attributes"`
+			Cost       float64                   `json:"cost"`
+			Peek       bool                      `json:"peek"`
 		}{Cost: 1}
 		if err := json.Unmarshal(bytes.TrimPrefix(body, []byte("\uFEFF")), &want); err != nil {
 			t.Fatalf("accepted %q: %v", body, err)

@@ -5,12 +5,12 @@ package dashboard
 import (
 	"cmp"
 	"embed"
-	"encoding/json"
 	"net/http"
 	"strings"
 	"time"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/jsonout"
 	"github.com/mete/mete/metrics"
 	"github.com/mete/mete/redisstore"
 	"github.com/mete/mete/rulefile"
@@ -71,7 +71,7 @@ func serveFile(w http.ResponseWriter, r *http.Request) {
 
 func writeJSON(w http.ResponseWriter, v any) {
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(v) // fails only if the browser has gone
+	_ = jsonout.Write(w, v) // fails only if the browser has gone
 }
 
 // A filter is text to look for, in any case.

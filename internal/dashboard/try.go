@@ -2,7 +2,7 @@ package dashboard
 
 import (
 	"cmp"
-	"encoding/json"
+	"encoding/json/v2"
 	"fmt"
 	"maps"
 	"net/http"
@@ -60,7 +60,7 @@ var doors = []rules.Via{rules.ViaAPI, rules.ViaHTTP, rules.ViaForwardAuth, rules
 
 func (d *Dashboard) serveTry(w http.ResponseWriter, r *http.Request) {
 	var t trial
-	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, api.MaxBody)).Decode(&t); err != nil {
+	if err := json.UnmarshalRead(http.MaxBytesReader(w, r.Body, api.MaxBody), &t); err != nil {
 		api.Problem(w, http.StatusBadRequest, err.Error())
 		return
 	}

@@ -1,7 +1,8 @@
 package doctest
 
 import (
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"fmt"
 	"io/fs"
 	"net/url"
@@ -98,9 +99,8 @@ func TestRuleFilesLoad(t *testing.T) {
 
 func TestJSONParses(t *testing.T) {
 	for _, b := range Blocks(t, "json") {
-		for values := json.NewDecoder(strings.NewReader(b.Text)); values.InputOffset() < int64(len(strings.TrimSpace(b.Text))); {
-			var value json.RawMessage
-			err := values.Decode(&value)
+		for values := jsontext.NewDecoder(strings.NewReader(b.Text)); values.InputOffset() < int64(len(strings.TrimSpace(b.Text))); {
+			value, err := values.ReadValue()
 			if err == nil {
 				err = parseAsItsReader(value)
 			}
@@ -114,7 +114,7 @@ func TestJSONParses(t *testing.T) {
 
 func parseAsItsReader(value []byte) (err error) {
 	var has struct{ Time, Attributes, MethodConfig any }
-	switch err = json.Unmarshal(value, &has); {
+	switch err = json.Unmarshal(value, &has, json.MatchCaseInsensitiveNames(true)); {
 	case has.Time != nil:
 		_, _, err = new(api.Parser).ParseTimed(value)
 	case has.Attributes != nil:

@@ -1,7 +1,7 @@
 package envoy
 
 import (
-	"encoding/json"
+	"encoding/json/v2"
 	"os"
 	"regexp"
 	"testing"

@@ -9,7 +9,8 @@ package formats
 
 import (
 	"bytes"
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"flag"
 	"io/fs"
@@ -198,7 +199,7 @@ func write(t *testing.T, name string, data []byte) {
 }
 
 func writeJSON(t *testing.T, name string, v any) {
-	write(t, name, append(must(json.MarshalIndent(v, "", "  ")), '\n'))
+	write(t, name, append(must(json.Marshal(v, json.Deterministic(true), jsontext.WithIndent("  "))), '\n'))
 }
 
 func check(t *testing.T, err error) {

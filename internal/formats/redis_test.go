@@ -1,7 +1,7 @@
 package formats
 
 import (
-	"encoding/json"
+	"encoding/json/v2"
 	"testing"
 	"time"
 

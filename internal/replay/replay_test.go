@@ -1,7 +1,7 @@
 package replay
 
 import (
-	"encoding/json"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
@@ -59,8 +59,9 @@ func replay(t *testing.T, yaml string, logs ...string) (decisions, summary strin
 	var words []string
 	for line := range strings.Lines(out.String()) {
 		var d struct {
-			File, Outcome string
-			Line          int
+			File    string `json:"file"`
+			Outcome string `json:"outcome"`
+			Line    int    `json:"line"`
 		}
 		if err := json.Unmarshal([]byte(line), &d); err != nil {
 			t.Fatal(err)

@@ -1,7 +1,7 @@
 package replay
 
 import (
-	"encoding/json"
+	"encoding/json/v2"
 	"fmt"
 	"hash/maphash"
 	"math/rand/v2"

@@ -1,7 +1,7 @@
 package server
 
 import (
-	"encoding/json"
+	"encoding/json/v2"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -49,7 +49,9 @@ func wantAnswer(t *testing.T, w *httptest.ResponseRecorder, status int, texts ..
 			t.Errorf("got %d %s, want %d with %s", w.Code, w.Body, status, text)
 		}
 	}
-	var answer struct{ Ticket string }
+	var answer struct {
+		Ticket string `json:"ticket"`
+	}
 	if err := json.Unmarshal(w.Body.Bytes(), &answer); err != nil {
 		t.Fatal(err)
 	}

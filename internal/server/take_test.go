@@ -1,7 +1,7 @@
 package server
 
 import (
-	"encoding/json"
+	"encoding/json/v2"
 	"fmt"
 	"io"
 	"log/slog"
@@ -126,8 +126,8 @@ func TestBadInputIsAProblemAndChargesNothing(t *testing.T) {
 		{send(s, http.MethodPost, "/healthz", strings.NewReader(acme)), 404, "admin port"},
 	} {
 		var got struct {
-			Status int
-			Detail string
+			Status int    `json:"status"`
+			Detail string `json:"detail"`
 		}
 		if err := json.Unmarshal(c.w.Body.Bytes(), &got); err != nil || c.w.Code != c.status || got.Status != c.status ||
 			!strings.Contains(got.Detail, c.detail) || c.w.Header().Get("Content-Type") != "application/problem+json" {

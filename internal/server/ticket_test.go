@@ -1,7 +1,7 @@
 package server
 
 import (
-	"encoding/json"
+	"encoding/json/v2"
 	"net/http"
 	"strings"
 	"testing"
@@ -12,7 +12,9 @@ import (
 func TestTicketsOverTheAPI(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newServer(t, "{name: llm, key: [tenant], limit: 1000/month, cost: tokens}")
-		var answer struct{ Ticket string }
+		var answer struct {
+			Ticket string `json:"ticket"`
+		}
 		if err := json.Unmarshal(post(s, `{"attributes":{"tenant":"acme","tokens":900},"hold_ms":2000}`).Body.Bytes(), &answer); err != nil {
 			t.Fatal(err)
 		}

@@ -2,7 +2,8 @@ package suggest
 
 import (
 	"bytes"
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"fmt"
 	"math/rand/v2"
 	"regexp"
@@ -111,7 +112,9 @@ func enforce(t *testing.T, tier []rules.Rule, log string, keyOfLine []int) toll 
 		if !bytes.Contains(line, []byte(`"limited"`)) && !bytes.Contains(line, []byte(`"never"`)) {
 			continue
 		}
-		var answer struct{ Line int }
+		var answer struct {
+			Line int `json:"line"`
+		}
 		if err := json.Unmarshal(line, &answer); err != nil {
 			t.Fatal(err)
 		}
@@ -231,7 +234,7 @@ func FuzzTextStaysText(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		attribute, _ := json.Marshal(text)
+		attribute, _ := json.Marshal(text, jsontext.AllowInvalidUTF8(true))
 		log := combined("192.0.2.1", start, "/") + "noise " + text + "\n" + `{"time":1772349180,"attributes":{` + string(attribute) + `:"1"}}`
 		s, err := run(t, text, log, 1<<20, "ip")
 		if err != nil {

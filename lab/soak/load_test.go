@@ -5,7 +5,7 @@ package soak
 import (
 	"bytes"
 	"context"
-	"encoding/json"
+	"encoding/json/v2"
 	"fmt"
 	"io"
 	"net/http"
@@ -36,9 +36,9 @@ type answer struct {
 	released       time.Time // its ticket was held until then, at least
 	err            error
 
-	Outcome  string
-	Degraded bool
-	Ticket   string
+	Outcome  string `json:"outcome"`
+	Degraded bool   `json:"degraded"`
+	Ticket   string `json:"ticket"`
 }
 
 type door func(n node, path, ip string) (answer, error)
