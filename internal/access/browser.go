@@ -21,8 +21,8 @@ func CrossOrigin(r *http.Request) bool {
 // IP address. Whoever owns any other name can point it at this machine, which
 // makes their page the port's own origin.
 func LocalHost(host string) bool {
-	if colon := strings.LastIndexByte(host, ':'); colon > strings.LastIndexByte(host, ']') {
-		host = host[:colon]
+	if name, port, _ := strings.CutLast(host, ":"); !strings.Contains(port, "]") {
+		host = name
 	}
 	if host == "127.0.0.1" || host == "localhost" || host == "" { // no browser leaves it out
 		return true

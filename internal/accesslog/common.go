@@ -75,11 +75,10 @@ func (p *parser) setTraefikTail(tail []byte) bool {
 	}
 	var fields [4][]byte // the duration, URL, router and count
 	for i, before := range [...]string{`" `, `" "`, ` "`, `" `} {
-		at := bytes.LastIndex(tail, []byte(before))
-		if at < 0 {
+		tail, fields[i], ok = bytes.CutLast(tail, []byte(before))
+		if !ok {
 			return false
 		}
-		tail, fields[i] = tail[:at], tail[at+len(before):]
 	}
 	if len(bytes.Trim(fields[3], "0123456789")) > 0 {
 		return false

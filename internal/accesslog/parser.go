@@ -147,8 +147,8 @@ func (p *parser) setHeader(index int, value []byte) {
 // the first bytes of another protocol. It returns the host of an absolute URL.
 func (p *parser) setRequest(request []byte) (host []byte) {
 	method, target, _ := bytes.Cut(request, []byte(" "))
-	if i := bytes.LastIndexByte(target, ' '); i >= 0 && bytes.HasPrefix(target[i+1:], []byte("HTTP/")) {
-		target = target[:i]
+	if before, protocol, _ := bytes.CutLast(target, []byte(" ")); bytes.HasPrefix(protocol, []byte("HTTP/")) {
+		target = before
 	}
 	if len(method) == 0 || method[0] < 'A' || bytes.IndexByte(method, '\\') >= 0 {
 		method, target = nil, nil
@@ -196,8 +196,6 @@ func orNothing(b []byte) []byte {
 
 // word cuts b at its first space.
 func word(b []byte) (first, rest []byte) {
-	if before, after, ok := bytes.Cut(b, []byte{' '}); ok {
-		return before, after
-	}
-	return b, nil
+	first, rest, _ = bytes.Cut(b, []byte(" "))
+	return first, rest
 }

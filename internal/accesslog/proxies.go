@@ -46,11 +46,11 @@ func (p *parser) parseEnvoy(line []byte) (err error) {
 	// The agent may hold quotes, so the fields after it are found from the end.
 	var last [3][]byte
 	for i := range last {
-		at := bytes.LastIndex(rest, between)
-		if at < 0 {
+		before, field, found := bytes.CutLast(rest, between)
+		if !found {
 			return p.setClient(forwarded)
 		}
-		rest, last[i] = rest[:at], rest[at+len(between):]
+		rest, last[i] = before, field
 	}
 	p.setHost(last[1])
 	p.setHeader(p.agent, rest)
