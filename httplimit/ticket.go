@@ -64,17 +64,27 @@ func (w *recorder) outcome(ctx context.Context, panicked bool) int {
 		return int(status)
 	}
 	gin, tells := w.bypass.(interface{ Status() int })
-	// Echo answers a handler's error only after all middleware has returned.
-	_, answersLater := w.ResponseWriter.(interface{ Before(func()) })
 	switch {
 	case tells && cmp.Or(gin.Status(), http.StatusOK) != http.StatusOK:
 		return gin.Status()
 	case panicked:
 		return http.StatusInternalServerError
-	case ctx.Err() != nil, answersLater, w.bypass != nil && !tells:
+	case ctx.Err() != nil, answersLater(w.ResponseWriter), w.bypass != nil && !tells:
 		return 0
 	}
 	return http.StatusOK
+}
+
+// answersLater reports whether w is Echo's writer, or wraps it as middleware may
+// in v5. Echo answers a handler's error only after all middleware has returned.
+func answersLater(w http.ResponseWriter) bool {
+	switch w := w.(type) {
+	case interface{ Before(func()) }:
+		return true
+	case interface{ Unwrap() http.ResponseWriter }:
+		return answersLater(w.Unwrap())
+	}
+	return false
 }
 
 func (w *recorder) note(status int) { w.status.CompareAndSwap(0, int64(status)) }

@@ -11,7 +11,6 @@ import (
 	"regexp"
 
 	"github.com/alecthomas/kong"
-	"github.com/willabides/kongplete"
 )
 
 const (
@@ -56,11 +55,12 @@ func run(ctx context.Context, args []string, s streams) int {
 		kong.Description("An exact rate limiter."),
 		kong.DefaultEnvars("METE"),
 		kong.Writers(s.out, s.err),
-		kong.Exit(func(int) { helped = true }), // only --help and completion ask to exit
+		kong.Exit(func(int) { helped = true }), // only --help asks to exit
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Bind(s),
 	)
-	if kongplete.Complete(parser); helped {
+	if line := lineToComplete(); line != "" {
+		complete(s.out, parser.Model.Node, line, args)
 		return 0
 	}
 	command, err := parser.Parse(args)

@@ -13,10 +13,9 @@ import (
 	"testing"
 	"unicode"
 
-	"github.com/yuin/goldmark"
-	"github.com/yuin/goldmark/ast"
-	"github.com/yuin/goldmark/extension"
-	"github.com/yuin/goldmark/text"
+	"github.com/yuin/goldmark/v2/ast"
+	"github.com/yuin/goldmark/v2/extension"
+	"github.com/yuin/goldmark/v2/parser"
 )
 
 // Page is one Markdown file.
@@ -106,7 +105,7 @@ func Read(t testing.TB, path string) Page {
 		t.Fatal(err)
 	}
 	page := Page{Path: path, Source: string(source)}
-	tree := goldmark.New(goldmark.WithExtensions(extension.Table)).Parser().Parse(text.NewReader(source))
+	tree := parser.New(parser.WithExtensions(extension.TableParser)).Parse(source)
 	_ = ast.Walk(tree, func(node ast.Node, entering bool) (ast.WalkStatus, error) { // the visitor never fails
 		if entering {
 			page.add(node, source)
@@ -118,30 +117,31 @@ func Read(t testing.TB, path string) Page {
 
 func (p *Page) add(node ast.Node, source []byte) {
 	switch n := node.(type) {
-	case *ast.FencedCodeBlock:
-		p.addBlock(n, string(n.Language(source)), source)
 	case *ast.CodeBlock:
-		p.addBlock(n, "", source)
+		p.addBlock(n, source)
 	case *ast.CodeSpan:
-		if t, ok := n.FirstChild().(*ast.Text); ok {
-			p.Spans = append(p.Spans, string(t.Value(source)))
-		}
+		p.Spans = append(p.Spans, n.Value.Value(source))
 	case *ast.Link:
-		p.Links = append(p.Links, string(n.Destination))
+		p.Links = append(p.Links, n.Destination.Value(source))
 	case *ast.Image:
-		p.Links = append(p.Links, string(n.Destination))
+		p.Links = append(p.Links, n.Destination.Value(source))
 	case *ast.Heading:
-		p.Anchors = append(p.Anchors, anchor(string(n.Lines().Value(source))))
+		var heading []byte
+		for _, line := range n.Source() {
+			heading = append(heading, source[line.Start:line.Stop]...)
+		}
+		p.Anchors = append(p.Anchors, anchor(string(heading)))
 	}
 }
 
-func (p *Page) addBlock(n ast.Node, kind string, source []byte) {
-	b := Block{Page: p.Path, Kind: kind, Text: string(n.Lines().Value(source))}
-	if n.Lines().Len() > 0 {
-		b.Line = 1 + bytes.Count(source[:n.Lines().At(0).Start], []byte("\n"))
+func (p *Page) addBlock(n *ast.CodeBlock, source []byte) {
+	kind, _ := n.Language(source)
+	b := Block{Page: p.Path, Kind: kind, Text: n.Value.Str(source)}
+	if lines := n.Value.Segments(); len(lines) > 0 {
+		b.Line = 1 + bytes.Count(source[:lines[0].Start], []byte("\n"))
 	}
 	if comment, ok := n.PreviousSibling().(*ast.HTMLBlock); ok {
-		if m := testComment.FindSubmatch(comment.Lines().Value(source)); m != nil {
+		if m := testComment.FindSubmatch(comment.Value.Bytes(source)); m != nil {
 			b.Test = string(m[1])
 		}
 	}

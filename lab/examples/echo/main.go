@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/labstack/echo/v4"
+	"github.com/labstack/echo/v5"
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/httplimit"
@@ -26,16 +26,16 @@ func newRouter(hello echo.HandlerFunc) (*echo.Echo, error) {
 // answerErrors writes a handler's error while the limiter can still see its
 // status, which rules with count_status need.
 func answerErrors(next echo.HandlerFunc) echo.HandlerFunc {
-	return func(c echo.Context) error {
+	return func(c *echo.Context) error {
 		if err := next(c); err != nil {
-			c.Error(err)
+			c.Echo().HTTPErrorHandler(c, err)
 		}
 		return nil
 	}
 }
 
 func main() {
-	router, err := newRouter(func(c echo.Context) error { return c.String(http.StatusOK, "hello\n") })
+	router, err := newRouter(func(c *echo.Context) error { return c.String(http.StatusOK, "hello\n") })
 	if err != nil {
 		log.Fatal(err)
 	}

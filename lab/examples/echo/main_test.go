@@ -6,14 +6,14 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/labstack/echo/v4"
+	"github.com/labstack/echo/v5"
 )
 
 func TestRefusalStopsTheHandler(t *testing.T) { synctest.Test(t, refusalStopsTheHandler) }
 
 func refusalStopsTheHandler(t *testing.T) {
 	served := 0
-	router, err := newRouter(func(c echo.Context) error {
+	router, err := newRouter(func(c *echo.Context) error {
 		served++
 		return c.String(http.StatusOK, "hello")
 	})
