@@ -19,6 +19,23 @@ var (
 	ErrFull = errors.New("mete: the memory budget has no room for a new key")
 )
 
+// A LimitError says why a [Limit] cannot be used. It wraps [ErrInvalid].
+type LimitError struct {
+	// Option is the option at fault, named as in a rule file: burst, initial,
+	// queue, buckets, warmup, adaptive, timezone or reset_day. It is empty if the
+	// fault is in the limit as a whole.
+	Option string
+	// Needs is set if Option belongs to that algorithm, and not to the limit's.
+	Needs Algorithm
+	// Problem says what is wrong.
+	Problem string
+}
+
+func (e *LimitError) Error() string { return e.Problem }
+
+// Unwrap returns [ErrInvalid].
+func (e *LimitError) Unwrap() error { return ErrInvalid }
+
 // invalid is an [ErrInvalid] whose text is only the cause, so that it reads
 // well after a file name and line.
 type invalid string

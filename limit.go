@@ -204,7 +204,7 @@ func (l Limit) with(option options) Limit {
 	case !s.IsBucket() && s.Kind != algo.SlidingLog:
 		l.shape |= uint64(s.Buckets)<<8 | uint64(s.Period)<<16
 	}
-	l.valid = l.fault() == ""
+	l.valid = l.fault().Problem == ""
 	return l
 }
 

@@ -222,3 +222,16 @@ func TestAllowAndTakeShareOneBudget(t *testing.T) {
 	wg.Wait()
 	equal(t, "admitted", admitted.Load(), budget)
 }
+
+func TestALimitsErrorNamesItsOption(t *testing.T) {
+	for limit, want := range map[mete.Limit]mete.LimitError{
+		mete.SlidingLog(1, time.Second).WithBurst(2):      {Option: "burst", Needs: mete.AlgTokenBucket},
+		mete.SlidingWindow(1, time.Second).WithBuckets(0): {Option: "buckets"},
+		mete.TokenBucket(-1, time.Second):                 {},
+	} {
+		got, ok := errors.AsType[*mete.LimitError](limit.Err())
+		if !ok || got.Option != want.Option || got.Needs != want.Needs || !errors.Is(got, mete.ErrInvalid) {
+			t.Errorf("got %#v, want %#v", got, want)
+		}
+	}
+}

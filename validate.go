@@ -8,67 +8,72 @@ import (
 	"github.com/mete/mete/internal/algo"
 )
 
-// Err returns nil if the limit can be used. Otherwise it says why not, and
-// wraps [ErrInvalid].
+// Err returns nil if the limit can be used. Otherwise it returns a
+// [*LimitError], which wraps [ErrInvalid].
 func (l Limit) Err() error { return l.err() }
 
 func (l *Limit) err() error {
 	if l.valid {
 		return nil
 	}
-	return invalid(l.fault())
+	return new(l.fault())
 }
 
-func (l *Limit) fault() string {
+// fault returns the zero LimitError if there is none.
+func (l *Limit) fault() LimitError {
 	s := &l.spec
 	misplaced := func(o options, kind algo.Kind) bool { return l.given&o != 0 && s.Kind != kind }
 	switch {
 	case s.Kind == 0:
-		return "the limit has no known algorithm"
+		return LimitError{Problem: "the limit has no known algorithm"}
 	case misplaced(withBurst, algo.TokenBucket):
-		return "burst is only for token-bucket"
+		return onlyFor("burst", AlgTokenBucket)
 	case misplaced(withInitial, algo.TokenBucket):
-		return "initial is only for token-bucket"
+		return onlyFor("initial", AlgTokenBucket)
 	case misplaced(withQueue, algo.LeakyBucket):
-		return "queue is only for leaky-bucket"
+		return onlyFor("queue", AlgLeakyBucket)
 	case misplaced(withBuckets, algo.SlidingWindow):
-		return "buckets is only for sliding-window"
+		return onlyFor("buckets", AlgSlidingWindow)
 	case misplaced(withWarmup, algo.TokenBucket):
-		return "warmup is only for token-bucket"
+		return onlyFor("warmup", AlgTokenBucket)
 	case misplaced(withAdaptive, algo.Concurrency):
-		return "adaptive is only for concurrency"
+		return onlyFor("adaptive", AlgConcurrency)
 	case l.given&withZone != 0 && (s.Calendar == 0 || s.Zone == nil):
-		return "timezone needs a zone, and is only for a calendar day, week or month"
+		return LimitError{Option: "timezone", Problem: "timezone needs a zone, and is only for a calendar day, week or month"}
 	case l.given&withResetDay != 0 && s.Calendar != algo.Month:
-		return "reset_day is only for a calendar month"
+		return LimitError{Option: "reset_day", Problem: "reset_day is only for a calendar month"}
 	case l.given&withResetDay != 0 && (s.ResetDay < 1 || s.ResetDay > 31):
-		return "reset_day must be from 1 to 31"
+		return LimitError{Option: "reset_day", Problem: "reset_day must be from 1 to 31"}
 	case l.given&withWarmup != 0 && (s.Warmup < minPeriod.Microseconds() || s.Warmup > maxPeriod.Microseconds()):
-		return "warmup must be whole milliseconds, from 1 ms to 400 days"
+		return LimitError{Option: "warmup", Problem: "warmup must be whole milliseconds, from 1 ms to 400 days"}
 	case l.given&withWarmup != 0 && l.given&withInitial != 0:
-		return "warmup and initial both say how a bucket starts; use one"
+		return LimitError{Option: "warmup", Problem: "warmup and initial both say how a bucket starts; use one"}
 	case l.given&withAdaptive != 0 && (l.size < 1 || l.size > s.Count):
-		return "adaptive's min must be from 1 to the limit"
+		return LimitError{Option: "adaptive", Problem: "adaptive's min must be from 1 to the limit"}
 	case s.Count < 0 || s.Count > MaxUnits:
-		return "the count must be 0 or more, and below 10^15"
+		return LimitError{Problem: "the count must be 0 or more, and below 10^15"}
 	case l.period < minPeriod || l.period > maxPeriod:
-		return "the period must be from 1 ms to 400 days"
+		return LimitError{Problem: "the period must be from 1 ms to 400 days"}
 	case l.period%time.Microsecond != 0:
-		return "the period must be whole microseconds"
+		return LimitError{Problem: "the period must be whole microseconds"}
 	case s.Kind == algo.SlidingLog && s.Count > maxLogCount:
-		return "sliding-log counts at most 1,000,000; use sliding-window for more"
+		return LimitError{Problem: "sliding-log counts at most 1,000,000; use sliding-window for more"}
 	case s.Kind == algo.SlidingWindow && (s.Buckets < 1 || s.Buckets > maxBuckets):
-		return "buckets must be from 1 to 100"
+		return LimitError{Option: "buckets", Problem: "buckets must be from 1 to 100"}
 	case l.given&withBurst != 0 && (l.size < min(s.Count, 1) || l.size > MaxUnits):
-		return "burst must be 1 or more, and below 10^15"
+		return LimitError{Option: "burst", Problem: "burst must be 1 or more, and below 10^15"}
 	case l.given&withQueue != 0 && (l.size < 0 || l.size > MaxUnits):
-		return "queue must be 0 or more, and below 10^15"
+		return LimitError{Option: "queue", Problem: "queue must be 0 or more, and below 10^15"}
 	case l.initial < 0 || l.initial > s.Capacity:
-		return "initial must be from 0 to the burst"
+		return LimitError{Option: "initial", Problem: "initial must be from 0 to the burst"}
 	case s.IsBucket() && (s.Count > 0 || l.size > 0) && !s.RefillsWithin(maxRefill.Microseconds()):
-		return "the bucket cannot refill within ten years; raise the rate, or lower the burst or queue"
+		return LimitError{Problem: "the bucket cannot refill within ten years; raise the rate, or lower the burst or queue"}
 	}
-	return ""
+	return LimitError{}
+}
+
+func onlyFor(option string, a Algorithm) LimitError {
+	return LimitError{Option: option, Needs: a, Problem: option + " is only for " + string(a)}
 }
 
 // CheckCharges returns the error that a [Store] owes to bad charges: a limit
