@@ -34,7 +34,14 @@ var attributeFields = table[rules.Attribute]{
 	"query":  func(a *rules.Attribute, e entry) error { a.From = rules.FromQuery; return into(&a.Field, name, e) },
 	"cookie": func(a *rules.Attribute, e entry) error { a.From = rules.FromCookie; return into(&a.Field, name, e) },
 	"from":   func(a *rules.Attribute, e entry) error { return into(&a.From, caller, e) },
-	"show":   func(a *rules.Attribute, e entry) error { return into(&a.Show, boolean, e) },
+	"show":   func(a *rules.Attribute, e entry) error { return show(a, e) },
+}
+
+// show tells show: false from no show at all, which leaves it to the attribute.
+func show(a *rules.Attribute, e entry) (err error) {
+	a.Show, err = boolean(e)
+	a.Hide = !a.Show
+	return err
 }
 
 type ruleDraft struct {
@@ -164,6 +171,8 @@ func attributes(e entry) ([]rules.Attribute, error) {
 	return list, nil
 }
 
+var builtIn = []string{rules.AttrIP, rules.AttrMethod, rules.AttrHost, rules.AttrPath, rules.AttrDomain, rules.AttrVia}
+
 func match(e entry) (rules.Match, error) {
 	list, err := entries(e.value, "match")
 	if err != nil {
@@ -172,7 +181,7 @@ func match(e entry) (rules.Match, error) {
 	m := make(rules.Match, len(list))
 	for _, e := range list {
 		if isNull(e.value) && e.value.Value == "" {
-			return nil, errorAt(e.key, "%s has no value to match; give one after a colon and a space, or alternatives as a list, like method: [GET, POST]", hint.Quote(e.key.Value))
+			return nil, errorAt(e.key, "%s has no value to match; give one after a colon and a space, or alternatives as a list, like method: [GET, POST]", fieldName(e, builtIn))
 		}
 		if m[e.key.Value], err = oneOrMore(text)(e); err != nil {
 			return nil, err
@@ -248,11 +257,23 @@ var (
 		return rules.FixedCost(n), err
 	})
 
-	moment = scalar(func(s string) (time.Time, error) {
-		t, err := time.Parse(time.RFC3339, strings.Replace(strings.ToUpper(s), " ", "T", 1))
-		if err != nil || t.IsZero() {
-			return t, errors.New("not a date, time and zone; write it like 2027-03-01T18:00:00Z or 2027-03-01T18:00:00+01:00")
-		}
-		return t, nil
-	})
+	moment = scalar(parseMoment)
 )
+
+// parseMoment reads RFC 3339, and what date, databases and spreadsheets write
+// for it: a space for the T or before the zone, no seconds, +0100, +01 or UTC.
+func parseMoment(s string) (time.Time, error) {
+	s = strings.ToUpper(s)
+	if !strings.Contains(strings.TrimSuffix(s, "UTC"), "T") {
+		s = strings.Replace(s, " ", "T", 1)
+	}
+	for _, clock := range []string{"15:04:05", "15:04"} {
+		for _, zone := range []string{"Z07:00", "Z0700", "Z07", "UTC", " Z07:00", " Z0700", " Z07", " UTC"} {
+			t, err := time.Parse("2006-01-02T"+clock+zone, s)
+			if err == nil && !t.IsZero() {
+				return t, nil
+			}
+		}
+	}
+	return time.Time{}, errors.New("not a date, time and zone; write it like 2027-03-01T18:00:00Z or 2027-03-01T18:00:00+01:00")
+}

@@ -1,9 +1,8 @@
 package rulefile
 
 import (
-	"fmt"
+	"errors"
 	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v4"
 
@@ -92,14 +91,17 @@ func (d *limitDraft) build(a mete.Algorithm, base mete.Limit) (mete.Limit, error
 // blame puts a limit's fault on the line of the option that it names, or else
 // on the limit's own.
 func (d *limitDraft) blame(limit mete.Limit, err error) error {
-	cause := err.Error()
-	i := slices.IndexFunc(d.options, func(o limitOption) bool { return strings.HasPrefix(cause, o.key.Value) })
+	fault, ok := errors.AsType[*mete.LimitError](err)
+	if !ok {
+		return err
+	}
+	i := slices.IndexFunc(d.options, func(o limitOption) bool { return o.key.Value == fault.Option })
 	if i < 0 && d.at != nil {
-		return errorAt(d.at, "limit %s: %s", hint.Quote(d.at.Value), cause)
+		return errorAt(d.at, "limit %s: %w", hint.Quote(d.at.Value), fault)
 	}
-	o := d.options[max(i, 0)]
-	if _, owner, misplaced := strings.Cut(cause, " is only for "); misplaced {
-		cause += fmt.Sprintf(", and this rule is %s; remove it, or set algorithm: %s", limit.Algorithm(), owner)
+	at := d.options[max(i, 0)].key
+	if fault.Needs != "" {
+		return errorAt(at, "%w, and this rule is %s; remove it, or set algorithm: %s", fault, limit.Algorithm(), fault.Needs)
 	}
-	return errorAt(o.key, "%s", cause)
+	return errorAt(at, "%w", fault)
 }

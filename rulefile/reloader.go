@@ -11,8 +11,8 @@ import (
 )
 
 // A Reloader puts one text after another into force, keeps the last good one
-// when a text is bad, and logs each outcome once. It is for sources other than
-// files, which have [Watch]. It is safe for concurrent use.
+// when a text is bad, and logs each outcome and its warnings once. It is for
+// sources other than files, which have [Watch]. It is safe for concurrent use.
 type Reloader struct {
 	apply  func(rules.Set) error
 	log    *slog.Logger
@@ -49,6 +49,7 @@ func (r *Reloader) Load(text []byte, version string) error {
 			r.fail(err, version)
 			return err
 		}
+		file.logWarnings(r.log)
 		s.Version, s.Text, s.Loaded = version, string(text), time.Now()
 	} else if s.Err == nil {
 		return nil

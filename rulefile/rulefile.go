@@ -22,6 +22,8 @@ type File struct {
 	Set  rules.Set
 	name string
 	text []byte // far smaller than its tree, which only Locate needs
+
+	warnings []Warning
 }
 
 // Read reads and validates the rules in a file. A fault in its text is an [*Error].
@@ -43,8 +45,7 @@ func Parse(name string, text []byte) (*File, error) {
 	f := &File{name: name}
 	err := f.decode(text)
 	if fault, ok := errors.AsType[*Error](err); ok {
-		fault.File = name
-		fault.hideSecrets()
+		fault.finish(name, text)
 	}
 	if err != nil {
 		return nil, err
@@ -65,14 +66,24 @@ func (f *File) decode(text []byte) error {
 		return err
 	}
 	if len(f.Set.Rules) == 0 {
-		return errorAt(find(root, "rules"), "the file has no rules; add one, like rules: [{name: per-client, key: [ip], limit: 100/min}]")
+		return errorAt(find(root, "rules").key, "the file has no rules; add one, like rules: [{name: per-client, key: [ip], limit: 100/min}]")
 	}
 	err = f.Set.Validate()
 	if fault, ok := errors.AsType[*rules.Error](err); ok {
-		return errorAt(find(root, fault.Path...), "%w", fault)
+		return errorOn(find(root, fault.Path...), fault)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	for _, w := range f.Set.Warnings() {
+		f.warnings = append(f.warnings, Warning{f.name, find(root, w.Path...).key.Line, w})
+	}
+	return nil
 }
+
+// errorOn puts a fault on the line of an entry's name, as its value may start
+// on a later one.
+func errorOn(e entry, err error) *Error { return &Error{Line: e.key.Line, Err: err, value: e.value} }
 
 // Locate adds the file and line to a [*rules.Error] about f.Set, such as one
 // for a rule that cannot work in some door. It returns other errors as they are.
@@ -85,15 +96,13 @@ func (f *File) Locate(err error) error {
 	if parseErr != nil {
 		return parseErr
 	}
-	at := find(root, fault.Path...)
-	located := &Error{File: f.name, Line: at.Line, column: at.Column, Err: err}
-	located.hideSecrets()
+	located := errorOn(find(root, fault.Path...), err)
+	located.finish(f.name, f.text)
 	return located
 }
 
-// find follows field names and list indexes as far as they lead. For a field
-// it returns the name's node, as the value may start on a later line.
-func find(root *yaml.Node, path ...string) *yaml.Node {
+// find follows field names and list indexes as far as they lead.
+func find(root *yaml.Node, path ...string) entry {
 	at := entry{root, root}
 	for _, step := range path {
 		next, found := child(at.value, step)
@@ -102,7 +111,7 @@ func find(root *yaml.Node, path ...string) *yaml.Node {
 		}
 		at = next
 	}
-	return at.key
+	return at
 }
 
 func child(n *yaml.Node, step string) (entry, bool) {

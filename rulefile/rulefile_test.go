@@ -316,3 +316,22 @@ func BenchmarkParse(b *testing.B) {
 		})
 	}
 }
+
+func TestUntilIsReadAsToolsWriteIt(t *testing.T) {
+	want := time.Date(2030, 3, 1, 18, 0, 0, 0, time.UTC)
+	for _, text := range []string{
+		"2030-03-01T18:00:00+0000", "2030-03-01T19:30:00+0130", "2030-03-01 13:00:00-05", "2030-03-01t18:00z",
+		"2030-03-01 19:00:00 +0100", "2030-03-01T19:00:00 +01:00", "2030-03-01 18:00:00 UTC", "2030-03-01T18:00:00.000Z",
+	} {
+		file := parse(t, inRule("limit: 1/s", "overrides:", "- limit: 2/s", "  until: "+text))
+		if got := file.Set.Rules[0].Overrides[0].Until; !got.Equal(want) {
+			t.Errorf("%s is read as %v", text, got)
+		}
+	}
+	for _, text := range []string{"2030-03-01T18:00:00", "2030-03-01 18:00:00 EST", "2030-02-30T18:00:00+0000"} {
+		_, err := rulefile.Parse("f", []byte(inRule("limit: 1/s", "overrides:", "- limit: 2/s", "  until: "+text)))
+		if err == nil || !strings.Contains(err.Error(), "not a date, time and zone") {
+			t.Errorf("%s: %v", text, err)
+		}
+	}
+}

@@ -84,8 +84,8 @@ func TestSchemaPassesEveryRuleFileInTheRepository(t *testing.T) {
 	schema, root := compileSchema(t, ""), os.DirFS("..")
 	isRules, block := regexp.MustCompile(`(?m)^rules:`), regexp.MustCompile("(?s)```yaml\n(.*?)```")
 	found := 0
-	err := fs.WalkDir(root, ".", func(path string, _ fs.DirEntry, err error) error {
-		if path == "bin" || path == "dist" || path == ".git" {
+	err := fs.WalkDir(root, ".", func(path string, entry fs.DirEntry, err error) error {
+		if (path == "bin" || path == "dist" || path == ".git") && entry.IsDir() { // in a worktree, .git is a file
 			return fs.SkipDir
 		}
 		if err != nil || !strings.HasSuffix(path, ".yaml") && !strings.HasSuffix(path, ".md") {

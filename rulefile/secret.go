@@ -1,57 +1,51 @@
 package rulefile
 
 import (
-	"errors"
-	"fmt"
-	"regexp"
-	"slices"
+	"bytes"
 	"strings"
 
+	"go.yaml.in/yaml/v4"
+
 	"github.com/mete/mete/internal/hint"
-	"github.com/mete/mete/rules"
 )
 
-var (
-	// A quotation takes in the words before it that make it a name or a suggestion.
-	quotation = regexp.MustCompile(`(?:\b(?:have the attribute|in attribute|^attribute|^rule|unit|mean|like) )?"(?:[^"\\]|\\.)*"|anchor '.*'`)
-	// ownValue starts an error about the value of a field such as limit. One with
-	// a space may have run on into the next line.
-	ownValue   = regexp.MustCompile(`^\w+ "\S*": `)
-	suggestion = regexp.MustCompile(`did you mean "(.*)"\?$`)
-)
+// A secret stands in an error for text that must not be quoted. Only a match's
+// values are secrets, but one slip of the keyboard puts such a value elsewhere,
+// and errors go to logs and dashboards. It holds no text, so it can print none.
+type secret struct{}
 
-// hideSecrets blanks what the error quotes from a match, or from where it does
-// not belong. One slip of the keyboard can make an API key pass for a field or
-// an attribute, and these errors go to logs and dashboards.
-func (e *Error) hideSecrets() {
-	whole := e.Err.Error()
-	if fault, ok := errors.AsType[*rules.Error](e.Err); ok {
-		if slices.Contains(fault.Path, "match") {
-			hidden := *fault
-			hidden.Problem = blank(fault.Problem, whole)
-			e.Err = &hidden
-		}
-	} else if !ownValue.MatchString(whole) {
-		e.Err = errors.New(blank(whole, whole))
+func (secret) String() string { return `"…"` }
+
+// fieldName returns an entry's key for an error. A name is no secret, but what
+// has no value beside it may be no name: in {key: a, b} it is a stray value.
+func fieldName(e entry, known []string) any {
+	word := e.key.Value
+	stray := isNull(e.value) && e.value.Value == "" && hint.Nearest(word, known) == ""
+	if stray || strings.Contains(word, ":") {
+		return secret{}
 	}
-	if e.Err.Error() != whole && e.column > 0 {
-		e.Err = fmt.Errorf("%w (the text at column %d may be a secret, so it is not shown)", e.Err, e.column)
-	}
+	return hint.Quote(word)
 }
 
-// blank spares the names of fields, and a misspelling of what the whole error suggests.
-func blank(text, whole string) string {
-	var suggested []string
-	if m := suggestion.FindStringSubmatch(whole); m != nil {
-		suggested = m[1:]
+// describe says what a node is, in a place where it does not belong.
+func describe(n *yaml.Node) any {
+	switch {
+	case n.Kind == yaml.MappingNode:
+		return "a mapping"
+	case n.Kind == yaml.SequenceNode:
+		return "a list"
+	case isNull(n):
+		return "empty"
 	}
-	return quotation.ReplaceAllStringFunc(text, func(found string) string {
-		switch word := strings.Trim(found, `"`); {
-		case strings.HasPrefix(found, "anchor "):
-			return "anchor '…'"
-		case found[0] != '"', ruleFields[word] != nil, overrideFields[word] != nil, hint.Nearest(word, suggested) != "":
-			return found
-		}
-		return `"…"`
-	})
+	return secret{}
+}
+
+// runsOn reports whether a value was folded together from several lines of the
+// file's text. It may then have swallowed a match's value.
+func runsOn(n *yaml.Node, text []byte) bool {
+	if n.Kind != yaml.ScalarNode || !strings.ContainsAny(strings.TrimSpace(n.Value), " \n") {
+		return false
+	}
+	narrow := bytes.ReplaceAll(text, []byte{0}, nil) // ASCII in UTF-16
+	return !bytes.Contains(narrow, []byte(strings.TrimSpace(n.Value)))
 }

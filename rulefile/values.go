@@ -35,15 +35,8 @@ func (t table[T]) decode(to *T, n *yaml.Node, what string) error {
 	}
 	// Names come first, as a stray one often explains a bad value beside it.
 	for _, e := range list {
-		name := e.key.Value
-		switch {
-		case t[name] != nil:
-		case cutAtComma.MatchString(name):
-			return errorAt(e.key, "inside braces a comma ends the value, which leaves %s over; drop the comma or quote the value", hint.Quote(name))
-		case strings.Contains(name, ":"):
-			return errorAt(e.key, "unknown field %s in %s; put a space after the colon", hint.Quote(name), what)
-		default:
-			return errorAt(e.key, "unknown field %s in %s; %s", hint.Quote(name), what, hint.Choose(name, slices.Sorted(maps.Keys(t))))
+		if t[e.key.Value] == nil {
+			return unknownField(e, what, slices.Sorted(maps.Keys(t)))
 		}
 	}
 	for _, e := range list {
@@ -52,6 +45,17 @@ func (t table[T]) decode(to *T, n *yaml.Node, what string) error {
 		}
 	}
 	return nil
+}
+
+func unknownField(e entry, what string, known []string) error {
+	name := fieldName(e, known)
+	switch {
+	case cutAtComma.MatchString(e.key.Value):
+		return errorAt(e.key, "inside braces a comma ends the value, which leaves %s over; drop the comma or quote the value", name)
+	case strings.Contains(e.key.Value, ":"):
+		return errorAt(e.key, "unknown field %s in %s; put a space after the colon", name, what)
+	}
+	return errorAt(e.key, "unknown field %s in %s; %s", name, what, hint.Choose(e.key.Value, known))
 }
 
 // read is the reader of a field whose value is the table's kind of mapping.

@@ -52,12 +52,13 @@ type reading struct {
 // Watch calls apply, usually [rules.Engine.SetRules], within a second of each
 // change to a file that came from [Read], including any change since then. A
 // file that is bad, empty or missing leaves the old rules in force, and shows in
-// the log and the status. A pipe is not read again. A nil log means
-// [slog.Default].
+// the log and the status. A pipe is not read again. The file's warnings are
+// logged now and at each change. A nil log means [slog.Default].
 func Watch(file *File, apply func(rules.Set) error, log *slog.Logger) *Watcher {
 	ctx, stop := context.WithCancel(context.Background())
 	w := &Watcher{reloader: NewReloader(file.Status(), apply, log), path: file.name,
 		asked: make(chan struct{}, 1), stop: stop, done: make(chan struct{}), stale: true}
+	file.logWarnings(w.reloader.log)
 	if info, err := os.Stat(w.path); err == nil && !info.Mode().IsRegular() {
 		close(w.done)
 		return w

@@ -2,7 +2,6 @@ package rulefile
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -11,12 +10,12 @@ import (
 
 	"go.yaml.in/yaml/v4"
 	"go.yaml.in/yaml/v4/plugin/loaderlimits"
-
-	"github.com/mete/mete/internal/hint"
 )
 
 // maxDepth is well above the deepest value, a list in an override's match.
 const maxDepth = 20
+
+var errTooDeep = fmt.Errorf("it has more than %d levels", maxDepth)
 
 // maxMarks bounds the number of values, each of which takes some 300 bytes to
 // parse however short it is.
@@ -49,7 +48,15 @@ func checkSize(data []byte) error {
 // parseYAML returns the root of the file's one document, with each alias
 // replaced by the node that it names.
 func parseYAML(data []byte) (*yaml.Node, error) {
-	loader, err := yaml.NewLoader(bytes.NewReader(data), yaml.WithPlugin(loaderlimits.New(loaderlimits.DepthValue(maxDepth))))
+	tooDeep := false // the library keeps only the text of the check's error
+	checkDepth := loaderlimits.DepthFunc(func(depth int, _ *loaderlimits.DepthContext) error {
+		if depth > maxDepth {
+			tooDeep = true
+			return errTooDeep
+		}
+		return nil
+	})
+	loader, err := yaml.NewLoader(bytes.NewReader(data), yaml.WithPlugin(loaderlimits.New(checkDepth)))
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +72,7 @@ func parseYAML(data []byte) (*yaml.Node, error) {
 			_, err := a.resolve(root)
 			return root, err
 		case err != nil:
-			return nil, syntaxError(data, err)
+			return nil, syntaxError(data, err, tooDeep)
 		case isNull(doc.Content[0]): // a stray ---
 		case root != nil:
 			return nil, errorAt(&doc, "a second YAML document starts here; remove the --- and keep all rules in one list")
@@ -98,7 +105,7 @@ func (a *aliases) resolve(n *yaml.Node) (size int, err error) {
 		}
 		childSize, ended := a.sizes[child.Alias]
 		if !ended {
-			return 0, errorAt(child, "alias %s is inside the value that it names; write the value out", hint.Quote(child.Value))
+			return 0, errorAt(child, "alias %s is inside the value that it names; write the value out", secret{})
 		}
 		size += childSize
 		if a.added += childSize; a.added > MaxSize {
@@ -110,57 +117,6 @@ func (a *aliases) resolve(n *yaml.Node) (size int, err error) {
 		a.sizes[n] = size
 	}
 	return size, nil
-}
-
-// syntaxFixes pairs words of the YAML library's messages with their usual cure.
-var syntaxFixes = []struct{ words, fix string }{
-	{"max depth", "rules are never nested this deep, so look for unclosed brackets"},
-	{"UTF-", "save the file as UTF-8"},
-	{"control characters", "remove them, and save the file as UTF-8"},
-	{"tab character", "indent with spaces"},
-	{"cannot start any token", "indent with spaces, not tabs, and quote a value that starts with @, % or `"},
-	{"alias", `quote a value that starts with *, like "*.example.com"`},
-	{"anchor", `define an anchor before its alias, and quote a value that starts with * or &`},
-	{"quoted scalar", `close the quote, and put a value with \ in single quotes`},
-	{"flow", "close the bracket, put commas between entries, and quote a value that holds any of {}[],"},
-}
-
-func syntaxError(data []byte, err error) error {
-	cause, ok := errors.AsType[*yaml.LoadError](err)
-	if !ok {
-		return &Error{Line: 1, Err: err}
-	}
-	line, text := cause.Mark.Line, cause.Message
-	if line == 0 { // bad bytes are reported by offset
-		line = 1 + bytes.Count(data[:min(cause.Mark.Index, len(data))], []byte("\n"))
-	}
-	if len(text) > 120 {
-		text = hint.Quote(text)
-	}
-	if from := cause.ContextMark.Line; cause.ContextMsg != "" {
-		text += fmt.Sprintf(" (%s from line %d)", cause.ContextMsg, cmp.Or(from, line))
-	}
-	return &Error{Line: line, Err: fmt.Errorf("invalid YAML: %s; %s", text, syntaxFix(data, line, text))}
-}
-
-func syntaxFix(data []byte, line int, message string) string {
-	// What pasting leaves behind may only trip the parser on the next line.
-	n := 0
-	for text := range bytes.Lines(data) {
-		switch n++; {
-		case n < line-1 || n > line:
-		case bytes.ContainsRune(text, '\u00a0'):
-			return fmt.Sprintf("replace the no-break spaces on line %d with ordinary ones", n)
-		case bytes.HasPrefix(text, []byte("```")):
-			return "remove the Markdown fence"
-		}
-	}
-	for _, f := range syntaxFixes {
-		if strings.Contains(message, f.words) {
-			return f.fix
-		}
-	}
-	return "line up the indentation, put a space after each colon and dash, and quote a value that holds a colon"
 }
 
 func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
@@ -195,21 +151,9 @@ func entries(n *yaml.Node, what string) ([]entry, error) {
 				seen[key.Value] = origin{n, key}
 				list = append(list, entry{key, value})
 			case first.mapping == n && first.key != key:
-				return nil, errorAt(key, "%s is already given on line %d; remove one, or start a new list item with a dash", hint.Quote(key.Value), first.key.Line)
+				return nil, errorAt(key, "%s is already given on line %d; remove one, or start a new list item with a dash", fieldName(entry{key, value}, nil), first.key.Line)
 			}
 		}
 	}
 	return list, nil
-}
-
-func describe(n *yaml.Node) string {
-	switch {
-	case n.Kind == yaml.MappingNode:
-		return "a mapping"
-	case n.Kind == yaml.SequenceNode:
-		return "a list"
-	case isNull(n):
-		return "empty"
-	}
-	return hint.Quote(n.Value)
 }

@@ -221,7 +221,7 @@ func (p *policy) compileMatch(match Match, at site) (matcher, error) {
 		for i, text := range match[name] {
 			more, problem, fix := patternsOf(attr, text)
 			if problem != "" {
-				return nil, at.item(i).fault(fix, "%.64q %s", text, problem)
+				return nil, at.item(i).fault(fix, "value %d of %s %s", i+1, name, problem) // its text may be a secret
 			}
 			patterns = append(patterns, more...)
 		}

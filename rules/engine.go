@@ -21,6 +21,7 @@ type Engine struct {
 	shadow   bool
 	requests sync.Pool
 	groups   sync.Pool
+	digests  digester
 
 	observers atomic.Pointer[[]Observer]
 
@@ -48,6 +49,9 @@ func New(set Set, store mete.Store, opts ...Option) (*Engine, error) {
 	}
 	if e.store == nil || e.now == nil {
 		return nil, invalid("the engine's store and clock must not be nil")
+	}
+	if err := e.digests.start(); err != nil {
+		return nil, err
 	}
 	if err := e.setNode(); err != nil {
 		return nil, err

@@ -18,8 +18,8 @@ var ErrNoRule = errors.New("there is no rule of that name")
 
 // Key returns the [Applied.Key] that the attributes have under a rule, whatever
 // its match. Each attribute of the rule's key must be given: its real value, or
-// what [Applied.ShownKey] gave in any process that shares the store. The error
-// wraps [mete.ErrInvalid].
+// what [Applied.ShownKey] gave in any engine with the same [WithDigestSecret].
+// The error wraps [mete.ErrInvalid].
 func (e *Engine) Key(rule string, attributes map[string]string) (mete.Key, error) {
 	r := e.NewRequest(ViaAPI)
 	defer r.Release()
@@ -105,11 +105,10 @@ func (r *Request) readKey(rule *rule, attributes map[string]string) (mete.Key, e
 		key, _ := r.key(rule) // no part is absent
 		return key, nil
 	}
-	key, ok := rule.undigest(digests[0], whole)
-	if !ok || len(slices.Compact(digests)) > 1 {
-		return key, invalid("a digest is cut short or altered; copy each value of one key whole, or give the real values")
+	if len(slices.Compact(digests)) > 1 {
+		return mete.Key{}, errAltered
 	}
-	return key, nil
+	return r.undigest(rule, digests[0], whole)
 }
 
 // readClient sets ip from an address, the range of an IPv6 client, or a name.

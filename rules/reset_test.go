@@ -96,7 +96,7 @@ func FuzzShownKeysReadBack(f *testing.F) {
 			}
 			for name, value := range shown {
 				if len(value) > 128 || !utf8.ValidString(value) || strings.ContainsFunc(value, func(c rune) bool { return !strconv.IsPrint(c) }) ||
-					name == "secret" && !absent && (len(value) != 29 || !strings.HasPrefix(value, "digest:")) {
+					name == "secret" && !absent && (len(value) != 35 || !strings.HasPrefix(value, "digest:")) {
 					t.Errorf("%s: %s is shown as %q", a.Rule, name, value)
 				}
 			}

@@ -12,6 +12,8 @@ package rules
 
 import (
 	"net/netip"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/mete/mete"
@@ -65,9 +67,28 @@ type Attribute struct {
 	// its client address, as is always done for the other sources. Otherwise a
 	// rule with the attribute in its key does not apply to that request.
 	OrClient bool
-	// Show says that the header, query parameter or cookie is no secret, so that
-	// [Applied.ShownKey] gives its value and not a digest.
-	Show bool
+	// Show says that the value is no secret, and Hide that it is one, whatever
+	// [Attribute.Secret] would assume. Hide wins over Show.
+	Show, Hide bool
+}
+
+var secretWords = []string{"key", "token", "secret", "pass", "auth", "session"}
+
+// Secret reports whether the attribute's values must not be shown, so that
+// [Applied.ShownKey] gives a digest. Unless Show or Hide says otherwise, that is
+// so for a header, query parameter or cookie, and for a caller's attribute with
+// key, token, secret, pass, auth or session in its name, in any case.
+func (a Attribute) Secret() bool {
+	switch {
+	case a.Hide:
+		return true
+	case a.Show:
+		return false
+	case a.From != FromCaller:
+		return true
+	}
+	name := strings.ToLower(a.Name)
+	return slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(name, word) })
 }
 
 // A Source says where the value of an attribute comes from.

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"crypto/subtle"
-	"encoding/base64"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -24,8 +23,8 @@ const (
 // ShownKey returns the rule's key as text that is safe to show: printable, at
 // most 128 bytes a value, and accepted by [Engine.Reset]. It may be kept.
 //
-// A value from a header, query or cookie is a digest, unless its attribute has
-// Show. A value that is too long, or would not read back as itself, is an
+// A value that is [Attribute.Secret] is a digest; see [WithDigestSecret].
+// A value that is too long, or would not read back as itself, is an
 // excerpt and a digest. An IPv6 client is its range, and an address that stands
 // in for an absent value is as in "(absent) 192.0.2.1".
 func (a *Applied) ShownKey() []KeyPart {
@@ -48,7 +47,7 @@ func (a *Applied) ShownKey() []KeyPart {
 		}
 		if digest == "" {
 			key, _ := a.Key.AppendBinary(make([]byte, 0, 16))
-			digest = digestMark + base64.RawURLEncoding.EncodeToString(rule.mask(key, whole[:len(parts)]))
+			digest = digestMark + r.engine.digests.seal(rule.mask(key, whole[:len(parts)]))
 		}
 		parts[i].Value += digest
 	}
@@ -66,7 +65,7 @@ func (r *Request) showPart(attr int) (text string, whole bool) {
 		return absentMark + text, whole
 	}
 	switch a := &r.policy.attrs[attr]; {
-	case a.From != FromCaller && !a.Show:
+	case a.Secret():
 		return "", false
 	case v.addr.IsValid():
 		return r.policy.showAddress(v), true
@@ -127,9 +126,9 @@ func excerpt(text string) string {
 	return string(b) + " "
 }
 
-// mask turns a key's bytes into its digest's, and back. The digest thus needs
-// no table, so any node can read it. It depends on the rule's name and on the
-// values shown beside it, so with others it cannot reach this key.
+// mask turns a key's bytes into those that its digest encrypts, and back. It
+// depends on the rule's name and on the values shown beside the digest, so with
+// others the digest cannot reach this key.
 func (r *rule) mask(key []byte, whole []string) []byte {
 	const identity = 12 // the rest is the subject, which must stay
 	mask, _ := r.base.With(whole...).AppendBinary(make([]byte, 0, 16))
@@ -137,11 +136,13 @@ func (r *rule) mask(key []byte, whole []string) []byte {
 	return key
 }
 
-// undigest returns the key that a digest names, and whether it is one.
-func (r *rule) undigest(digest string, whole []string) (key mete.Key, ok bool) {
-	b, err := base64.RawURLEncoding.Strict().DecodeString(digest)
-	if err != nil || len(b) != 16 {
-		return key, false
+// undigest returns the key that a digest names. It needs no table, so it reads
+// the digests of keys that this process never saw.
+func (r *Request) undigest(rule *rule, digest string, whole []string) (key mete.Key, err error) {
+	masked, err := r.engine.digests.open(digest)
+	if err != nil {
+		return key, err
 	}
-	return key, key.UnmarshalBinary(r.mask(b, whole)) == nil
+	err = key.UnmarshalBinary(rule.mask(masked, whole))
+	return key, err
 }

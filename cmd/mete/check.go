@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
@@ -23,7 +24,7 @@ func (c *checkCmd) Validate() error {
 }
 
 func (c *checkCmd) Run(s streams) error {
-	file, err := rulefile.Read(c.File)
+	file, err := readRuleFile(c.File, s.err)
 	if err != nil {
 		return err
 	}
@@ -33,4 +34,16 @@ func (c *checkCmd) Run(s streams) error {
 	}
 	fmt.Fprintf(s.out, "Fleet figures are worst cases for %s on one Redis, each started with --nodes %d.\n", english.Plural(int(*c.Nodes), "node", ""), *c.Nodes)
 	return explain.Write(s.out, file.Set, time.Now(), *c.Nodes)
+}
+
+// readRuleFile is for commands that read a file once. Nodes log its warnings.
+func readRuleFile(path string, warnTo io.Writer) (*rulefile.File, error) {
+	file, err := rulefile.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	for _, w := range file.Warnings() {
+		fmt.Fprintln(warnTo, w)
+	}
+	return file, nil
 }

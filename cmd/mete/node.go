@@ -92,7 +92,7 @@ func (f *nodeFlags) run(ctx context.Context, s streams, ports ...port) (err erro
 		return err
 	}
 	defer func() { _ = closeStore() }() // every request has been answered by then
-	options := []rules.Option{rules.WithNodeMemory(memory)}
+	options := []rules.Option{rules.WithNodeMemory(memory), rules.WithDigestSecret(digestSecret(f.AdminToken))}
 	if f.Shadow {
 		options = append(options, rules.WithShadow())
 	}

@@ -25,7 +25,7 @@ type replayCmd struct {
 }
 
 func (c *replayCmd) Run(ctx context.Context, s streams) error {
-	file, err := rulefile.Read(c.Rules)
+	file, err := readRuleFile(c.Rules, s.err)
 	if err != nil {
 		return err
 	}

@@ -66,7 +66,7 @@ type pushCmd struct {
 }
 
 func (c *pushCmd) Run(ctx context.Context, s streams) error {
-	file, err := rulefile.Read(c.File)
+	file, err := readRuleFile(c.File, s.err)
 	if err != nil {
 		return err
 	}

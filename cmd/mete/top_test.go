@@ -62,7 +62,7 @@ func TestWhatTopShowsResetClears(t *testing.T) {
 	take(apiA, http.StatusOK)
 	take(apiA, http.StatusTooManyRequests)
 	take(apiB, http.StatusTooManyRequests)
-	out := wantRun(t, 0, `\n2 .* banned +'by key' team=.* api_key=digest:\S{22}\n3 .* shadow +trial ip=2001:db8::/64\n$`, "top", both)
+	out := wantRun(t, 0, `\n2 .* banned +'by key' team=.* api_key=digest:\S{28}\n3 .* shadow +trial ip=2001:db8::/64\n$`, "top", both)
 	var report top.Report
 	if err := json.Unmarshal([]byte(wantRun(t, 0, "", "top", "trial", "--json", both)), &report); err != nil || len(report.Rules) != 1 || report.Rules[0].Refused != 3 {
 		t.Errorf("the JSON is %+v, %v", report, err)

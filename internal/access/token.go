@@ -10,12 +10,13 @@ import (
 	"unicode"
 )
 
-// A Token is a shared secret. It keeps only a digest, so it cannot be printed,
-// and comparing takes no longer for a closer guess. The zero Token is unset,
-// and matches nothing.
+// A Token is a shared secret. Printing it shows only pointers, and comparing
+// takes no longer for a closer guess. The zero Token is unset, and matches
+// nothing.
 type Token struct {
 	digest   *[sha256.Size]byte
 	controls bool
+	text     *string
 }
 
 // UnmarshalText drops the white space and byte order mark that a secret's file
@@ -24,13 +25,21 @@ type Token struct {
 func (t *Token) UnmarshalText(text []byte) error {
 	*t = Token{}
 	if text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\uFEFF"))); len(text) > 0 {
-		*t = Token{new(sha256.Sum256(text)), bytes.ContainsFunc(text, unicode.IsControl)}
+		*t = Token{new(sha256.Sum256(text)), bytes.ContainsFunc(text, unicode.IsControl), new(string(text))}
 	}
 	return nil
 }
 
 // IsSet reports whether there is a token.
 func (t Token) IsSet() bool { return t.digest != nil }
+
+// Reveal returns the token's text, to derive a key from, or "" if it is unset.
+func (t Token) Reveal() string {
+	if t.text == nil {
+		return ""
+	}
+	return *t.text
+}
 
 // IsSendable reports whether a header can carry the token.
 func (t Token) IsSendable() bool { return !t.controls }

@@ -38,12 +38,10 @@ func (d *Dashboard) serveRule(w http.ResponseWriter, r *http.Request) {
 	}
 	v := view{filter: filterOf(r), secret: map[string]bool{}}
 	for _, a := range set.Attributes {
-		v.secret[a.Name] = isSecret(a)
+		v.secret[a.Name] = a.Secret()
 	}
 	writeJSON(w, v.describe(set.Rules[i], time.Now()))
 }
-
-func isSecret(a rules.Attribute) bool { return a.From != rules.FromCaller && !a.Show }
 
 // A view says which match values may be shown, and which are looked for.
 type view struct {

@@ -54,7 +54,7 @@ type unusedRule struct {
 
 // shownDigest fits a value copied from the most refused keys. Tried as it
 // stands, it would be a new key with a full budget.
-var shownDigest = regexp.MustCompile(`digest:[\w-]{22}$`)
+var shownDigest = regexp.MustCompile(`digest:[\w-]{22,}$`)
 
 var doors = []rules.Via{rules.ViaAPI, rules.ViaHTTP, rules.ViaForwardAuth, rules.ViaEnvoy}
 

@@ -32,15 +32,31 @@ func Write(w io.Writer, set rules.Set, now time.Time, nodes int64) error {
 			fmt.Fprintf(out, "%s%-11s %s\n", indent, l.Label, l.Text)
 		}
 	}
+	secret := map[string]bool{}
+	for _, a := range set.Attributes {
+		secret[a.Name] = a.Secret()
+	}
 	for _, r := range set.Rules {
+		r.Match = withoutSecrets(r.Match, secret)
 		fmt.Fprintf(out, "\n%s\n", show(r.Name))
 		write("  ", Rule(&r, nodes))
 		for i, o := range r.Overrides {
-			fmt.Fprintf(out, "  override %d, for %s%s\n", i+1, Requests(o.Match), until(o.Until, now))
+			fmt.Fprintf(out, "  override %d, for %s%s\n", i+1, Requests(withoutSecrets(o.Match, secret)), until(o.Until, now))
 			write("    ", Override(&r, o, nodes))
 		}
 	}
 	return out.Flush()
+}
+
+// withoutSecrets keeps a match's secret values out of the logs of CI.
+func withoutSecrets(m rules.Match, secret map[string]bool) rules.Match {
+	shown := maps.Clone(m)
+	for name, values := range m {
+		if secret[name] && !slices.Equal(values, []string{"*"}) {
+			shown[name] = []string{"(hidden)"}
+		}
+	}
+	return shown
 }
 
 // A Line is one fact about a rule.
