@@ -38,10 +38,7 @@ func TestCompletionOffersCommandsFlagsAndValues(t *testing.T) {
 
 // An interactive bash is typed at, tabs and all, and echoes each finished line.
 func TestTabCompletesInBash(t *testing.T) {
-	folder := t.TempDir()
-	if out, err := exec.Command("go", "build", "-o", folder, ".").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
+	bin, folder := filepath.Dir(buildMete(t)), t.TempDir()
 	if err := os.WriteFile(filepath.Join(folder, "limits.yaml"), nil, 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -56,7 +53,7 @@ func TestTabCompletesInBash(t *testing.T) {
 	} {
 		bash := exec.CommandContext(t.Context(), "bash", "--norc", "-i")
 		bash.Dir = folder
-		bash.Env = []string{"PATH=" + folder, "HOME=" + folder, "TERM=dumb", "INPUTRC=/dev/null"}
+		bash.Env = []string{"PATH=" + bin, "HOME=" + folder, "TERM=dumb", "INPUTRC=/dev/null"}
 		bash.Stdin = strings.NewReader(`eval "$(mete completion bash)"` + "\n" + keys + home + "echo \n")
 		var screen bytes.Buffer
 		bash.Stderr = &screen
