@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	// With jsontext, replaying a JSON log takes over a tenth more CPU, and the
+	// \x escapes that nginx writes without escape=json are errors.
 	"github.com/valyala/fastjson"
 )
 
