@@ -132,6 +132,28 @@ func TestAClientObeysThePushback(t *testing.T) {
 	})
 }
 
+func TestAWaitBeyondTheDeadlineIsRefusedAtOnce(t *testing.T) {
+	for limit, c := range map[string]struct {
+		code codes.Code
+		took time.Duration
+	}{
+		"1/h":  {codes.ResourceExhausted, 0},
+		"1/3s": {codes.ResourceExhausted, 0},
+		"1/2s": {codes.OK, 2 * time.Second},
+	} {
+		serve(t, "rules: [{name: all, limit: "+limit+"}]", retrying, func(t *testing.T, s *service) {
+			want(t, s.check(), codes.OK)
+			start := time.Now()
+			ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
+			defer cancel()
+			want(t, s.watch(ctx), c.code)
+			if took := time.Since(start); took != c.took {
+				t.Errorf("%s: took %v, want %v", limit, took, c.took)
+			}
+		})
+	}
+}
+
 func TestAClientDoesNotRetryInVain(t *testing.T) {
 	for _, limit := range []string{"0/s", "1/90d"} {
 		serve(t, "rules: [{name: all, limit: "+limit+"}]", retrying, func(t *testing.T, s *service) {

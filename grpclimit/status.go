@@ -30,16 +30,28 @@ func refuse(ctx context.Context, res *rules.Result) error {
 			failure.Violations = append(failure.Violations, &errdetails.QuotaFailure_Violation{Subject: a.Rule, Description: a.Decision.Outcome.String()})
 		}
 	}
-	details, pushback := []protoadapt.MessageV1{failure}, "-1" // do not retry
+	details := []protoadapt.MessageV1{failure}
 	if res.Outcome == mete.Limited {
 		details = append(details, &errdetails.RetryInfo{RetryDelay: durationpb.New(res.RetryAfter)})
-		if ms := (res.RetryAfter + time.Millisecond - 1).Milliseconds(); ms <= math.MaxInt32 {
-			pushback = strconv.FormatInt(ms, 10)
-		}
 	}
-	_ = grpc.SetTrailer(ctx, metadata.MD{"grpc-retry-pushback-ms": {pushback}})                                 // fails only if the client has gone
-	refusal, _ := status.New(codes.ResourceExhausted, "this call is over a rate limit").WithDetails(details...) // fails only for OK, or text that is not UTF-8
+	// This fails only if the client has gone.
+	_ = grpc.SetTrailer(ctx, metadata.MD{"grpc-retry-pushback-ms": {pushback(ctx, res)}})
+	// This fails only for OK, or text that is not UTF-8.
+	refusal, _ := status.New(codes.ResourceExhausted, "this call is over a rate limit").WithDetails(details...)
 	return refusal.Err()
+}
+
+// pushback returns the milliseconds to wait before a retry, or -1 for no retry.
+// A client would sleep until its deadline on a longer wait, and then report the
+// deadline in place of the refusal.
+func pushback(ctx context.Context, res *rules.Result) string {
+	wait := (res.RetryAfter + time.Millisecond - 1).Truncate(time.Millisecond)
+	deadline, hasDeadline := ctx.Deadline()
+	tooLate := hasDeadline && wait >= time.Until(deadline)
+	if res.Outcome != mete.Limited || tooLate || wait.Milliseconds() > math.MaxInt32 {
+		return "-1"
+	}
+	return strconv.FormatInt(wait.Milliseconds(), 10)
 }
 
 // httpStatus gives a handler's error the status that google.rpc.Code pairs it
