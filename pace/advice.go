@@ -1,6 +1,8 @@
 package pace
 
 import (
+	"cmp"
+	"math"
 	"net/http"
 	"regexp"
 	"strconv"
@@ -16,31 +18,55 @@ type advice struct {
 	quota   quota
 }
 
-// quota is the tightest limit in a RateLimit field. Its zero value is no limit.
+// quota is the tightest limit that a response tells of. Its zero value is no limit.
 type quota struct {
 	known     bool
 	remaining int64
 	window    time.Duration
 }
 
+const (
+	// statusOverloaded is Anthropic's.
+	statusOverloaded = 529
+	// githubPause is the least that GitHub asks for after a 429 that names no time.
+	githubPause = time.Minute
+)
+
 func adviceOf(resp *http.Response, now time.Time) (a advice) {
-	// A cached response tells of a quota as it once was.
-	if age := resp.Header.Get("Age"); age == "" || age == "0" {
-		a.quota = parseRateLimit(resp.Header.Values("Ratelimit"))
+	h, status := resp.Header, resp.StatusCode
+	// The server's clock need not agree with ours.
+	if date, err := http.ParseTime(h.Get("Date")); err == nil {
+		now = date
 	}
-	if a.quota.remaining == 0 {
+	// A cached response tells of a quota as it once was.
+	if age := h.Get("Age"); age == "" || age == "0" {
+		a.quota = parseRateLimit(h.Values("Ratelimit"))
+		if other := vendorQuota(resp, now); other.tighter(a.quota) {
+			a.quota = other
+		}
+	}
+	spent := a.quota.known && a.quota.remaining == 0
+	if spent {
 		a.pause = a.quota.window
 	}
-	switch resp.StatusCode {
+	switch status {
 	case http.StatusBadGateway, http.StatusGatewayTimeout:
 		a.retry = true
-	case http.StatusTooManyRequests, http.StatusServiceUnavailable, http.StatusForbidden:
-		wait := retryAfter(resp.Header, now)
-		if wait > 0 {
-			a.pause = wait
+	case http.StatusTooManyRequests, statusOverloaded:
+		a.pause = cmp.Or(retryAfter(h, now), a.pause)
+		if a.pause == 0 && !spent && h.Get("X-Github-Request-Id") != "" {
+			a.pause = githubPause
 		}
-		a.refused = wait > 0 || resp.StatusCode == http.StatusTooManyRequests
-		a.retry = a.refused || resp.StatusCode == http.StatusServiceUnavailable
+		a.refused, a.retry = true, true
+	case http.StatusServiceUnavailable:
+		wait := retryAfter(h, now)
+		a.pause = cmp.Or(wait, a.pause)
+		a.refused, a.retry = wait > 0, true
+	case http.StatusForbidden:
+		wait := retryAfter(h, now)
+		a.pause = cmp.Or(wait, a.pause)
+		a.refused = wait > 0 || spent
+		a.retry = a.refused
 	}
 	return a
 }
@@ -48,23 +74,40 @@ func adviceOf(resp *http.Response, now time.Time) (a advice) {
 // forever is longer than any wait that can be set, and safe to add to.
 const forever = 2 * longestSetting
 
-// retryAfter returns 0 for a field that is absent, malformed or in the past.
+// retryAfter returns 0 for fields that are absent, malformed or in the past.
 func retryAfter(h http.Header, now time.Time) time.Duration {
-	text := strings.TrimSpace(h.Get("Retry-After"))
-	if strings.TrimLeft(text, "0123456789") == "" {
-		n, _ := strconv.ParseInt(text, 10, 64) // saturates
-		return seconds(n)
+	if ms, ok := decimal(field(h, "Retry-After-Ms")); ok && ms > 0 {
+		return span(ms, time.Millisecond)
+	}
+	text := field(h, "Retry-After")
+	if n, ok := decimal(text); ok {
+		return span(n, time.Second)
 	}
 	at, err := http.ParseTime(text)
 	if err != nil {
 		return 0
 	}
-	// The server's clock need not agree with ours.
-	if date, err := http.ParseTime(h.Get("Date")); err == nil {
-		now = date
-	}
-	return min(max(at.Sub(now), 0), forever)
+	return until(at, now)
 }
+
+func field(h http.Header, name string) string { return strings.TrimSpace(h.Get(name)) }
+
+var decimalText = regexp.MustCompile(`^\d+(?:\.\d+)?$`)
+
+// decimal reads a number with no sign or exponent.
+func decimal(text string) (float64, bool) {
+	if !decimalText.MatchString(text) {
+		return 0, false
+	}
+	n, _ := strconv.ParseFloat(text, 64) // out of range is infinity, which span caps
+	return n, true
+}
+
+func span(n float64, unit time.Duration) time.Duration {
+	return time.Duration(math.Round(min(n*float64(unit), float64(forever))))
+}
+
+func until(at, now time.Time) time.Duration { return min(max(at.Sub(now), 0), forever) }
 
 func seconds(n int64) time.Duration {
 	return time.Duration(min(n, int64(forever/time.Second))) * time.Second

@@ -15,7 +15,9 @@ func TestRetryAfter(t *testing.T) {
 		value, date string
 		want        time.Duration
 	}{
-		{"", "", 0}, {"-3", "", 0}, {"+3", "", 0}, {"soon", "", 0}, {"1.5", "", 0}, {"1x1", "", 0},
+		{"", "", 0}, {"-3", "", 0}, {"+3", "", 0}, {"soon", "", 0}, {"1x1", "", 0}, {"1e3", "", 0}, {"NaN", "", 0},
+		{"1.5", "", 1500 * time.Millisecond},
+		{strings.Repeat("9", 400), "", forever},
 		{" 007 ", "", 7 * time.Second},
 		{"10000000000", "", forever},
 		{strings.Repeat("9", 30), "", forever},
@@ -27,7 +29,8 @@ func TestRetryAfter(t *testing.T) {
 		{"Tue, 01 Jan 2030 00:00:09 GMT", "junk", 9 * time.Second},
 		{"Fri, 31 Dec 9999 23:59:59 GMT", date, forever},
 	} {
-		if got := retryAfter(http.Header{"Retry-After": {c.value}, "Date": {c.date}}, now); got != c.want {
+		resp := &http.Response{StatusCode: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {c.value}, "Date": {c.date}}}
+		if got := adviceOf(resp, now).pause; got != c.want {
 			t.Errorf("%q: got %v, want %v", c.value, got, c.want)
 		}
 	}
@@ -70,13 +73,14 @@ func FuzzAdvice(f *testing.F) {
 		if a.pause < 0 || a.pause > forever || a.quota.remaining < 0 || a.quota.remaining >= 1e15 {
 			t.Fatalf("out of range: %+v", a)
 		}
-		if !a.quota.known || len(limit) > maxField/2 {
+		q := parseRateLimit([]string{limit})
+		if !q.known || len(limit) > maxField/2 {
 			return
 		}
-		same := fmt.Sprintf(`"x";r=%d;t=%d`, a.quota.remaining, a.quota.window/time.Second)
+		same := fmt.Sprintf(`"x";r=%d;t=%d`, q.remaining, q.window/time.Second)
 		for _, lines := range [][]string{{same}, {limit, same}, {`"loose";r=999999999999999;t=0`, limit}} {
-			if got := parseRateLimit(lines); got != a.quota {
-				t.Fatalf("%q: got %v, want %v", lines, got, a.quota)
+			if got := parseRateLimit(lines); got != q {
+				t.Fatalf("%q: got %v, want %v", lines, got, q)
 			}
 		}
 	})

@@ -122,14 +122,32 @@ func (h *host) answered(f flight, a advice) {
 	if !a.retry {
 		h.budget = min(h.budget+1, retryBudget)
 	}
-	if a.pause > h.maxWait {
-		h.shut = h.tempo.resume
-	}
 	if a.pause > 0 {
-		close(h.paused)
-		h.paused = make(chan struct{})
+		h.announce(a.pause > h.maxWait)
 	}
 	h.end()
+}
+
+// overhear takes on what is left of other transports' pauses: of those that can be
+// waited out, and of those that shut the host.
+func (h *host) overhear(pause, shut time.Duration) {
+	longest := max(pause, shut)
+	if longest == 0 {
+		return
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.tempo.pause(time.Now(), longest, h.maxWait)
+	h.announce(shut > 0 || longest > h.maxWait)
+}
+
+// announce tells all callers of a new pause.
+func (h *host) announce(shut bool) {
+	if shut {
+		h.shut = h.tempo.resume
+	}
+	close(h.paused)
+	h.paused = make(chan struct{})
 }
 
 // payForRetry spends from the budget, if a retry after the wait can be made.

@@ -48,7 +48,8 @@ func withLimit(limit mete.Limit, perHost bool) Option {
 }
 
 // WithStore keeps the usage of [PerHost] or [ForAll] in the store, so that all
-// transports that use it and the name share each budget.
+// transports that use it and the name share each budget. They also share the
+// pauses that a host asks for.
 func WithStore(name string, store mete.Store, opts ...mete.SharedOption) Option {
 	return func(c *config) error {
 		if name == "" || store == nil {

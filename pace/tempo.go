@@ -84,12 +84,17 @@ func (t *tempo) learn(f flight, now time.Time, a advice, maxWait time.Duration) 
 		t.speedUp(now)
 	}
 	if a.pause > 0 {
-		pause := min(a.pause, maxWait)
-		// Clients that were all told the same time must not all come back at it.
-		t.resume = later(t.resume, now.Add(pause+upTo(min(t.gap, maxWait-pause)/2)))
-		// Then one request goes first, to find out how things stand.
-		t.heard, t.allowed, t.expires, t.jitter = t.sent, t.sent, t.resume.Add(maxWait), 0
+		t.pause(now, a.pause, maxWait)
 	}
+}
+
+// pause sends nothing for so long, up to maxWait.
+func (t *tempo) pause(now time.Time, pause, maxWait time.Duration) {
+	pause = min(pause, maxWait)
+	// Clients that were all told the same time must not all come back at it.
+	t.resume = later(t.resume, now.Add(pause+upTo(min(t.gap, maxWait-pause)/2)))
+	// Then one request goes first, to find out how things stand.
+	t.heard, t.allowed, t.expires, t.jitter = t.sent, t.sent, t.resume.Add(maxWait), 0
 }
 
 func (t *tempo) slowDown(a advice, most time.Duration) {

@@ -22,6 +22,7 @@ type Transport struct {
 	config
 	base    http.RoundTripper
 	limiter *mete.Shared // nil without a limit
+	board   *board       // nil without WithStore
 	hosts   hosts
 }
 
@@ -50,6 +51,8 @@ func NewTransport(base http.RoundTripper, opts ...Option) (_ *Transport, err err
 		if t.store, err = mete.NewMemory(); err != nil {
 			return nil, err
 		}
+	default:
+		t.board = newBoard(t.store, t.name)
 	}
 	if t.limiter, err = mete.NewShared(t.store, t.name, *t.limit, t.shared...); err != nil {
 		return nil, err
@@ -58,8 +61,8 @@ func NewTransport(base http.RoundTripper, opts ...Option) (_ *Transport, err err
 }
 
 // RoundTrip waits for the request's turn, and sends it. If it is idempotent and
-// its body can be replayed, it is sent again after a refusal, a 502, a 503 or a
-// 504. Where no retry can be made, that response is returned.
+// its body can be replayed, it is sent again after a refusal, a 502, a 503, a
+// 504 or a 529. Where no retry can be made, that response is returned.
 //
 // The error is the base transport's, the context's or the store's, or wraps
 // [ErrPaused], [mete.ErrDeadline] or [mete.ErrNever].
@@ -104,29 +107,61 @@ func (t *Transport) send(h *host, req *http.Request) (_ *http.Response, retry bo
 	}
 	a := adviceOf(resp, time.Now())
 	h.answered(f, a)
+	if t.board != nil && a.pause > 0 {
+		t.board.post(req.Context(), h, a.pause)
+	}
 	return resp, a.retry, nil
 }
 
 // await waits for the host and then for the limit. In the other order, callers
 // that a pause had gathered would leave together, faster than the limit.
 func (t *Transport) await(ctx context.Context, h *host) (flight, error) {
-	key := ""
-	if t.perHost {
-		key = h.name
-	}
 	for giveUp := time.Now().Add(t.maxWait); ; {
 		f, err := h.enter(ctx, giveUp)
 		if err != nil || t.limiter == nil {
 			return f, err
 		}
-		if err = t.limiter.Wait(ctx, key, 1); err == nil && !h.isPaused() {
+		paused, err := t.awaitLimit(ctx, h)
+		if err == nil && !paused {
 			return f, nil
 		}
-		if h.leave(); err != nil {
+		h.leave()
+		if err != nil {
 			return flight{}, err
 		}
 		giveUp = giveUp.Add(time.Since(f.sentAt)) // that wait was not the server's doing
 	}
+}
+
+// fresh is how long a look at the board is good for.
+const fresh = 10 * time.Millisecond
+
+// awaitLimit waits for a turn under the limit, and reports whether the host is
+// paused. It takes no turn during a pause that it can know of.
+func (t *Transport) awaitLimit(ctx context.Context, h *host) (paused bool, err error) {
+	if t.isPaused(ctx, h) {
+		return true, nil
+	}
+	key, start := "", time.Now()
+	if t.perHost {
+		key = h.name
+	}
+	if err := t.limiter.Wait(ctx, key, 1); err != nil {
+		return false, err
+	}
+	if time.Since(start) < fresh {
+		return h.isPaused(), nil
+	}
+	return t.isPaused(ctx, h), nil
+}
+
+// isPaused reports whether the host has told this transport to pause, or any
+// other that shares its store.
+func (t *Transport) isPaused(ctx context.Context, h *host) bool {
+	if t.board != nil && !h.isPaused() {
+		t.board.read(ctx, h)
+	}
+	return h.isPaused()
 }
 
 // CloseIdleConnections passes on the call of [http.Client.CloseIdleConnections].

@@ -101,8 +101,11 @@ func TestWaitBeforeARetry(t *testing.T) {
 		"403|Retry-After: 2":                                    {2 * s, 3 * s},
 		"503|Retry-After: 2":                                    {2 * s, 3 * s},
 		"502":                                                   {100 * ms, 150 * ms},
-		"403":                                                   {},
-		"500|Retry-After: 2":                                    {},
+		"529":                                                   {100 * ms, 150 * ms},
+		"403|X-RateLimit-Remaining: 0|X-RateLimit-Reset: 30":    {30 * s, 32 * s},
+		"403|X-RateLimit-Remaining: 9|X-RateLimit-Reset: 30":    {},
+		"403":                {},
+		"500|Retry-After: 2": {},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			server := serve(reply)
