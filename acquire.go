@@ -77,6 +77,7 @@ type hold struct {
 func (h *hold) take(ctx context.Context) (Outcome, error) {
 	h.charge[0].Holder, h.decision[0] = NewHolder(), Decision{}
 	err := h.store.Take(ctx, h.charge[:], h.decision[:])
+	err = h.decision[0].complete(&h.charge[0], err)
 	return h.decision[0].Outcome, err
 }
 

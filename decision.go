@@ -1,6 +1,8 @@
 package mete
 
 import (
+	"cmp"
+	"errors"
 	"time"
 
 	"github.com/mete/mete/internal/algo"
@@ -57,6 +59,9 @@ type Decision struct {
 	// RetryAfter is when a [Limited] request would first be admitted, if no
 	// other came before it.
 	RetryAfter time.Duration
+	// MoreAfter is when Remaining next grows, if no other request comes. It is 0
+	// if the whole capacity is free, or if nobody can tell, as with slots.
+	MoreAfter time.Duration
 	// ResetAfter is when the whole capacity is free again.
 	ResetAfter time.Duration
 	// Delay is how long an [Allowed] request must wait before it goes.
@@ -74,7 +79,8 @@ func (d Decision) Allowed() bool { return d.Outcome == Allowed }
 // Combine returns the answer to a request that several limits judged: the
 // greatest outcome, the longest retry time or delay, and the figures of the
 // limit with the least remaining, of those that could be counted.
-// With no decisions but shadows it is [Allowed].
+// With no decisions but shadows it is [Allowed]. A zero decision, which a store
+// left unanswered, counts as [Unavailable].
 func Combine(decisions []Decision) (all Decision) {
 	outcome, degraded, banned, counted := Allowed, false, false, false
 	for i := range decisions {
@@ -82,11 +88,17 @@ func Combine(decisions []Decision) (all Decision) {
 		if d.Shadow {
 			continue
 		}
+		if d.Outcome == 0 {
+			outcome = max(outcome, Unavailable)
+			continue
+		}
 		outcome, degraded, banned = max(outcome, d.Outcome), degraded || d.Degraded, banned || d.Banned
 		all.RetryAfter = max(all.RetryAfter, d.RetryAfter)
 		all.Delay = max(all.Delay, d.Delay)
-		if d.Outcome != Unavailable && (!d.Degraded || d.ResetAfter > 0 || d.Remaining > 0) && (!counted || d.Remaining < all.Remaining) {
-			all.Limit, all.Remaining, all.ResetAfter, counted = d.Limit, d.Remaining, d.ResetAfter, true
+		hasFigures := d.Outcome != Unavailable && (!d.Degraded || d.ResetAfter > 0 || d.Remaining > 0)
+		if hasFigures && (!counted || d.Remaining < all.Remaining) {
+			all.Limit, all.Remaining, all.MoreAfter, all.ResetAfter = d.Limit, d.Remaining, d.MoreAfter, d.ResetAfter
+			counted = true
 		}
 	}
 	all.Outcome, all.Degraded, all.Banned = outcome, degraded, banned
@@ -113,10 +125,12 @@ func (d *Decision) judge(l *algo.Limit, s *algo.State, cost int64, maxDelay time
 
 // report finishes d from the state that the request left.
 func (d *Decision) report(l *algo.Limit, s *algo.State) {
-	if l.Count > 0 {
-		d.Remaining = max(l.Room(s), 0)
-		d.ResetAfter = micros(l.ResetIn(s))
+	if l.Count == 0 {
+		return
 	}
+	d.Remaining = max(l.Room(s), 0)
+	reset := l.ResetIn(s)
+	d.MoreAfter, d.ResetAfter = micros(l.MoreIn(s, d.Remaining, reset)), micros(reset)
 }
 
 // ban overrides d with a ban that has so long left.
@@ -124,7 +138,24 @@ func (d *Decision) ban(left time.Duration) {
 	if d.Outcome != Never {
 		d.Outcome, d.RetryAfter = Limited, max(d.RetryAfter, left)
 	}
-	d.Banned, d.Remaining, d.Delay, d.ResetAfter = true, 0, 0, max(d.ResetAfter, left)
+	if d.Remaining > 0 { // only the ban is in the way
+		d.MoreAfter = 0
+	}
+	d.Banned, d.Remaining, d.Delay = true, 0, 0
+	d.MoreAfter, d.ResetAfter = max(d.MoreAfter, left), max(d.ResetAfter, left)
+}
+
+// complete gives d to the charge's policy if the store, which returned err, left
+// it unanswered. It returns the error that goes with d.
+func (d *Decision) complete(c *Charge, err error) error {
+	if d.Outcome != 0 || errors.Is(err, ErrInvalid) {
+		return err
+	}
+	*d = c.Fail()
+	if d.Outcome != Unavailable {
+		return nil
+	}
+	return cmp.Or(err, errUnanswered)
 }
 
 func micros(n int64) time.Duration { return time.Duration(n) * time.Microsecond }

@@ -17,6 +17,8 @@ var (
 	// ErrFull comes with [Unavailable] when the memory budget has no room for
 	// a new key.
 	ErrFull = errors.New("mete: the memory budget has no room for a new key")
+
+	errUnanswered = errors.New("mete: the store gave neither a decision nor an error")
 )
 
 // A LimitError says why a [Limit] cannot be used. It wraps [ErrInvalid].

@@ -151,6 +151,7 @@ func (s *Shared) take(ctx context.Context, key string, limit *Limit, cost int64,
 	c.Lease, c.OnFailure = s.lease, s.onFailure
 	call.decision[0] = Decision{}
 	err := s.store.Take(ctx, call.charge[:], call.decision[:])
+	err = call.decision[0].complete(c, err)
 	d := call.decision[0]
 	calls.Put(call)
 	return d, err

@@ -72,3 +72,36 @@ func TestARefundOutlivesItsWaiterAndKeepsToTheDeadline(t *testing.T) {
 		})
 	}
 }
+
+// mute is a store that returns its error, and fills no decision.
+type mute struct {
+	mete.Store
+	err error
+}
+
+func (m mute) Take(context.Context, []mete.Charge, []mete.Decision) error { return m.err }
+
+func TestAStoreThatFillsNoDecisionIsUnavailable(t *testing.T) {
+	ctx, limit, down := t.Context(), mete.TokenBucket(3, time.Hour), errors.New("down")
+	memory := must(mete.NewMemory())
+	for _, store := range []mute{{memory, down}, {memory, nil}} {
+		isCause := func(err error) bool { return err != nil && (store.err == nil || errors.Is(err, down)) }
+		shared := must(mete.NewShared(store, "api", limit))
+		d, err := shared.Take(ctx, "k", 1)
+		equal(t, "outcome", d.Outcome, mete.Unavailable)
+		equal(t, "Take gives the cause", isCause(err), true)
+		equal(t, "Wait gives the cause", isCause(shared.Wait(ctx, "k", 1)), true)
+		_, err = must(mete.NewShared(store, "api", mete.Concurrency(1))).Acquire(ctx, "k", 1)
+		equal(t, "Acquire gives the cause", isCause(err), true)
+
+		lenient := must(mete.NewShared(store, "api", limit, mete.WithFailurePolicy(mete.FailAllow)))
+		equal(t, "under FailAllow", must(lenient.Take(ctx, "k", 1)), mete.Decision{Outcome: mete.Allowed, Degraded: true, Limit: 3})
+	}
+}
+
+func TestCombineAdmitsNoZeroDecision(t *testing.T) {
+	allowed, limited := mete.Decision{Outcome: mete.Allowed, Remaining: 2}, mete.Decision{Outcome: mete.Limited}
+	equal(t, "alone", mete.Combine([]mete.Decision{{}}).Outcome, mete.Unavailable)
+	equal(t, "beside an admission", mete.Combine([]mete.Decision{allowed, {}}), mete.Decision{Outcome: mete.Unavailable, Remaining: 2})
+	equal(t, "beside a refusal", mete.Combine([]mete.Decision{limited, {}}).Outcome, mete.Limited)
+}

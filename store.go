@@ -16,7 +16,8 @@ import (
 type Store interface {
 	// Take makes all the charges or none, shadows apart. Each decision is its own
 	// limit's verdict; [Combine] gives the request's. Bad input apart, the error
-	// is the cause of an [Unavailable] request, and nil for any other.
+	// is the cause of an [Unavailable] request, and nil for any other. A
+	// decision that is left zero is taken to be [Charge.Fail].
 	Take(ctx context.Context, charges []Charge, decisions []Decision) error
 
 	// Amend corrects earlier charges, each on its own. A correction is never

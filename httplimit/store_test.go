@@ -17,7 +17,7 @@ func TestReplicasShareAStoreByName(t *testing.T) {
 		return must(httplimit.PerKey(limit, func(*http.Request) string { return "ann" }, httplimit.WithStore(name, store)))
 	}
 	for i, step := range []struct{ name, want string }{
-		{"api", `"api";r=1;t=1800`}, {"api", `"api";r=0;t=3600`}, {"web", `"web";r=1;t=1800`},
+		{"api", `"api";r=1;t=1800`}, {"api", `"api";r=0;t=1800`}, {"web", `"web";r=1;t=1800`},
 	} {
 		if got := serve(t, replica(step.name), from(peer)).Header().Get("RateLimit"); got != step.want {
 			t.Errorf("request %d: got %s, want %s", i, got, step.want)

@@ -32,7 +32,7 @@ var constants = map[string]any{
 	"ALLOWED": algo.Allowed, "UNAVAILABLE": uint8(mete.Unavailable), "LIMITED": algo.Limited, "NEVER": algo.Never,
 	"MAX_USED": int64(algo.MaxUsed), "MAX_WAIT": int64(algo.MaxWait), "QUEUED": algo.Queued,
 	"JUDGE": opJudge, "TAKE": opTake, "AMEND": opAmend, "RESET": opReset, "HAS_OPTIONS": opHasOptions, "MORE": opMore,
-	"ANSWER": "'<Bdddd'",
+	"ANSWER": "'<Bddddd'",
 
 	// A state is a checksum, its TTL's grain and six whole numbers: the most that
 	// Redis keeps in 64 bytes. One that has a sorted set has a seventh.

@@ -27,10 +27,10 @@ import (
 // The script returns, for each operation:
 //
 //	if extra units were charged: B answerExtra; d how many
-//	B outcome; d remaining, delay or retry, reset, receipt
+//	B outcome; d remaining, delay or retry, more, reset, receipt
 
 const (
-	answerBytes = 1 + 4*8
+	answerBytes = 1 + 5*8
 
 	answerClocksDiffer = 5 // an outcome
 	answerExtra        = 6
@@ -211,6 +211,7 @@ var (
 // decode gives each call its part of the reply.
 func decode(calls []*call, reply []byte) error {
 	number := func(n int) int64 { return int64(math.Float64frombits(binary.LittleEndian.Uint64(reply[1+8*n:]))) }
+	span := func(n int) time.Duration { return time.Duration(number(n)) * time.Microsecond }
 	for _, c := range calls {
 		for i := range c.operations {
 			var extra int64
@@ -221,9 +222,9 @@ func decode(calls []*call, reply []byte) error {
 				return errReply
 			}
 			d := mete.Decision{Outcome: mete.Outcome(reply[0] &^ answerBanned), Banned: reply[0]&answerBanned != 0, Limit: c.operations[i].limit.Count(),
-				Remaining: number(0), ResetAfter: time.Duration(number(2)) * time.Microsecond, Receipt: number(3), Extra: extra}
+				Remaining: number(0), MoreAfter: span(2), ResetAfter: span(3), Receipt: number(4), Extra: extra}
 			var fault error
-			switch wait := time.Duration(number(1)) * time.Microsecond; d.Outcome {
+			switch wait := span(1); d.Outcome {
 			case mete.Allowed:
 				d.Delay = wait
 			case mete.Limited:

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/split"
 )
 
 // An Engine decides requests by a [Set]. It is safe for concurrent use.
@@ -145,7 +146,9 @@ func (r *Request) decide(ctx context.Context) error {
 	r.decisions = slices.Grow(r.decisions[:0], len(r.charges))[:len(r.charges)]
 	if len(r.charges) > 0 {
 		clear(r.decisions)
-		if res.Err = r.take(ctx); res.Err != nil && errors.Is(res.Err, mete.ErrInvalid) {
+		err := r.take(ctx)
+		res.Err = split.Complete(r.charges, r.decisions, err)
+		if res.Err != nil && errors.Is(res.Err, mete.ErrInvalid) {
 			return res.Err
 		}
 	}
@@ -160,11 +163,6 @@ func (r *Request) decide(ctx context.Context) error {
 
 func (r *Request) combine() {
 	res := &r.result
-	for i := range r.decisions {
-		if d := &r.decisions[i]; d.Outcome == 0 { // a store that failed before it could answer
-			*d = r.charges[i].Fail()
-		}
-	}
 	r.foldTallies()
 	for i := range res.Limits {
 		d, a := &r.decisions[i], &res.Limits[i]
@@ -199,7 +197,8 @@ func (res *Result) keepRealFigures() {
 	for i := range res.Limits {
 		if a := &res.Limits[i]; a.Counted && !a.Shadow && (tightest == nil || a.Decision.Remaining < tightest.Remaining) {
 			tightest = &a.Decision
-			res.Limit, res.Remaining, res.ResetAfter = tightest.Limit, tightest.Remaining, tightest.ResetAfter
+			res.Limit, res.Remaining = tightest.Limit, tightest.Remaining
+			res.MoreAfter, res.ResetAfter = tightest.MoreAfter, tightest.ResetAfter
 		}
 	}
 }

@@ -114,6 +114,10 @@ func (r *Request) foldTallies() {
 			continue
 		}
 		d.Outcome, d.Degraded, d.Banned = max(d.Outcome, own.Outcome), d.Degraded || own.Degraded, own.Banned
+		if d.Remaining > 0 { // only the tally is in the way
+			d.MoreAfter = 0
+		}
+		d.MoreAfter = max(d.MoreAfter, own.MoreAfter)
 		d.Remaining, d.Delay, d.ResetAfter = 0, 0, max(d.ResetAfter, own.ResetAfter)
 		if d.Outcome == mete.Limited {
 			d.RetryAfter = max(d.RetryAfter, own.RetryAfter)

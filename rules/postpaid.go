@@ -61,7 +61,7 @@ func (r *Request) record(ctx context.Context) {
 		return owed > 1
 	}, func(i int, after *mete.Decision) {
 		if d := &r.decisions[i]; after.Allowed() && after.Degraded == d.Degraded && counted(&r.charges[i], d) {
-			d.Remaining, d.ResetAfter = after.Remaining, after.ResetAfter
+			d.Remaining, d.MoreAfter, d.ResetAfter = after.Remaining, after.MoreAfter, after.ResetAfter
 		}
 	})
 	r.renewWaits(ctx)

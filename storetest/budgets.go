@@ -122,10 +122,10 @@ func testBans(t *testing.T, open Open) {
 		b.take(c)
 		equal(b, "banned by a peek", b.take(peek).Banned, false)
 		d := b.takeAll(one(limit, "other"), c)[1]
-		equal(b, "the first refusal", d, mete.Decision{Outcome: mete.Limited, Banned: true, Limit: 1, RetryAfter: hour, ResetAfter: hour})
+		equal(b, "the first refusal", d, mete.Decision{Outcome: mete.Limited, Banned: true, Limit: 1, RetryAfter: hour, MoreAfter: hour, ResetAfter: hour})
 		c.Limit = limit.WithCount(50)
 		d = b.at(hour - us).take(c)
-		equal(b, "under a raised limit", d, mete.Decision{Outcome: mete.Limited, Banned: true, Limit: 50, RetryAfter: us, ResetAfter: us})
+		equal(b, "under a raised limit", d, mete.Decision{Outcome: mete.Limited, Banned: true, Limit: 50, RetryAfter: us, MoreAfter: us, ResetAfter: us})
 		c.Limit = limit
 		equal(b, "admitted when the ban ends", b.at(hour).admitted(2, c), 1)
 		equal(b, "Reset", b.store.Reset(t.Context(), c.Key, c.Limit), nil)

@@ -173,6 +173,18 @@ func (l *Limit) ResetIn(s *State) int64 {
 	return l.Wait(s, l.Capacity)
 }
 
+// MoreIn returns how long until more than room fits, given what [Limit.Room] and
+// [Limit.ResetIn] say, with no room counted as 0. Slots have no such time.
+func (l *Limit) MoreIn(s *State, room, reset int64) int64 {
+	switch {
+	case l.Kind == Concurrency:
+		return 0
+	case room+1 >= l.Capacity: // at most one unit is missing
+		return reset
+	}
+	return l.Wait(s, room+1)
+}
+
 // Judge decides on cost without charging it. The time is the delay of an
 // allowed request, or the retry time of a limited one.
 //

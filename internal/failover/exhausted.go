@@ -50,12 +50,12 @@ func (e *exhausted) note(charges []mete.Charge, decisions []mete.Decision) {
 			e.forget(state)
 			continue
 		}
-		retry := d.ResetAfter
+		retry := d.MoreAfter
 		switch {
 		case d.Banned || d.Outcome == mete.Limited && c.Cost <= 1:
 			retry = d.RetryAfter
-		case c.Limit.Algorithm() != mete.AlgFixedWindow: // about when one unit is back
-			retry /= time.Duration(max(c.Limit.Capacity(), 1))
+		case c.Limit.Algorithm() == mete.AlgConcurrency: // about when one slot is back
+			retry = d.ResetAfter / time.Duration(max(c.Limit.Capacity(), 1))
 		}
 		e.remember(state, &c.Limit, retry, d.Banned, !c.Shadow || !e.table.HalfFull())
 	}

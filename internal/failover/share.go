@@ -130,7 +130,8 @@ func (s *Store) toShare(c *mete.Charge, d *mete.Decision) bool {
 	}
 	*d = c.Fail()
 	if d.Degraded = true; retry > 0 && d.Outcome != mete.Never {
-		d.Outcome, d.RetryAfter, d.ResetAfter, d.Banned = mete.Limited, retry, retry, banned
+		d.Outcome, d.Banned = mete.Limited, banned
+		d.RetryAfter, d.MoreAfter, d.ResetAfter = retry, retry, retry
 	}
 	return false
 }

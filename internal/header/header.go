@@ -101,13 +101,14 @@ func appendList(b []byte, res *rules.Result, policies bool) []byte {
 	return b
 }
 
-// untilMore returns a limit's t. It is left out where it would point later
-// than Retry-After, or promise quota that never comes.
+// untilMore returns a limit's t: the time until it has more quota, or enough for
+// the request that it refused. It is left out where it would point later than
+// Retry-After, or promise quota that never comes.
 func untilMore(d *mete.Decision, res *rules.Result) (int64, bool) {
 	if d.Outcome == mete.Limited {
 		return Seconds(d.RetryAfter), true
 	}
-	t := Seconds(d.ResetAfter)
+	t := Seconds(cmp.Or(d.MoreAfter, d.ResetAfter)) // a store that cannot tell has more by then
 	return t, d.Outcome == mete.Allowed && (res.Outcome != mete.Limited || t <= Seconds(res.RetryAfter))
 }
 

@@ -32,6 +32,7 @@ type lease struct {
 
 	// What the remote last said.
 	remaining int64
+	moreAt    time.Duration
 	resetAt   time.Duration
 
 	// Until refuseUntil, costs of refuseFrom and over that the block cannot cover
@@ -106,7 +107,18 @@ func (l *lease) answer(c *mete.Charge, d *mete.Decision, now time.Duration) bool
 		return false
 	}
 	d.Shadow, d.Limit, d.ResetAfter = c.Shadow, c.Limit.Count(), max(l.resetAt-now, d.RetryAfter)
+	d.MoreAfter = l.untilMore(now)
 	return true
+}
+
+// untilMore is how long until the node can get more than it knows of. It errs on
+// the late side.
+func (l *lease) untilMore(now time.Duration) time.Duration {
+	wait := l.moreAt - now
+	if wait <= 0 && l.isBucket() { // that token has come, and the next is at most so far off
+		wait = max(l.timeFor(1), time.Microsecond)
+	}
+	return max(wait, l.refuseUntil-now, 0)
 }
 
 // nextSize returns how many units to ask for beyond the cost: what the last
@@ -131,6 +143,7 @@ func (l *lease) learn(c *mete.Charge, d *mete.Decision, sent, now time.Duration)
 		return
 	}
 	l.remaining, l.resetAt, l.lastUse = d.Remaining, sent+d.ResetAfter, now
+	l.moreAt = now + d.MoreAfter // not from sent, which would promise it early
 	if d.Extra > 0 {
 		expires := sent + blockLife
 		if !l.isBucket() {

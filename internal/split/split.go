@@ -34,6 +34,27 @@ func Take(ctx context.Context, charges []mete.Charge, decisions []mete.Decision,
 	return store.Take(ctx, charges, decisions)
 }
 
+var errUnanswered = errors.New("mete: the store gave neither a decision nor an error")
+
+// Complete gives each charge that a store left unanswered to its failure policy.
+// err is what the store's Take returned, and the result is what it should have.
+func Complete(charges []mete.Charge, decisions []mete.Decision, err error) error {
+	unanswered := false
+	for i := range charges {
+		if decisions[i].Outcome == 0 {
+			decisions[i] = charges[i].Fail()
+			unanswered = true
+		}
+	}
+	switch {
+	case !unanswered || errors.Is(err, mete.ErrInvalid):
+		return err
+	case mete.Combine(decisions[:len(charges)]).Outcome != mete.Unavailable:
+		return nil
+	}
+	return cmp.Or(err, errUnanswered)
+}
+
 // member is a charge's place in the request, and its group.
 type member struct {
 	index, group int
@@ -62,7 +83,8 @@ func takeInTurn(ctx context.Context, charges []mete.Charge, decisions []mete.Dec
 			sorted[i] = charges[members[i].index]
 			sorted[i].Refused = sorted[i].Refused || outcome != mete.Allowed
 		}
-		cause = cmp.Or(cause, members[from].store.Take(ctx, sorted[from:to], answers[from:to]))
+		err := members[from].store.Take(ctx, sorted[from:to], answers[from:to])
+		cause = cmp.Or(cause, Complete(sorted[from:to], answers[from:to], err))
 		outcome = max(outcome, mete.Combine(answers[from:to]).Outcome)
 	}
 	if outcome != mete.Allowed {
@@ -129,7 +151,7 @@ func refund(ctx context.Context, store mete.Store, charges []mete.Charge, decisi
 	}
 	for i, d := range undone {
 		if after[i].Allowed() {
-			d.Remaining, d.ResetAfter = after[i].Remaining, after[i].ResetAfter
+			d.Remaining, d.MoreAfter, d.ResetAfter = after[i].Remaining, after[i].MoreAfter, after[i].ResetAfter
 		}
 	}
 }

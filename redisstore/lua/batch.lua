@@ -12,8 +12,9 @@
 -- An algorithm is one function:
 --
 --   action, amount, detail,  kind, count, period, capacity, options,  now,  expiry, at, and the figures of state
---   -> outcome, delay or retry, room, reset,  change in usage, receipt,  expiry, and the figures of state,  commit
+--   -> outcome, delay or retry, room, grows, reset,  change in usage, receipt,  expiry, and the figures of state,  commit
 --
+-- grows is how long until there is more room, and reset until there is all of it.
 -- There are four figures, or five beside a sorted set. The state is stored only
 -- if usage changed. A charge writes nothing itself: what it must write to the
 -- set, it returns as the function commit.
@@ -50,10 +51,10 @@ local stored, deadlines, algorithms = call('MGET', unpack(KEYS)), {false}, {fals
 -- that it touched, with the value and deadline that it had.
 local journal, journaled
 
--- apply runs an algorithm on one key. It returns the algorithm's first six
+-- apply runs an algorithm on one key. It returns the algorithm's first seven
 -- results and its commit, or UNAVAILABLE if the state is corrupt.
 local function apply(key, action, amount, detail, kind, count, period, capacity, options)
-  if count == 0 then return action <= TAKE and NEVER or ALLOWED, 0, 0, 0, 0 end
+  if count == 0 then return action <= TAKE and NEVER or ALLOWED, 0, 0, 0, 0, 0 end
   local value, time, set = stored[key], now, options and options.set
   if journaled then
     journal[journaled + 1], journal[journaled + 2], journal[journaled + 3] = key, value, deadlines[key] or false
@@ -82,12 +83,12 @@ local function apply(key, action, amount, detail, kind, count, period, capacity,
     step = algorithm(kind)
     algorithms[kind] = step
   end
-  local outcome, wait, room, reset, change, receipt, expiry, commit
+  local outcome, wait, room, grows, reset, change, receipt, expiry, commit
   if sound and not set then
-    outcome, wait, room, reset, change, receipt, expiry, a, b, c, d =
+    outcome, wait, room, grows, reset, change, receipt, expiry, a, b, c, d =
       step(action, amount, detail, kind, count, period, capacity, options, time, was, at, a, b, c, d)
   elseif sound then -- the sorted set may be missing, or not be ours
-    sound, outcome, wait, room, reset, change, receipt, expiry, a, b, c, d, e, commit =
+    sound, outcome, wait, room, grows, reset, change, receipt, expiry, a, b, c, d, e, commit =
       pcall(step, action, amount, detail, kind, count, period, capacity, options, time, was, at, a, b, c, d, e)
   end
   if not sound then
@@ -96,7 +97,7 @@ local function apply(key, action, amount, detail, kind, count, period, capacity,
     call('PEXPIRE', KEYS[key], string.format('%d', longest / 1000 + 1), 'LT')
     return UNAVAILABLE
   elseif change == 0 then
-    return outcome, wait, room, reset, change, receipt, commit
+    return outcome, wait, room, grows, reset, change, receipt, commit
   end
 
   -- The expiry in the value decides, and the TTL only frees memory. Moving it
@@ -119,7 +120,7 @@ local function apply(key, action, amount, detail, kind, count, period, capacity,
     stored[key] = pack(format, (grain + expiry + time + a + b + c + d + e) % 251, grain, expiry, time, a, b, c, d, e)
   end
   if set and (commit or amount < 0 or not stands) then deadlines[key + 1] = true end -- it may have been made anew
-  return outcome, wait, room, reset, change, receipt, commit
+  return outcome, wait, room, grows, reset, change, receipt, commit
 end
 
 local answers, answered, size = {false}, 0, #input
@@ -147,15 +148,15 @@ while position <= size do
   end
   if refused then action = JUDGE end
 
-  local outcome, wait, room, reset, change, receipt, commit
+  local outcome, wait, room, grows, reset, change, receipt, commit
   if extra > 0 then -- at most half of what the cost leaves
     outcome, wait, room = apply(key, JUDGE, amount, detail, kind, count, period, capacity, options)
     extra = action == TAKE and outcome == ALLOWED and math.min(extra, math.floor(math.max(room - amount, 0) / 2)) or 0
   end
   if extra > 0 then
-    room, reset, change, receipt, commit = select(3, apply(key, AMEND, amount + extra, 0, kind, count, period, capacity, options))
+    room, grows, reset, change, receipt, commit = select(3, apply(key, AMEND, amount + extra, 0, kind, count, period, capacity, options))
   elseif not records then
-    outcome, wait, room, reset, change, receipt, commit = apply(key, action, amount, detail, kind, count, period, capacity, options)
+    outcome, wait, room, grows, reset, change, receipt, commit = apply(key, action, amount, detail, kind, count, period, capacity, options)
   else
     local flags, banKey, banSpan, holdKey, span
     flags, banKey, banSpan, holdKey, span, position = read('<BHdHd', input, position)
@@ -167,13 +168,13 @@ while position <= size do
       withRecords = withRecords or (function()
         --include hold
       end)()
-      outcome, wait, room, reset, change, receipt, commit =
+      outcome, wait, room, grows, reset, change, receipt, commit =
         withRecords(key, action, amount, detail, kind, count, period, capacity, options, flags, banKey, banSpan, holdKey, span)
     end
   end
-  if not room then wait, room, reset, change = 0, 0, 0, 0 end
+  if not room then wait, room, grows, reset, change = 0, 0, 0, 0, 0 end
   answered = answered + 1
-  answers[answered] = pack(ANSWER, outcome, room > 0 and room or 0, wait, reset, change > 0 and receipt or 0)
+  answers[answered] = pack(ANSWER, outcome, room > 0 and room or 0, wait, grows, reset, change > 0 and receipt or 0)
   if extra > 0 then answers[answered] = pack('<Bd', EXTRA, extra) .. answers[answered] end
 
   if refused then -- the rest of its charges are only judged

@@ -74,5 +74,11 @@ return function(action, amount, detail, kind, count, period, capacity, options, 
   if used < 0 then used, part = 0, 0 elseif used >= MAX_USED then used, part = MAX_USED, 0 end
   local reset = drainTime(used, part, count, period)
   if change ~= 0 then expiry = now + (reset > warmup and reset or warmup) elseif reset > expiry - now then reset = expiry - now end
-  return outcome, time, capacity - (part > 0 and used + 1 or used), reset, change, expiry, expiry, used, scale, part, cold
+  level = part > 0 and used + 1 or used
+  local grows = reset
+  if level > 1 then
+    grows = drainTime(used + 1 - (level < capacity and level or capacity), part, count, period)
+    if grows > reset then grows = reset end
+  end
+  return outcome, time, capacity - level, grows, reset, change, expiry, expiry, used, scale, part, cold
 end

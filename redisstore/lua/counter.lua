@@ -32,5 +32,11 @@ return function(action, amount, receipt, _, count, period, _, _, now, expiry, _,
 
   used = math.min(used + change, MAX_USED)
   local reset = used > 0 and left + period or faded > 0 and left or 0
-  return outcome, time, count - used - faded, reset, change, expiry, expiry, used, previous, 0, 0
+  local room, grows = count - used - faded, 0
+  if used >= count or used > 0 and faded == 0 then -- its own count has to fade
+    grows = left + period - muldiv(math.min(used, count) - 1, period, used)
+  elseif faded > 0 then
+    grows = left - muldiv(math.min(faded, count - used) - 1, period, previous)
+  end
+  return outcome, time, room, grows, reset, change, expiry, expiry, used, previous, 0, 0
 end

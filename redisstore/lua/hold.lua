@@ -42,17 +42,17 @@ local function amend(key, action, cost, kind, count, period, capacity, options, 
   if not use(JUDGE, holdKey, hold, period) then return UNAVAILABLE end
   if hold.left == 0 or hold.settled and span > 0 then return NEVER end
 
-  local outcome, room, reset
+  local outcome, room, grows, reset
   local function on(act, amount, receipt)
     local _, change, commit
-    outcome, _, room, reset, change, receipt, commit = apply(key, act, amount, receipt, kind, count, period, capacity, options)
+    outcome, _, room, grows, reset, change, receipt, commit = apply(key, act, amount, receipt, kind, count, period, capacity, options)
     if commit then commit() end
     return change or 0, receipt
   end
   local repeated = hold.settled
   if not repeated then correct(on, kind, options, cost < 0 and hold.cost or cost, span, action) end
   if not outcome then on(AMEND, 0, 0) end
-  if repeated or outcome ~= ALLOWED then return outcome, 0, room, reset, 0 end
+  if repeated or outcome ~= ALLOWED then return outcome, 0, room, grows, reset, 0 end
 
   if flags == FORGET and span == 0 then hold.left = 0 end
   use(AMEND, holdKey, hold, period)
@@ -60,7 +60,7 @@ local function amend(key, action, cost, kind, count, period, capacity, options, 
     startBan(banKey, banSpan)
     outcome = outcome + BANNED
   end
-  return outcome, 0, room, reset, 0
+  return outcome, 0, room, grows, reset, 0
 end
 
 return function(key, action, amount, detail, kind, count, period, capacity, options, flags, banKey, banSpan, holdKey, span)
@@ -70,17 +70,17 @@ return function(key, action, amount, detail, kind, count, period, capacity, opti
   ban.left = 0
   if banSpan > 0 and not use(JUDGE, banKey, ban, banSpan) then return UNAVAILABLE end
   if ban.left > 0 then action = JUDGE end
-  local outcome, wait, room, reset, change, receipt, commit =
+  local outcome, wait, room, grows, reset, change, receipt, commit =
     apply(key, action, amount, kind == CONCURRENCY and span or detail, kind, count, period, capacity, options)
   if outcome == UNAVAILABLE then return outcome end
   if outcome == LIMITED and flags == STARTS_BAN and ban.left == 0 then startBan(banKey, banSpan) end
   if ban.left > 0 then
     if outcome ~= NEVER then outcome, wait = LIMITED, math.max(outcome == LIMITED and wait or 0, ban.left) end
-    return outcome + BANNED, wait, 0, math.max(reset, ban.left), 0
+    return outcome + BANNED, wait, 0, math.max(room > 0 and 0 or grows, ban.left), math.max(reset, ban.left), 0
   end
   if outcome == ALLOWED and action == TAKE and span > 0 then
     hold.left, hold.receipt, hold.cost, hold.refundable, hold.settled = span, change > 0 and receipt or 0, amount, amount, false
     use(AMEND, holdKey, hold, span)
   end
-  return outcome, wait, room, reset, change, receipt, commit
+  return outcome, wait, room, grows, reset, change, receipt, commit
 end

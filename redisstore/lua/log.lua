@@ -118,8 +118,19 @@ return function(action, amount, receipt, kind, count, period, _, options, now, e
   logged = logged + change
   local reset = logged > 0 and newest + period - clock or 0
   if change ~= 0 then expiry = now + reset end
+
+  -- There is more room once the oldest entry leaves, unless the key is in debt or
+  -- a refund has taken that entry.
+  local nextOut, most = oldest, math.min(logged, count) - 1
+  if commit and change > most then
+    nextOut = newest
+  elseif logged > count or logged > 0 and change < 0 then
+    nextOut = entry(set, search(set, gone, total + change, most) - 1)
+  end
+  local grows = logged > 0 and math.min(nextOut + period - clock, expiry - now) or 0
+
   local tidy = change > 0 and stale <= (commit and TRIM or 0)
   -- The receipt is the first time after the entry's.
-  return outcome, time, count - logged, reset < expiry - now and reset or expiry - now, change, newest + 1,
+  return outcome, time, count - logged, grows, reset < expiry - now and reset or expiry - now, change, newest + 1,
     expiry, (total + change) % WRAP, tidy and oldest - 1 or gone, newest, ahead, tidy and logged or 0, commit
 end

@@ -5,7 +5,7 @@ return function(action, _, _, _, _, _, _, record, now, expiry, _, receipt, cost,
   if action == JUDGE then
     record.left, record.receipt, record.cost, record.refundable = math.max(expiry - now, 0), receipt, cost, refundable
     record.settled = settled == 1
-    return ALLOWED, 0, 0, 0, 0
+    return ALLOWED, 0, 0, 0, 0, 0
   end
-  return ALLOWED, 0, 0, 0, 1, 0, now + record.left, record.receipt, record.cost, record.refundable, record.settled and 1 or 0
+  return ALLOWED, 0, 0, 0, 0, 1, 0, now + record.left, record.receipt, record.cost, record.refundable, record.settled and 1 or 0
 end

@@ -68,5 +68,5 @@ return function(action, amount, detail, _, count, period, _, options, now, expir
       expiry = math.max(last and struct.unpack('<d', last) - ahead or 0, now)
     end
   end
-  return outcome, time, count - held, expiry - now, change, receipt, expiry, held, gone, alone, ahead, 0, commit
+  return outcome, time, count - held, 0, expiry - now, change, receipt, expiry, held, gone, alone, ahead, 0, commit
 end

@@ -16,7 +16,7 @@ return function(action, amount, receipt, _, count, period, _, options, now, expi
   if expiry <= now then
     expiry, used = now - now % period + period, 0
     if options and options.ends ~= '' then expiry = calendarEnd(options.ends, now) end
-    if not expiry then return CLOCKS_DIFFER, 0, 0, 0, 0 end
+    if not expiry then return CLOCKS_DIFFER, 0, 0, 0, 0, 0 end
   end
 
   local outcome, time, change = ALLOWED, 0, 0
@@ -34,5 +34,6 @@ return function(action, amount, receipt, _, count, period, _, options, now, expi
 
   used = used + change
   if used > MAX_USED then used = MAX_USED end
-  return outcome, time, count - used, used > 0 and expiry - now or 0, change, expiry, expiry, used, 0, 0, 0
+  local reset = used > 0 and expiry - now or 0
+  return outcome, time, count - used, reset, reset, change, expiry, expiry, used, 0, 0, 0
 end
