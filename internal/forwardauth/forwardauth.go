@@ -64,6 +64,8 @@ func New(engine *rules.Engine, proxy Proxy, token access.Token, log *slog.Logger
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	// Every check has the same URL, so a cached answer would stand for them all.
+	w.Header()["Cache-Control"] = []string{"no-store"}
 	switch {
 	case h.token.IsSet() && !h.token.Matches(r.Header.Get(tokenHeader)):
 		h.misconfigured(w, http.StatusUnauthorized, "the proxy must send mete's --token in the "+tokenHeader+" header")

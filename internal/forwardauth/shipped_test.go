@@ -208,6 +208,10 @@ func forgeries(s *site) {
 	} {
 		s.expect(429, "POST /login", forged)
 	}
+	s.expect(200, "GET /", "X-Forwarded-Host: other")
+	if host := s.seen.Load().Get(hostHeader); host != "" && host != "example.com" {
+		s.t.Errorf("the rules saw example.com, and the application %q", host)
+	}
 	refused := func(line string, headers ...string) {
 		if r, err := s.try(line, "", headers...); err != nil || r.status < 400 || r.status >= 500 {
 			s.t.Errorf("%s %q: got %v, %v", line, headers, r, err)
@@ -259,18 +263,46 @@ func outages(s *site) {
 	s.expect(map[Proxy]int{Nginx: 500, Traefik: 500, Caddy: 502}[s.proxy], "GET /")
 }
 
+// startNginx puts settings in the http block, and makes edits to the shipped file.
+func (s *site) startNginx(settings string, edits ...string) {
+	if s.token != "" {
+		s.write("mete-token.conf", `proxy_set_header Mete-Token "`+s.token+`";`)
+	}
+	edits = append(edits, "listen 8080", "listen "+s.addr, "/var/www/html", s.dir, "/etc/nginx", s.dir)
+	main := "daemon off; master_process off; pid pid; events {} http { access_log off;" + settings
+	main += "include " + s.ship("nginx.conf", edits...) + ";"
+	for _, kind := range []string{"client_body", "proxy", "fastcgi", "uwsgi", "scgi"} {
+		main += kind + "_temp_path temp;"
+	}
+	s.start("nginx", "-p", s.dir, "-e", "stderr", "-c", s.write("main.conf", main+"}"))
+}
+
+func TestNginxChecksEveryRequestWhateverTheHTTPBlockSets(t *testing.T) {
+	const cache = "proxy_cache_path cache keys_zone=all:1m; proxy_cache all; proxy_cache_valid any 10m;"
+	for name, c := range map[string]struct {
+		settings string
+		edits    []string
+	}{
+		"a cache of everything":     {settings: cache + "proxy_ignore_headers Cache-Control;"},
+		"a cache that is left on":   {settings: cache, edits: []string{"proxy_cache off;", ""}},
+		"errors are intercepted":    {settings: "proxy_intercept_errors on;"},
+		"headers are not passed on": {settings: "proxy_pass_request_headers off;"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t, Nginx, "")
+			s.startNginx(c.settings, c.edits...)
+			s.use("attributes: {user: {header: X-User}}\nrules: [{name: each, key: [user], limit: 3/h}]", nil)
+			for _, user := range []string{"ann", "bob"} {
+				for _, want := range []int{200, 200, 200, 429, 429} {
+					s.expect(want, "GET /", "X-User: "+user)
+				}
+			}
+		})
+	}
+}
+
 func TestNginx(t *testing.T) {
-	testShipped(t, Nginx, func(s *site) {
-		if s.token != "" {
-			s.write("mete-token.conf", `proxy_set_header Mete-Token "`+s.token+`";`)
-		}
-		site := s.ship("nginx.conf", "listen 8080", "listen "+s.addr, "/var/www/html", s.dir, "/etc/nginx", s.dir)
-		main := "daemon off; master_process off; pid pid; events {} http { access_log off; include " + site + ";"
-		for _, kind := range []string{"client_body", "proxy", "fastcgi", "uwsgi", "scgi"} {
-			main += kind + "_temp_path temp;"
-		}
-		s.start("nginx", "-p", s.dir, "-e", "stderr", "-c", s.write("main.conf", main+"}"))
-	}, func(s *site) {
+	testShipped(t, Nginx, func(s *site) { s.startNginx("") }, func(s *site) {
 		// A file takes one pass through nginx's checks, and the application two.
 		s.write("file.txt", "file")
 		s.use("rules: [{name: all, limit: 4/h}]", nil)
@@ -284,10 +316,38 @@ func TestNginx(t *testing.T) {
 	})
 }
 
+func (s *site) startCaddy(edits ...string) {
+	site := s.ship("Caddyfile", append(edits, ":8080", strings.TrimPrefix(s.addr, "127.0.0.1"))...)
+	main := "{\n\tadmin off\n\tauto_https off\n\tdefault_bind 127.0.0.1\n}\n\nimport " + site + "\n"
+	s.start("caddy", "run", "--adapter", "caddyfile", "--config", s.write("main", main))
+}
+
 func TestCaddy(t *testing.T) {
-	testShipped(t, Caddy, func(s *site) {
-		site := s.ship("Caddyfile", ":8080", strings.TrimPrefix(s.addr, "127.0.0.1"))
-		main := "{\n\tadmin off\n\tauto_https off\n\tdefault_bind 127.0.0.1\n}\n\nimport " + site + "\n"
-		s.start("caddy", "run", "--adapter", "caddyfile", "--config", s.write("main", main))
-	})
+	testShipped(t, Caddy, func(s *site) { s.startCaddy() })
+}
+
+func TestCaddyTakesNoForgeryFromATrustedBalancer(t *testing.T) {
+	s := newSite(t, Caddy, "")
+	s.startCaddy(" {\n\t\t\turi", " {\ntrusted_proxies 127.0.0.1\nuri", "# The host that the rules saw.", "trusted_proxies 127.0.0.1")
+	if n := strings.Count(string(must(os.ReadFile(filepath.Join(s.dir, "Caddyfile")))), "trusted_proxies 127"); n != 2 {
+		t.Fatalf("%d of the two proxy blocks trust the balancer", n)
+	}
+	forgeries(s)
+	balancer(s)
+}
+
+func TestNoAnswerMayBeCached(t *testing.T) {
+	for _, proxy := range []Proxy{Nginx, Traefik, Caddy} {
+		h := handlerOf(engineOf("rules: [{name: one, limit: 1/h}]", nil), proxy, "", io.Discard)
+		// Admitted, refused, malformed, and lacking a header.
+		for _, target := range []string{"/", "/", "/%zz", ""} {
+			r := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "http://127.0.0.1"+Path, nil)
+			r.Header = http.Header{methodHeader: {"GET"}, hostHeader: {"a"}, targetHeader: {target}, chainHeader: {"192.0.2.1"}}
+			w := httptest.NewRecorder()
+			h.ServeHTTP(w, r)
+			if got := strings.Join(w.Header().Values("Cache-Control"), ","); got != "no-store" {
+				t.Errorf("%s, %q: %d has Cache-Control %q", proxy, target, w.Code, got)
+			}
+		}
+	}
 }
