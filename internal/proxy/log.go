@@ -7,6 +7,12 @@ import (
 	"github.com/mete/mete/rules"
 )
 
+// The upstream's failures.
+const (
+	noAnswer = "no answer from the upstream"
+	brokeOff = "the upstream's response broke off"
+)
+
 // warn ends the cause at its first quote, since net/http quotes what it could
 // not read, which may be a secret.
 func (p *Proxy) warn(message, cause string) {
@@ -25,6 +31,6 @@ func (p *Proxy) logUnavailable(_ context.Context, res *rules.Result) {
 type copyLog struct{ *Proxy }
 
 func (l copyLog) Write(line []byte) (int, error) {
-	l.warn("the upstream's response broke off", string(line))
+	l.warn(brokeOff, string(line))
 	return len(line), nil
 }

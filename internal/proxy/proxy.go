@@ -2,18 +2,18 @@
 package proxy
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log"
 	"log/slog"
-	"net"
 	"net/http"
-	"net/http/httputil"
 	"net/url"
+	"strings"
 	"sync"
-	"time"
 
 	"github.com/mete/mete/httplimit"
+	"github.com/mete/mete/internal/header"
 	"github.com/mete/mete/internal/warn"
 	"github.com/mete/mete/rules"
 )
@@ -39,71 +39,73 @@ func (u Upstream) String() string { return u.scheme + "://" + u.host }
 
 // Proxy passes the requests that an engine admits to an upstream.
 type Proxy struct {
-	engine    *rules.Engine
-	upstream  Upstream
-	limited   http.Handler
-	reverse   httputil.ReverseProxy
-	transport *http.Transport
-	timeouts  timeouts
-	log       *slog.Logger
-	warnings  *warn.Log
+	engine     *rules.Engine
+	upstream   Upstream
+	limit      func(http.Handler) http.Handler
+	transports transports
+	buffers    buffers
+	timeouts   timeouts
+	cutOff     chan struct{} // closed when a stop has no more time for requests
+	log        *slog.Logger
+	copyLog    *log.Logger
+	warnings   *warn.Log
 }
 
 // New returns a proxy, or an error if a rule cannot work in one.
 func New(engine *rules.Engine, upstream Upstream, logger *slog.Logger) (*Proxy, error) {
-	limit, err := httplimit.New(engine)
+	limit, err := httplimit.New(engine, httplimit.WithRefusal(refuse))
 	if err != nil {
 		return nil, err
 	}
-	p := &Proxy{engine: engine, upstream: upstream, timeouts: defaultTimeouts, log: logger, warnings: warn.New(logger)}
+	p := &Proxy{
+		engine:     engine,
+		upstream:   upstream,
+		limit:      limit,
+		transports: newTransports(),
+		timeouts:   defaultTimeouts,
+		cutOff:     make(chan struct{}),
+		log:        logger,
+		warnings:   warn.New(logger),
+	}
+	p.copyLog = log.New(copyLog{p}, "", 0)
 	engine.Observe(p.logUnavailable)
-	p.limited = limit(http.HandlerFunc(p.forward))
-	p.transport = &http.Transport{
-		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
-		TLSHandshakeTimeout: 10 * time.Second,
-		MaxIdleConnsPerHost: 1024,
-		// Shorter than the 5 s of Node, Apache and Uvicorn, so that a POST is not
-		// sent into a connection that the upstream is closing.
-		IdleConnTimeout:       4 * time.Second,
-		ExpectContinueTimeout: time.Second,
-		DisableCompression:    true,
-	}
-	p.reverse = httputil.ReverseProxy{
-		Rewrite:      p.rewrite,
-		Transport:    p.transport,
-		BufferPool:   new(buffers),
-		ErrorHandler: p.fail,
-		ErrorLog:     log.New(copyLog{p}, "", 0),
-	}
 	return p, nil
 }
 
 func (p *Proxy) serveHTTP(w http.ResponseWriter, r *http.Request) {
+	ctx, leave := context.WithCancel(r.Context())
+	defer leave()
+	r = r.WithContext(ctx) // a copy, since the server needs its own body back
+	x := &exchange{proxy: p, client: ctx, leave: leave}
 	if r.ContentLength != 0 {
-		body := &upload{ReadCloser: r.Body, client: http.NewResponseController(w), stall: p.timeouts.stall}
-		defer body.end()
-		copied := *r // the server needs its own body back
-		copied.Body, r = body, &copied
+		x.upload = newUpload(w, r, x)
+		defer x.upload.end()
+		r.Body = x.upload
+	}
+	if r.ProtoMajor == 2 {
+		stream := newStream(w, x)
+		defer stream.startWrite() // net/http writes the last of the response
+		w = stream
 	}
 	// The rules would see no path in x:http://host/login, and the upstream would.
-	if r.URL.Opaque != "" || r.Method == http.MethodConnect {
+	// HTTP/2 lets a space through, which would end the target in HTTP/1.
+	notAPath := r.URL.Opaque != "" || r.Method == http.MethodConnect || strings.Contains(r.URL.RawQuery, " ")
+	switch {
+	case notAPath:
 		http.Error(w, "Bad Request: the request's target is not a path.", http.StatusBadRequest)
+	case isGRPC(r.Header):
+		x.serveCall(w, r)
+	default:
+		p.limit(http.HandlerFunc(x.forward)).ServeHTTP(w, r)
+	}
+}
+
+func refuse(w http.ResponseWriter, _ *http.Request, res *rules.Result) {
+	if c, ok := w.(*call); ok {
+		c.refuse(res)
 		return
 	}
-	p.limited.ServeHTTP(w, r)
-}
-
-func (p *Proxy) forward(w http.ResponseWriter, r *http.Request) {
-	p.reverse.ServeHTTP(newResponse(w, r, p.timeouts.stall), r)
-}
-
-func (p *Proxy) fail(w http.ResponseWriter, r *http.Request, err error) {
-	if r.Context().Err() != nil {
-		// The client left or stalled. A 502 would earn it a refund under count_status.
-		panic(http.ErrAbortHandler)
-	}
-	p.warn("no answer from the upstream", err.Error())
-	http.Error(w, "Bad Gateway: the application did not answer.", http.StatusBadGateway)
+	header.Refuse(w, http.StatusTooManyRequests)
 }
 
 // buffers spares each response a new buffer for copying.

@@ -46,7 +46,7 @@ type rig struct {
 }
 
 func start(t *testing.T, text string, app http.HandlerFunc, adjust ...func(*rig)) *rig {
-	g := &rig{t: t, app: httptest.NewServer(app)}
+	g := &rig{t: t, app: httptest.NewServer(app)} // speaks only HTTP/1
 	t.Cleanup(g.app.Close)
 	engine := must(rules.New(must(rulefile.Parse("rules.yaml", []byte(text))).Set, must(mete.NewMemory())))
 	g.Proxy = must(New(engine, Upstream{"http", g.app.Listener.Addr().String()}, slog.New(slog.NewTextHandler(&g.log, nil))))
@@ -235,7 +235,7 @@ func TestOnlyListedStatusesAndHangUpsCount(t *testing.T) {
 			close(arrived)
 			<-r.Context().Done()
 		}
-	})
+	}, brief)
 	for range 5 {
 		g.expect(200, "POST /right")
 	}
@@ -276,7 +276,7 @@ func TestTLSOnBothSides(t *testing.T) {
 	defer app.Close()
 	g := start(t, generous, nothing, func(g *rig) {
 		g.tls, g.upstream = app.TLS, Upstream{"https", app.Listener.Addr().String()}
-		g.transport.TLSClientConfig = app.Client().Transport.(*http.Transport).TLSClientConfig.Clone()
+		g.trust(app)
 	})
 	res, err := app.Client().Get("https://" + g.addr)
 	if err != nil {

@@ -14,13 +14,13 @@ import (
 type response struct {
 	http.ResponseWriter
 	request          *http.Request
-	stall            time.Duration
+	exchange         *exchange
 	limits, policies []string
 }
 
-func newResponse(w http.ResponseWriter, r *http.Request, stall time.Duration) *response {
+func newResponse(w http.ResponseWriter, r *http.Request, x *exchange) *response {
 	h := w.Header()
-	res := &response{w, r, stall, h["Ratelimit"], h["Ratelimit-Policy"]}
+	res := &response{w, r, x, h["Ratelimit"], h["Ratelimit-Policy"]}
 	clear(h)
 	return res
 }
@@ -33,8 +33,12 @@ func (w *response) WriteHeader(status int) {
 			h["Content-Type"] = nil // or net/http would guess one
 		}
 		// Or net/http would wait for the rest of the upload, and swallow it.
-		if body, ok := w.request.Body.(*upload); ok && !body.whole.Load() {
+		body := w.exchange.upload
+		if w.request.ProtoMajor == 1 && body != nil && !body.whole.Load() {
 			h.Set("Connection", "close")
+		}
+		if isGRPC(h) && h["Content-Length"] == nil {
+			h["Content-Length"] = nil // or net/http would add one to the call's metadata
 		}
 	}
 	w.ResponseWriter.WriteHeader(status)
@@ -51,7 +55,7 @@ func (w *response) addLimits(h http.Header) {
 
 func namesPolicies(lines []string) bool { return len(lines) == 0 || strings.HasPrefix(lines[0], `"`) }
 
-// Hijack starts a WebSocket or another upgrade, which ends when the proxy stops.
+// Hijack starts a WebSocket or another upgrade, which ends with the upstream's request.
 func (w *response) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	conn, buffers, err := http.NewResponseController(w.ResponseWriter).Hijack()
 	if err != nil {
@@ -59,7 +63,7 @@ func (w *response) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	}
 	w.addLimits(w.Header())
 	context.AfterFunc(w.request.Context(), func() { _ = conn.Close() })
-	return tunnel{conn, w.stall}, buffers, nil
+	return tunnel{conn, w.exchange}, buffers, nil
 }
 
 func (w *response) Unwrap() http.ResponseWriter { return w.ResponseWriter }
@@ -67,13 +71,22 @@ func (w *response) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 // A tunnel is the client's side of an upgraded connection.
 type tunnel struct {
 	net.Conn
-	stall time.Duration
+	exchange *exchange
+}
+
+// Read takes the client's close for its leaving, since the upstream may ignore it.
+func (t tunnel) Read(b []byte) (int, error) {
+	n, err := t.Conn.Read(b)
+	if err != nil {
+		t.exchange.leave()
+	}
+	return n, err
 }
 
 // CloseWrite follows the upstream's close. A client that ignores it must not
 // hold its slots for ever.
 func (t tunnel) CloseWrite() error {
-	if err := t.SetReadDeadline(time.Now().Add(t.stall)); err != nil {
+	if err := t.SetReadDeadline(time.Now().Add(t.exchange.proxy.timeouts.stall)); err != nil {
 		return err
 	}
 	return closeWrite(t.Conn)

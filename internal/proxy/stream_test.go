@@ -11,7 +11,7 @@ import (
 
 const stall = 500 * time.Millisecond
 
-func impatient(g *rig) { g.timeouts.header, g.timeouts.stall = stall, stall }
+func impatient(g *rig) { g.timeouts.header, g.timeouts.stall, g.timeouts.look = stall, stall, stall/25 }
 
 var upgrade = []string{"Connection: Upgrade", "Upgrade: websocket"}
 

@@ -1,9 +1,10 @@
 package proxy
 
 import (
+	"errors"
 	"io"
-	"net"
 	"net/http"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,16 +12,43 @@ import (
 
 // An upload is a request's body, which may take any time while it keeps coming.
 type upload struct {
-	io.ReadCloser
-	client *http.ResponseController
-	stall  time.Duration
-	whole  atomic.Bool
+	body     io.ReadCloser
+	client   *http.ResponseController
+	exchange *exchange
+	http2    bool
+	mayPause bool // a gRPC stream, like a WebSocket, can be quiet for any time
+	whole    atomic.Bool
+	closed   atomic.Bool
 
 	mu    sync.Mutex // the transport may still be reading when the handler returns
 	ended bool
 }
 
+func newUpload(w http.ResponseWriter, r *http.Request, x *exchange) *upload {
+	return &upload{
+		body:     r.Body,
+		client:   http.NewResponseController(w),
+		exchange: x,
+		http2:    r.ProtoMajor == 2,
+		mayPause: r.ProtoMajor == 2 && isGRPC(r.Header),
+	}
+}
+
 func (u *upload) Read(b []byte) (int, error) {
+	n, err := u.read(b)
+	switch {
+	case err == nil, err == io.EOF, u.closed.Load():
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		u.exchange.abandon()
+	default:
+		// The error would end the upstream's request at once, and free its slots.
+		u.exchange.leave()
+		<-u.exchange.upstream.Done()
+	}
+	return n, err
+}
+
+func (u *upload) read(b []byte) (int, error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	switch {
@@ -29,16 +57,26 @@ func (u *upload) Read(b []byte) (int, error) {
 		return 0, io.EOF
 	case u.ended:
 		return 0, http.ErrBodyReadAfterClose
+	case u.mayPause:
+	case u.http2:
+		u.allow(u.exchange.proxy.timeouts.stall)
+		defer u.setDeadline(time.Time{}) // a stream's deadline strikes between reads too
+	default:
+		u.allow(u.exchange.proxy.timeouts.stall)
 	}
-	u.allow(u.stall)
-	n, err := u.ReadCloser.Read(b)
+	n, err := u.body.Read(b)
 	u.whole.Store(err == io.EOF)
 	return n, err
 }
 
+func (u *upload) Close() error {
+	u.closed.Store(true)
+	return u.body.Close()
+}
+
 // end stops the reading, and bounds net/http's wait for what is left.
 func (u *upload) end() {
-	if u.whole.Load() {
+	if u.whole.Load() && !u.http2 {
 		return
 	}
 	if !u.mu.TryLock() {
@@ -47,45 +85,13 @@ func (u *upload) end() {
 	}
 	defer u.mu.Unlock()
 	u.ended = true
-	u.allow(min(u.stall, time.Second))
-}
-
-func (u *upload) allow(d time.Duration) {
-	_ = u.client.SetReadDeadline(time.Now().Add(d)) // fails only on a closed connection
-}
-
-// stallListener cuts off clients that stop reading.
-type stallListener struct {
-	net.Listener
-	stall time.Duration
-}
-
-func (l stallListener) Accept() (net.Conn, error) {
-	c, err := l.Listener.Accept()
-	if err != nil {
-		return nil, err
+	if !u.http2 {
+		u.allow(min(u.exchange.proxy.timeouts.stall, time.Second))
 	}
-	return &stallConn{c, l.stall}, nil
 }
 
-type stallConn struct {
-	net.Conn
-	stall time.Duration
-}
+func (u *upload) allow(d time.Duration) { u.setDeadline(time.Now().Add(d)) }
 
-func (c *stallConn) Write(b []byte) (int, error) {
-	if err := c.SetWriteDeadline(time.Now().Add(c.stall)); err != nil {
-		return 0, err
-	}
-	return c.Conn.Write(b)
-}
-
-// CloseWrite lets net/http deliver an answer to a client that is still sending.
-func (c *stallConn) CloseWrite() error { return closeWrite(c.Conn) }
-
-func closeWrite(c net.Conn) error {
-	if half, ok := c.(interface{ CloseWrite() error }); ok {
-		return half.CloseWrite()
-	}
-	return c.Close()
+func (u *upload) setDeadline(t time.Time) {
+	_ = u.client.SetReadDeadline(t) // fails only on a closed connection
 }
