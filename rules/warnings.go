@@ -146,17 +146,18 @@ type slip struct {
 }
 
 const (
-	asRegexp  = "looks like a regular expression, but only * is special"
+	asRegexp  = "looks like a regular expression, but is not read as one"
 	fixRegexp = "write * for any run of characters, and alternatives as a list in brackets"
 	asList    = "looks like several values, but is matched as one"
 	fixList   = "write them as a list in brackets, such as [a, b]"
+
+	fixPlaceholder = `write {id} for any one segment, and quote the path, as in "/orders/{id}"`
 )
 
 var pathSlips = []slip{
-	{regexp.MustCompile(`/:[A-Za-z_]`), "has a placeholder like :id, which matches only those very characters",
-		"write {id} for any one segment"},
+	{regexp.MustCompile(`/:[A-Za-z_]`), "has a placeholder like :id, which matches only those very characters", fixPlaceholder},
 	{regexp.MustCompile(`/(<[\w:]+>|\[\w+\]|\$\{\w+\}|\{\{\w+\}\})`),
-		"has a placeholder like <id> or [id], which matches only those very characters", "write {id} for any one segment"},
+		"has a placeholder like <id> or [id], which matches only those very characters", fixPlaceholder},
 	{regexp.MustCompile(`/(\[+\.\.\.\w+\]+|\{\*+\w*\}|\*(filepath|path|any|rest|splat|wildcard))$`),
 		"names the rest of the path, and the name is matched too", "write * alone"},
 	{regexp.MustCompile(`[,|]\s*/|\s/`), asList, "write them as a list in brackets, such as [/a, /b]"},
