@@ -2,15 +2,18 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/mete/mete/internal/access"
+	"github.com/mete/mete/internal/listen"
 )
 
 // accessFlags say who may call a node's ports, and how.
@@ -41,24 +44,34 @@ func (f *accessFlags) checkTokens(admin port, ports []port) error {
 	return nil
 }
 
-// loadTLS returns nil if the flags do not ask for TLS.
-func (f *accessFlags) loadTLS() (config *tls.Config, err error) {
+// followTLS returns settings that follow the certificate's files until ctx ends,
+// or nil if the flags do not ask for TLS.
+func (f *accessFlags) followTLS(ctx context.Context, log *slog.Logger) (*tls.Config, error) {
 	if (f.TLSCert == "") != (f.TLSKey == "") {
 		return nil, usagef("give both --tls-cert and --tls-key; they may name the same file")
 	}
-	if f.TLSCert != "" {
-		cert, certErr := readPEM("--tls-cert", f.TLSCert)
-		key, keyErr := readPEM("--tls-key", f.TLSKey)
-		if err := errors.Join(certErr, keyErr); err != nil {
-			return nil, err
-		}
-		pair, err := tls.X509KeyPair(cert, key)
-		if err != nil {
-			return nil, fmt.Errorf("--tls-cert and --tls-key must be a PEM certificate and its unencrypted key: %w", err)
-		}
-		config = &tls.Config{Certificates: []tls.Certificate{pair}}
+	if f.TLSCert == "" {
+		return nil, nil
 	}
-	return config, nil
+	certificate, err := listen.NewCertificate(f.readPair)
+	if err != nil {
+		return nil, err
+	}
+	go certificate.Follow(ctx, log)
+	return certificate.Config(), nil
+}
+
+func (f *accessFlags) readPair() (tls.Certificate, error) {
+	cert, certErr := readPEM("--tls-cert", f.TLSCert)
+	key, keyErr := readPEM("--tls-key", f.TLSKey)
+	if err := errors.Join(certErr, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	pair, err := tls.X509KeyPair(cert, key)
+	if err != nil {
+		return pair, fmt.Errorf("--tls-cert and --tls-key must be a PEM certificate and its unencrypted key: %w", err)
+	}
+	return pair, nil
 }
 
 func readPEM(flag, path string) ([]byte, error) {

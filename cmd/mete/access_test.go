@@ -11,11 +11,18 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
+
+	"github.com/mete/mete/internal/redistest"
 	"github.com/mete/mete/rules"
 )
 
@@ -42,7 +49,7 @@ func TestEachPortWantsItsOwnToken(t *testing.T) {
 	client := &http.Client{Transport: &http.Transport{TLSClientConfig: trust, DisableKeepAlives: true}}
 	for scheme, flags := range map[string][]string{
 		"http://":  nil,
-		"https://": {"--tls-cert", both, "--tls-key", both, "--listen", "0.0.0.0:0", "--admin-listen", ":0"},
+		"https://": {"--tls-cert", both, "--tls-key", both, "--listen", "0.0.0.0:0", "--admin-listen", ":0", "--drain-delay", "0s"},
 	} {
 		api, admin := startInProcess(t, append(flags, "--admin-token", "admin-s3cret")...)
 		for _, c := range []struct {
@@ -181,4 +188,57 @@ func TestSlowAndOversizedRequestsAreCutOff(t *testing.T) {
 		}
 	}
 	calls.Wait()
+}
+
+func TestEveryPortFollowsTheCertificate(t *testing.T) {
+	t.Parallel()
+	oldCert, oldKey, trustsOld := selfSigned(t)
+	newCert, newKey, trustsNew := selfSigned(t)
+	cert, key := tempFile(t, "cert.pem", oldCert), tempFile(t, "key.pem", oldKey)
+	envoy := "127.0.0.1:" + redistest.FreePort(t)
+	serve := startNode(t, inProcess, "serve", plenty, "--tls-cert", cert, "--tls-key", key, "--envoy-listen", envoy)
+	proxy := startNode(t, inProcess, "proxy", plenty, "--tls-cert", cert, "--tls-key", key, "--upstream", "http://"+serve.api)
+	step := func(path, text, logs string, trust *tls.Config) {
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		redistest.Await(t, logs, func() bool {
+			return strings.Contains(serve.log.String(), logs) && strings.Contains(proxy.log.String(), logs)
+		})
+		for _, address := range []string{serve.api, serve.admin, envoy, proxy.api, proxy.admin} {
+			conn, err := tls.Dial("tcp", address, trust)
+			if err != nil {
+				t.Fatalf("after %q: %v", logs, err)
+			}
+			_ = conn.Close()
+		}
+	}
+	step(cert, newCert, "certificate not loaded", trustsOld)
+	step(key, newKey, "certificate loaded", trustsNew)
+}
+
+func TestWrongTokensAreLoggedOnceAMinuteInEveryDoor(t *testing.T) {
+	envoy := "127.0.0.1:" + redistest.FreePort(t)
+	n := startNode(t, inProcess, "serve", plenty,
+		"--token", "s3cret", "--admin-token", "admin-s3cret", "--forward-auth", "caddy", "--envoy-listen", envoy)
+	conn := ok(grpc.NewClient(envoy, grpc.WithTransportCredentials(insecure.NewCredentials())))
+	defer conn.Close()
+	for range 5 {
+		statusAnew(http.MethodPost, n.url("take"))
+		statusAnew(http.MethodPost, n.url("take"), "Authorization", "Bearer near-s3cret")
+		statusAnew(http.MethodGet, n.url("auth"), "Mete-Token", "near-s3cret")
+		statusAnew(http.MethodGet, "http://"+n.admin+"/metrics")
+		statusAnew(http.MethodGet, "http://ann:near-s3cret@"+n.admin+"/metrics")
+		call := metadata.AppendToOutgoingContext(t.Context(), "authorization", "Bearer near-s3cret")
+		_, _ = rls.NewRateLimitServiceClient(conn).ShouldRateLimit(call, &rls.RateLimitRequest{})
+	}
+	log := n.stop() // which fails if a token is in it
+	for _, door := range []string{"api", "forward-auth", "admin", "envoy"} {
+		if strings.Count(log, `msg="refused a wrong token" door=`+door+` cause="from 127.0.0.1:`) != 1 {
+			t.Errorf("want one line for %s in\n%s", door, log)
+		}
+	}
+	if strings.Count(log, "refused a call with no token") != 1 {
+		t.Errorf("want one line for the API's missing token in\n%s", log)
+	}
 }

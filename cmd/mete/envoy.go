@@ -12,5 +12,7 @@ func (c *serveCmd) openEnvoy(n *node) (serveFunc, error) {
 	if err != nil {
 		return nil, err
 	}
+	service.DrainTimeout = c.DrainTimeout
+	n.onStopping = append(n.onStopping, service.Withdraw)
 	return func(ctx context.Context, listener net.Listener) error { return service.Serve(ctx, listener, n.tls) }, nil
 }

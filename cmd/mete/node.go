@@ -14,6 +14,7 @@ import (
 	"slices"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/admin"
@@ -36,6 +37,8 @@ type nodeFlags struct {
 	storeFlags
 	stateFlags
 	accessFlags
+	connectionFlags
+	drainFlags
 	observeFlags
 }
 
@@ -49,16 +52,17 @@ type node struct {
 	memory  *mete.Memory      // the store, or beside Redis that of the rules of scope node
 	metrics *metrics.Collector
 
-	stopping atomic.Bool
+	stopping   atomic.Bool
+	onStopping []func() // called when stopping is set
 
 	source      atomic.Pointer[ruleSource] // set after the ports open, and before they serve
 	rulesStatus func() rulefile.Status
 }
 
 // serveAPI serves a handler of short requests and answers.
-func (n *node) serveAPI(handler http.Handler) serveFunc {
+func (n *node) serveAPI(handler http.Handler, drainTimeout time.Duration) serveFunc {
 	return func(ctx context.Context, listener net.Listener) error {
-		return listen.ServeAPI(ctx, listener, handler, n.tls, n.log)
+		return listen.ServeAPI(ctx, listener, handler, n.tls, drainTimeout, n.log)
 	}
 }
 
@@ -69,12 +73,18 @@ func (f *nodeFlags) run(ctx context.Context, s streams, ports ...port) (err erro
 	if err := f.checkTokens(adminPort, ports); err != nil {
 		return err
 	}
+	if err := f.checkDrain(); err != nil {
+		return err
+	}
 	ports = slices.Insert(ports, 1, adminPort)
 
 	logs := logqueue.New(slog.NewTextHandler(s.err, nil)) // requests log too, and must not wait
 	defer logs.Close()
 	n := &node{log: slog.New(logs)}
-	if n.tls, err = f.loadTLS(); err != nil {
+	certificates, stopCertificates := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopCertificates()
+	n.tls, err = f.followTLS(certificates, n.log)
+	if err != nil {
 		return err
 	}
 	file, err := f.readRules()
@@ -117,6 +127,9 @@ func (f *nodeFlags) run(ctx context.Context, s streams, ports ...port) (err erro
 		}
 		defer ports[i].listener.Close()
 	}
+	if err := f.limitConnections(n, ports); err != nil {
+		return err
+	}
 
 	state := &stateKeeper{flags: f, node: n, first: ports[0]}
 	defer func() { err = errors.Join(err, state.close()) }() // after the ports have drained
@@ -130,7 +143,7 @@ func (f *nodeFlags) run(ctx context.Context, s streams, ports ...port) (err erro
 	// collection every few milliseconds. Pages that are never touched put a
 	// floor under the heap; a higher GOGC would multiply the store's memory too.
 	defer runtime.KeepAlive(make([]byte, heapFloor))
-	return n.serveAll(ctx, ports)
+	return n.serveAll(ctx, ports, f.drainDelay(ports))
 }
 
 func (f *nodeFlags) openAdmin(n *node) (serveFunc, error) {
@@ -139,5 +152,6 @@ func (f *nodeFlags) openAdmin(n *node) (serveFunc, error) {
 	refused := top.New(n.engine)
 	mux.Handle("GET /v1/top", admin.Top(n.engine, refused))
 	mux.Handle("POST /v1/reset", admin.Reset(n.engine, refused, n.log))
-	return n.withDashboard(mux, n.serveAPI(admin.Handler(mux, f.AdminToken, n.stopping.Load))), nil
+	handler := admin.Handler(mux, f.AdminToken.Logged(n.log, "admin"), n.stopping.Load)
+	return n.withDashboard(mux, n.serveAPI(handler, adminDrainTimeout)), nil
 }

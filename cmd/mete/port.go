@@ -7,6 +7,7 @@ import (
 	"net"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/mete/mete/internal/listen"
 )
@@ -26,7 +27,7 @@ type port struct {
 }
 
 // A serveFunc serves a listener until ctx ends, and returns once the requests
-// in progress are answered. The listener is plain TCP.
+// in progress are answered. The listener has no TLS.
 type serveFunc func(ctx context.Context, listener net.Listener) error
 
 func (p *port) bind() (err error) {
@@ -36,13 +37,26 @@ func (p *port) bind() (err error) {
 	return nil
 }
 
-// serveAll serves bound ports until ctx ends or one of them fails.
-func (n *node) serveAll(ctx context.Context, ports []port) error {
-	ctx, stop := context.WithCancel(ctx)
+// name is what the log calls the port.
+func (p *port) name() string { return strings.TrimSuffix(strings.TrimPrefix(p.flag, "--"), "-listen") }
+
+// serveAll serves bound ports until drainDelay after told ends, or until one of
+// them fails.
+func (n *node) serveAll(told context.Context, ports []port, drainDelay time.Duration) error {
+	ctx, stop := context.WithCancel(context.WithoutCancel(told))
 	defer stop()
+	defer context.AfterFunc(told, func() {
+		n.withdraw()
+		n.log.Info("stopping", "drain_delay", drainDelay)
+		select {
+		case <-time.After(drainDelay):
+			stop()
+		case <-ctx.Done():
+		}
+	})()
 	var bound []any
 	for _, p := range ports {
-		bound = append(bound, strings.TrimSuffix(strings.TrimPrefix(p.flag, "--"), "-listen"), p.listener.Addr())
+		bound = append(bound, p.name(), p.listener.Addr())
 	}
 	n.log.Info("serving", bound...)
 
@@ -57,7 +71,7 @@ func (n *node) serveAll(ctx context.Context, ports []port) error {
 		}
 	}
 	context.AfterFunc(ctx, func() {
-		n.stopping.Store(true)
+		n.withdraw()
 		draining.Wait()
 		stopLast()
 	})
@@ -70,4 +84,12 @@ func (n *node) serveAll(ctx context.Context, ports []port) error {
 		n.log.Info("stopped")
 	}
 	return err
+}
+
+// withdraw tells balancers to send no more.
+func (n *node) withdraw() {
+	n.stopping.Store(true)
+	for _, tell := range n.onStopping {
+		tell()
+	}
 }

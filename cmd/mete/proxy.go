@@ -23,5 +23,6 @@ func (c *proxyCmd) openProxy(n *node) (serveFunc, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.SetDrainTimeout(c.DrainTimeout)
 	return func(ctx context.Context, listener net.Listener) error { return p.Serve(ctx, listener, n.tls) }, nil
 }

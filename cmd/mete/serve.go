@@ -31,5 +31,5 @@ func (c *serveCmd) openAPI(n *node) (serveFunc, error) {
 			return nil, err
 		}
 	}
-	return n.serveAPI(api), nil
+	return n.serveAPI(api, c.DrainTimeout), nil
 }

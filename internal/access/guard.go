@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"github.com/mete/mete/internal/api"
+	"github.com/mete/mete/internal/listen"
 )
 
 // AdmitProgram guards a port that only programs call. It answers a request
@@ -13,8 +14,10 @@ func (t Token) AdmitProgram(w http.ResponseWriter, r *http.Request) bool {
 	case !t.IsSet():
 		return admitHost(w, r) && admitOrigin(w, r)
 	case t.MatchesBearer(first(r.Header, "Authorization")):
+		listen.SeatOf(r.Context()).Vouch()
 		return true // no browser adds a bearer token by itself
 	}
+	t.LogRefusal(r.RemoteAddr, first(r.Header, "Authorization") != "")
 	w.Header().Set("WWW-Authenticate", `Bearer realm="mete"`)
 	api.Problem(w, http.StatusUnauthorized, `send the value of --token as "Authorization: Bearer TOKEN"`)
 	return false
@@ -30,8 +33,13 @@ func (t Token) AdmitOperator(w http.ResponseWriter, r *http.Request) bool {
 	if !t.IsSet() {
 		return admitHost(w, r)
 	}
-	if _, password, ok := r.BasicAuth(); ok && t.Matches(password) || t.MatchesBearer(first(r.Header, "Authorization")) {
+	authorization := first(r.Header, "Authorization")
+	if _, password, ok := r.BasicAuth(); ok && t.Matches(password) || t.MatchesBearer(authorization) {
+		listen.SeatOf(r.Context()).Vouch()
 		return true
+	}
+	if authorization != "" { // a browser always asks without one first
+		t.LogRefusal(r.RemoteAddr, true)
 	}
 	w.Header().Add("WWW-Authenticate", `Basic realm="mete admin", charset="UTF-8"`)
 	w.Header().Add("WWW-Authenticate", `Bearer realm="mete admin"`)

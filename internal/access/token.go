@@ -17,6 +17,7 @@ type Token struct {
 	digest   *[sha256.Size]byte
 	controls bool
 	text     *string
+	refusals *refusals // nil unless it is Logged
 }
 
 // UnmarshalText drops the white space and byte order mark that a secret's file
@@ -25,7 +26,11 @@ type Token struct {
 func (t *Token) UnmarshalText(text []byte) error {
 	*t = Token{}
 	if text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\uFEFF"))); len(text) > 0 {
-		*t = Token{new(sha256.Sum256(text)), bytes.ContainsFunc(text, unicode.IsControl), new(string(text))}
+		*t = Token{
+			digest:   new(sha256.Sum256(text)),
+			controls: bytes.ContainsFunc(text, unicode.IsControl),
+			text:     new(string(text)),
+		}
 	}
 	return nil
 }

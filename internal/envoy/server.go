@@ -18,11 +18,14 @@ import (
 	"google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/tap"
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/access"
+	"github.com/mete/mete/internal/listen"
 	"github.com/mete/mete/internal/warn"
 	"github.com/mete/mete/rules"
 )
@@ -34,14 +37,21 @@ const (
 	// A worker keeps its grown stack from call to call. It is busy while Redis
 	// answers, so there are more than cores; further calls get new goroutines.
 	workers = 128
+	// A caller keeps its connection for ever, so new replicas would get no traffic.
+	maxConnectionAge = 5 * time.Minute
 )
 
 // Server answers Envoy from an engine.
 type Server struct {
+	// DrainTimeout is how long the calls in progress have at a stop.
+	DrainTimeout time.Duration
+
 	engine   *rules.Engine
 	token    access.Token
 	warnings *warn.Log
-	patience time.Duration // for a handshake, for a call, and for the last calls
+	health   *health.Server
+	patience time.Duration // for a handshake, and for a call
+	maxAge   time.Duration // of a connection
 }
 
 // New returns a server that decides by the engine, for callers with the token
@@ -50,8 +60,16 @@ func New(engine *rules.Engine, token access.Token, log *slog.Logger) (*Server, e
 	if err := engine.CheckDoor(rules.ViaEnvoy); err != nil {
 		return nil, err
 	}
-	return &Server{engine: engine, token: token, warnings: warn.New(log), patience: 10 * time.Second}, nil
+	const patience = 10 * time.Second
+	return &Server{
+		DrainTimeout: patience,
+		engine:       engine, token: token.Logged(log, "envoy"), warnings: warn.New(log), health: health.NewServer(),
+		patience: patience, maxAge: maxConnectionAge,
+	}, nil
 }
+
+// Withdraw makes health checks fail. Decisions are still served.
+func (s *Server) Withdraw() { s.health.Shutdown() }
 
 // Serve answers until ctx ends, and returns once the calls in progress are
 // answered. secure may be nil.
@@ -61,23 +79,26 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener, secure *tls.C
 		grpc.InTapHandle(func(call context.Context, info *tap.Info) (context.Context, error) { return s.admit(ctx, call, info) }),
 		grpc.NumStreamWorkers(workers), grpc.WaitForHandlers(true), grpc.ConnectionTimeout(s.patience),
 		grpc.MaxRecvMsgSize(maxMessage), grpc.MaxHeaderListSize(maxHeaders), grpc.MaxConcurrentStreams(maxStreams),
+		// Any rate of pings is allowed. A MinTime of 0 would mean five minutes.
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Nanosecond, PermitWithoutStream: true}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionAge: s.maxAge, MaxConnectionAgeGrace: s.patience}),
 	}
 	if secure != nil {
 		secure = secure.Clone()
 		secure.NextProtos = nil // gRPC adds h2, and speaks nothing else
 		options = append(options, grpc.Creds(credentials.NewTLS(secure)))
 	}
-	server, healthy := grpc.NewServer(options...), health.NewServer()
+	server := grpc.NewServer(options...)
 	defer server.Stop()
 	service := rls.RateLimitService_ServiceDesc
 	service.HandlerType, service.Methods = nil, []grpc.MethodDesc{{MethodName: "ShouldRateLimit", Handler: s.handle}}
 	server.RegisterService(&service, nil)
-	healthy.SetServingStatus(service.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
-	grpc_health_v1.RegisterHealthServer(server, healthy)
+	s.health.SetServingStatus(service.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
+	grpc_health_v1.RegisterHealthServer(server, s.health)
 
 	defer context.AfterFunc(ctx, func() {
-		healthy.Shutdown()
-		defer time.AfterFunc(s.patience, server.Stop).Stop()
+		s.Withdraw()
+		defer time.AfterFunc(s.DrainTimeout, server.Stop).Stop()
 		server.GracefulStop()
 	})()
 	if err := server.Serve(listener); !errors.Is(err, grpc.ErrServerStopped) {
@@ -89,16 +110,20 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener, secure *tls.C
 // admit checks a call's token before its message is read, and sets when the
 // call is cut off. The contexts that it makes end with the call's own.
 func (s *Server) admit(serving, call context.Context, info *tap.Info) (context.Context, error) {
-	switch info.FullMethodName {
-	case grpc_health_v1.Health_Watch_FullMethodName:
+	var err error
+	if info.FullMethodName == rls.RateLimitService_ShouldRateLimit_FullMethodName {
+		err = s.checkToken(call, info.Header["authorization"])
+	} else {
+		err = takeSeat(call)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if info.FullMethodName == grpc_health_v1.Health_Watch_FullMethodName {
 		watch, cancel := context.WithCancel(call)
 		stop := context.AfterFunc(serving, cancel)
 		context.AfterFunc(watch, func() { stop() })
 		return watch, nil
-	case rls.RateLimitService_ShouldRateLimit_FullMethodName:
-		if s.token.IsSet() && !slices.ContainsFunc(info.Header["authorization"], s.token.MatchesBearer) {
-			return nil, status.Error(codes.Unauthenticated, "send the token as the metadata authorization: Bearer TOKEN")
-		}
 	}
 	if deadline, ok := call.Deadline(); ok && time.Until(deadline) <= s.patience {
 		return call, nil
@@ -108,9 +133,37 @@ func (s *Server) admit(serving, call context.Context, info *tap.Info) (context.C
 	return bounded, nil
 }
 
+func (s *Server) checkToken(call context.Context, sent []string) error {
+	if s.token.IsSet() && !slices.ContainsFunc(sent, s.token.MatchesBearer) {
+		s.token.LogRefusal(caller(call).String(), len(sent) > 0)
+		return status.Error(codes.Unauthenticated, "send the token as the metadata authorization: Bearer TOKEN")
+	}
+	listen.SeatAt(caller(call)).Vouch()
+	return nil
+}
+
+// takeSeat bounds the calls that need no token. Decisions take no seat, since
+// Envoy admits a request whose call is turned away.
+func takeSeat(call context.Context) error {
+	seat := listen.SeatAt(caller(call))
+	admitted := seat.Begin()
+	if !admitted {
+		return status.Error(codes.ResourceExhausted, "too many calls are open")
+	}
+	context.AfterFunc(call, seat.End)
+	return nil
+}
+
+func caller(call context.Context) net.Addr {
+	from, _ := peer.FromContext(call) // a server's calls all have one
+	return from.Addr
+}
+
 func (s *Server) handle(_ any, ctx context.Context, receive func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
 	var request message
-	if err := receive(&request); err != nil {
+	err := receive(&request)
+	defer listen.SeatAt(caller(ctx)).Release(len(request) + maxHeaders)
+	if err != nil {
 		return nil, err
 	}
 	response, err := s.Decide(ctx, request)

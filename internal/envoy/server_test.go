@@ -92,7 +92,7 @@ func TestTokenGuardsDecisionsButNotHealth(t *testing.T) {
 
 func TestAHealthWatchDoesNotHoldUpStopping(t *testing.T) {
 	s := newServer(frozen(), "[{name: all, limit: 1/h}]")
-	s.patience = time.Hour
+	s.patience, s.DrainTimeout = time.Hour, time.Hour
 	r := start(t, s)
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	defer cancel()

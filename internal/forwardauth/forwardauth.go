@@ -12,6 +12,7 @@ import (
 
 	"github.com/mete/mete/internal/access"
 	"github.com/mete/mete/internal/header"
+	"github.com/mete/mete/internal/listen"
 	"github.com/mete/mete/internal/warn"
 	"github.com/mete/mete/rules"
 )
@@ -60,7 +61,7 @@ func New(engine *rules.Engine, proxy Proxy, token access.Token, log *slog.Logger
 	if err := engine.CheckDoor(rules.ViaForwardAuth); err != nil {
 		return nil, err
 	}
-	return &Handler{engine, proxy, token, warn.New(log)}, nil
+	return &Handler{engine, proxy, token.Logged(log, "forward-auth"), warn.New(log)}, nil
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -68,12 +69,14 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header()["Cache-Control"] = []string{"no-store"}
 	switch {
 	case h.token.IsSet() && !h.token.Matches(r.Header.Get(tokenHeader)):
+		h.token.LogRefusal(r.RemoteAddr, r.Header.Get(tokenHeader) != "")
 		h.misconfigured(w, http.StatusUnauthorized, "the proxy must send mete's --token in the "+tokenHeader+" header")
 		return
 	case !h.token.IsSet() && rebound(r):
 		h.misconfigured(w, http.StatusForbidden, "without --token, the proxy must call mete as localhost or by its IP address")
 		return
 	}
+	listen.SeatOf(r.Context()).Vouch()
 	c, lacking := readCheck(r.Header)
 	if lacking != "" {
 		h.misconfigured(w, http.StatusBadRequest, h.proxy.fix(lacking))

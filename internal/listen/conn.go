@@ -43,7 +43,7 @@ func (c *conn) SetWriteDeadline(t time.Time) error {
 
 // CloseWrite lets net/http deliver an answer to a caller that is still sending.
 func (c *conn) CloseWrite() error {
-	if tcp, ok := c.Conn.(*net.TCPConn); ok {
+	if tcp, ok := c.Conn.(interface{ CloseWrite() error }); ok {
 		return tcp.CloseWrite()
 	}
 	return nil

@@ -3,6 +3,7 @@ package listen
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -17,16 +18,16 @@ const (
 	// Longer than the 90 s for which Go's clients keep a connection, so that
 	// they close first and never send a take into one that is closing.
 	idleTimeout = 2 * time.Minute
-	// By then every request that is not waiting its turn has finished or timed out.
-	stopTimeout = ReadTimeout + writeTimeout + time.Second
 
 	maxHeaderBytes = 64 << 10
 )
 
 // ServeAPI is [Serve] for short requests and answers. It cuts off callers that
 // are slow to send or to read, but gives the handler as long as it needs.
-// config is nil for plain HTTP.
-func ServeAPI(ctx context.Context, listener net.Listener, handler http.Handler, config *tls.Config, log *slog.Logger) error {
+// config is nil for plain HTTP. Requests that outlast grace are no error.
+func ServeAPI(ctx context.Context, listener net.Listener, handler http.Handler, config *tls.Config,
+	grace time.Duration, log *slog.Logger,
+) error {
 	server := &http.Server{
 		Handler:        handler,
 		TLSConfig:      config,
@@ -36,7 +37,13 @@ func ServeAPI(ctx context.Context, listener net.Listener, handler http.Handler, 
 		MaxHeaderBytes: maxHeaderBytes,
 	}
 	server.Protocols.SetHTTP1(true) // an HTTP/2 stream can stall with no write to time
-	return Serve(ctx, writeLimited{listener}, server, stopTimeout, log)
+	seatRequests(server, true)
+	err := serve(ctx, writeLimited{listener}, server, grace, log)
+	if errors.Is(err, context.DeadlineExceeded) {
+		log.Info("cut off the requests still open", "after", grace)
+		return nil
+	}
+	return err
 }
 
 // Serve runs server, with TLS if it has a TLSConfig, until ctx ends or the
@@ -44,6 +51,11 @@ func ServeAPI(ctx context.Context, listener net.Listener, handler http.Handler, 
 // progress grace to finish. If some do not, the error is a
 // [context.DeadlineExceeded].
 func Serve(ctx context.Context, listener net.Listener, server *http.Server, grace time.Duration, log *slog.Logger) error {
+	seatRequests(server, false)
+	return serve(ctx, listener, server, grace, log)
+}
+
+func serve(ctx context.Context, listener net.Listener, server *http.Server, grace time.Duration, log *slog.Logger) error {
 	server.ErrorLog = newErrorLog(log)
 	server.TLSConfig = server.TLSConfig.Clone() // net/http writes to it, and ports share one
 	defer server.Close()

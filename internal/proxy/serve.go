@@ -22,7 +22,6 @@ type timeouts struct {
 	stop   time.Duration // for requests in progress at a stop
 }
 
-// A stop ends within the 10 s that Docker allows, with time left to save state.
 // A slot is free within 10 s of its client's leaving: a look, and then the linger.
 var defaultTimeouts = timeouts{
 	header: 10 * time.Second,
@@ -30,7 +29,7 @@ var defaultTimeouts = timeouts{
 	linger: 9 * time.Second,
 	look:   500 * time.Millisecond,
 	idle:   2 * time.Minute,
-	stop:   8 * time.Second,
+	stop:   20 * time.Second,
 }
 
 const (
@@ -41,8 +40,11 @@ const (
 	connectionWindow = 4<<20 - 1 // the most that net/http takes
 )
 
+// SetDrainTimeout sets how long the requests in progress have at a stop.
+func (p *Proxy) SetDrainTimeout(d time.Duration) { p.timeouts.stop = d }
+
 // Serve serves HTTP/1.1 and HTTP/2 until ctx ends or the listener fails, with TLS
-// unless secure is nil. It then gives requests a few seconds to finish, cuts off
+// unless secure is nil. It then gives requests the drain timeout to finish, cuts off
 // the rest, and returns when all have given back what they held.
 func (p *Proxy) Serve(ctx context.Context, listener net.Listener, secure *tls.Config) error {
 	requests, cutOff := context.WithCancel(context.WithoutCancel(ctx))

@@ -25,7 +25,7 @@ type Server struct {
 
 // New returns a server that decides by the engine, for callers with the token.
 func New(engine *rules.Engine, token access.Token, log *slog.Logger) *Server {
-	return &Server{engine: engine, token: token, warnings: warn.New(log)}
+	return &Server{engine: engine, token: token.Logged(log, "api"), warnings: warn.New(log)}
 }
 
 var routes = map[string]func(*Server, http.ResponseWriter, *http.Request){

@@ -58,7 +58,7 @@ var takeHead = fmt.Sprintf("POST /v1/take HTTP/1.1\r\nHost: localhost\r\nContent
 // start serves until ctx ends, and returns the API's listener and the result.
 func start(ctx context.Context, t *testing.T) (*pipes, <-chan error) {
 	s, api, done := newServer(t, "{name: all, limit: 1/h}"), newPipes(), make(chan error, 1)
-	go func() { done <- listen.ServeAPI(ctx, api, s, nil, slog.New(slog.DiscardHandler)) }()
+	go func() { done <- listen.ServeAPI(ctx, api, s, nil, time.Minute, slog.New(slog.DiscardHandler)) }()
 	return api, done
 }
 
@@ -130,7 +130,7 @@ func TestAuthIsUnguardedAndMayOutlastTheTimeouts(t *testing.T) {
 				case <-r.Context().Done():
 				}
 			})
-			go func() { _ = listen.ServeAPI(t.Context(), api, s, nil, slog.New(slog.DiscardHandler)) }()
+			go func() { _ = listen.ServeAPI(t.Context(), api, s, nil, time.Minute, slog.New(slog.DiscardHandler)) }()
 			reply, _ := io.ReadAll(api.dial("PUT /v1/auth HTTP/1.1\r\nHost: shop.test\r\nOrigin: https://other.test\r\n" + body))
 			if !strings.HasPrefix(string(reply), "HTTP/1.1 204") {
 				t.Errorf("with %q: got %q", body, reply)

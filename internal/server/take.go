@@ -83,6 +83,7 @@ func readBody(w http.ResponseWriter, r *http.Request, body *bytes.Buffer) bool {
 		_, err = body.ReadFrom(r.Body)
 	}
 	if err == nil {
+		listen.SeatOf(r.Context()).Arrived()
 		return true
 	}
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
