@@ -1,10 +1,15 @@
 package main
 
 import (
+	"bufio"
+	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"strings"
 	"testing"
+	"time"
 )
 
 func statusOfGet(t *testing.T, url string, header http.Header) int {
@@ -27,6 +32,36 @@ func TestProxyLimitsAnApplication(t *testing.T) {
 		if got := statusOfGet(t, "http://"+addr, http.Header{"Sec-Fetch-Site": {"cross-site"}}); got != want {
 			t.Errorf("got %d, want %d", got, want)
 		}
+	}
+}
+
+// The proxy must reach the socket through whatever the node wraps it in.
+func TestProxySeesACloseBehindStrayBytes(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux shows a close behind unread bytes")
+	}
+	ended := make(chan struct{})
+	app := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+		close(ended)
+	}))
+	t.Cleanup(app.Close)
+	addr := startNode(t, inProcess, "proxy", "rules: [{name: slot, algorithm: concurrency, limit: 1}]", "--upstream", app.URL).api
+	conn, err := net.Dial("tcp", addr)
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, _ = io.WriteString(conn, "GET / HTTP/1.1\r\nHost: a\r\n\r\n")
+	if line, err := bufio.NewReader(conn).ReadString('\n'); line != "HTTP/1.1 200 OK\r\n" {
+		t.Errorf("got %q, %v", line, err)
+	}
+	_, _ = io.WriteString(conn, "\r\n")
+	_ = conn.Close()
+	select {
+	case <-ended:
+	case <-time.After(10 * time.Second):
+		t.Error("the stream outlived its client")
 	}
 }
 

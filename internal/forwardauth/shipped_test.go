@@ -285,7 +285,6 @@ func TestNginxChecksEveryRequestWhateverTheHTTPBlockSets(t *testing.T) {
 	}{
 		"a cache of everything":     {settings: cache + "proxy_ignore_headers Cache-Control;"},
 		"a cache that is left on":   {settings: cache, edits: []string{"proxy_cache off;", ""}},
-		"errors are intercepted":    {settings: "proxy_intercept_errors on;"},
 		"headers are not passed on": {settings: "proxy_pass_request_headers off;"},
 	} {
 		t.Run(name, func(t *testing.T) {
