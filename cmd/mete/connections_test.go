@@ -64,6 +64,29 @@ func TestAFloodOfConnectionsStopsNoClientPortOrSave(t *testing.T) {
 	}
 }
 
+func TestTheProxyCountsHTTP2StreamsAsConnections(t *testing.T) {
+	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+	}))
+	t.Cleanup(upstream.Close)
+	cert, key, trust := selfSigned(t)
+	both := tempFile(t, "both.pem", cert+key)
+	n := startNode(t, inProcess, "proxy", plenty, "--upstream", upstream.URL,
+		"--max-connections", "3", "--drain-timeout", "0s", "--tls-cert", both, "--tls-key", both)
+	client := http.Client{Transport: &http.Transport{TLSClientConfig: trust, ForceAttemptHTTP2: true}}
+	for i, want := range []int{200, 200, 200, 503} {
+		response, err := client.Get("https://" + n.api)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer response.Body.Close()
+		if response.StatusCode != want || response.ProtoMajor != 2 {
+			t.Errorf("stream %d: got %s %d, want %d", i, response.Proto, response.StatusCode, want)
+		}
+	}
+}
+
 func TestLoopbackAndTrustedProxiesHaveNoCap(t *testing.T) {
 	file := ok(rulefile.Parse("rules.yaml", []byte("client: {trusted_proxies: [192.0.2.0/24]}\n"+plenty)))
 	n := node{engine: ok(rules.New(file.Set, ok(mete.NewMemory())))}

@@ -21,7 +21,7 @@ type stateFlags struct {
 // only when it has drained and saved. Whoever holds a default file is that
 // process; a named one is more likely to have been named twice.
 const (
-	defaultFileWait = 30 * time.Second
+	defaultFileWait = 10 * time.Second // beyond the drain timeout
 	namedFileWait   = 2 * time.Second
 )
 
@@ -51,13 +51,13 @@ func (k *stateKeeper) close() error {
 }
 
 // keep restores memory, and saves it until the returned function is called.
-func (f *stateFlags) keep(ctx context.Context, memory *mete.Memory, bound net.Addr, log *slog.Logger) (closeState func() error, err error) {
+func (f *nodeFlags) keep(ctx context.Context, memory *mete.Memory, bound net.Addr, log *slog.Logger) (closeState func() error, err error) {
 	path, wait := f.StateFile, namedFileWait
 	switch path {
 	case "off":
 		return func() error { return nil }, nil
 	case "":
-		wait = defaultFileWait
+		wait = f.DrainTimeout + defaultFileWait
 		if path, err = statefile.DefaultPath(bound.String()); err != nil {
 			return nil, cannotKeep(err)
 		}
