@@ -5,10 +5,13 @@
 package grpclimit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
+	"net/http"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -17,6 +20,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/warn"
 	"github.com/mete/mete/rules"
 )
 
@@ -26,6 +30,7 @@ type Guard struct {
 	engine     *rules.Engine
 	attributes []attribute
 	hold       bool
+	warnings   *warn.Log
 }
 
 type attribute struct {
@@ -46,13 +51,17 @@ func WithAttribute(name string, value func(context.Context) string) Option {
 // through [Ticket]. Those that it leaves alone stand.
 func WithHold() Option { return func(g *Guard) { g.hold = true } }
 
+// WithLogger sets where the causes of INTERNAL and UNAVAILABLE answers are
+// logged, each at most once a minute. The default is [slog.Default].
+func WithLogger(logger *slog.Logger) Option { return func(g *Guard) { g.warnings = warn.New(logger) } }
+
 // New returns a guard that applies the engine's rules. It is an error if a rule
 // needs a caller's attribute that no [WithAttribute] supplies.
 func New(engine *rules.Engine, opts ...Option) (*Guard, error) {
 	if engine == nil {
 		return nil, fmt.Errorf("%w: New needs an engine", mete.ErrInvalid)
 	}
-	g := &Guard{engine: engine}
+	g := &Guard{engine: engine, warnings: warn.New(nil)}
 	for _, opt := range opts {
 		opt(g)
 	}
@@ -126,8 +135,15 @@ func (g *Guard) admit(ctx context.Context, method string) (*rules.Ticket, error)
 	req := g.engine.NewRequest(rules.ViaGRPC)
 	defer req.Release()
 	res, err := g.take(ctx, req, method)
+	if errors.Is(err, rules.ErrCaller) {
+		g.warnings.Warn("the server gave the rate limiter a bad attribute", err)
+		return nil, status.Error(codes.Internal, "internal error")
+	}
 	if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	if res.Err != nil {
+		g.warnings.Warn("cannot decide", res.Err)
 	}
 	if !res.Allowed() {
 		return nil, refuse(ctx, res)
@@ -141,14 +157,19 @@ func (g *Guard) admit(ctx context.Context, method string) (*rules.Ticket, error)
 }
 
 func (g *Guard) take(ctx context.Context, req *rules.Request, method string) (*rules.Result, error) {
-	req.SetGRPC(peerOf(ctx), method, func(name string) []string { return metadata.ValueFromIncomingContext(ctx, name) })
+	headers := func(name string) []string { return metadata.ValueFromIncomingContext(ctx, name) }
+	call := rules.Message{Peer: peerOf(ctx), Method: http.MethodPost, Path: method}
+	if req.Reads(rules.AttrHost) {
+		call.Host = cmp.Or(headers(":authority")...)
+	}
+	req.SetMessage(&call, headers)
 	if g.hold {
 		req.Hold = rules.DefaultHold
 	}
 	for _, a := range g.attributes {
 		if text := a.value(ctx); text != "" {
 			if err := req.Set(a.name, text); err != nil {
-				return nil, err
+				return nil, errors.Join(rules.ErrCaller, err)
 			}
 		}
 	}

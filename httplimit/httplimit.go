@@ -8,12 +8,14 @@ package httplimit
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/header"
+	"github.com/mete/mete/internal/warn"
 	"github.com/mete/mete/rules"
 )
 
@@ -57,7 +59,7 @@ func single(rule rules.Rule, key []attribute, opts []Option) (func(http.Handler)
 	if err != nil {
 		return nil, err
 	}
-	return (&guard{engine, c}).wrap, nil
+	return newGuard(engine, c).wrap, nil
 }
 
 // newEngine makes a store of its own if it is given none. Only then can keys be
@@ -86,8 +88,8 @@ func New(engine *rules.Engine, opts ...Option) (func(http.Handler) http.Handler,
 		return nil, fmt.Errorf("%w: with New, the store is the engine's", mete.ErrInvalid)
 	case c.lease || c.onFailure != mete.FailLocal:
 		return nil, fmt.Errorf("%w: with New, leases and failure policies belong in the rules", mete.ErrInvalid)
-	case c.client.TrustedProxies != nil || c.client.IPv6Prefix != 0:
-		return nil, fmt.Errorf("%w: with New, trusted proxies and the IPv6 prefix belong in the rule set's Client", mete.ErrInvalid)
+	case c.setsClient:
+		return nil, fmt.Errorf("%w: with New, trusted proxies, their header, the IPv6 prefix and CORS origins belong in the rule set's Client", mete.ErrInvalid)
 	}
 	var given []string
 	for _, a := range c.attributes {
@@ -96,7 +98,7 @@ func New(engine *rules.Engine, opts ...Option) (func(http.Handler) http.Handler,
 	if err := engine.CheckDoor(rules.ViaHTTP, given...); err != nil {
 		return nil, err
 	}
-	return (&guard{engine, c}).wrap, nil
+	return newGuard(engine, c).wrap, nil
 }
 
 // Run passes one request through middleware to next, and reports whether next
@@ -119,6 +121,11 @@ func Run(middleware func(http.Handler) http.Handler, w http.ResponseWriter, r *h
 type guard struct {
 	engine *rules.Engine
 	config
+	warnings *warn.Log
+}
+
+func newGuard(engine *rules.Engine, c config) *guard {
+	return &guard{engine, c, warn.New(c.logger)}
 }
 
 func (g *guard) wrap(next http.Handler) http.Handler {
@@ -137,8 +144,11 @@ func (g *guard) admit(w http.ResponseWriter, r *http.Request) (*rules.Ticket, bo
 	defer req.Release()
 	res, err := g.take(req, r)
 	if err != nil {
-		http.Error(w, err.Error(), http.StatusBadRequest)
+		g.reject(w, r, err)
 		return nil, false
+	}
+	if res.Err != nil {
+		g.warnings.Warn("cannot decide", res.Err)
 	}
 	res.Ticket.Keep() // a delay may outlast the hold
 	if res.Delay > 0 && g.engine.Sleep(r.Context(), req) != nil {
@@ -151,15 +161,46 @@ func (g *guard) admit(w http.ResponseWriter, r *http.Request) (*rules.Ticket, bo
 	if g.legacy {
 		header.WriteLegacy(h, res, time.Now())
 	}
-	switch status := header.Status(res.Outcome); {
-	case status == http.StatusOK:
+	if res.Allowed() {
 		return res.Ticket, true
-	case status == http.StatusTooManyRequests && g.refusal != nil:
-		g.refusal(w, r, res)
-	default:
-		header.Refuse(w, status)
 	}
+	g.refuse(w, r, res)
 	return nil, false
+}
+
+func (g *guard) refuse(w http.ResponseWriter, r *http.Request, res *rules.Result) {
+	if g.answersPreflight(w, r) {
+		return
+	}
+	status := header.Status(res.Outcome)
+	if status == http.StatusTooManyRequests && g.refusal != nil {
+		g.refusal(w, r, res)
+		return
+	}
+	header.Refuse(w, status)
+}
+
+// reject answers a request that the rules cannot judge. What the server itself
+// supplied is not the client's fault, and none of its business.
+func (g *guard) reject(w http.ResponseWriter, r *http.Request, err error) {
+	status, text := http.StatusBadRequest, err.Error()
+	if errors.Is(err, rules.ErrCaller) {
+		g.warnings.Warn("the server gave the rate limiter a bad attribute", err)
+		status, text = http.StatusInternalServerError, http.StatusText(http.StatusInternalServerError)
+	}
+	if !g.answersPreflight(w, r) {
+		http.Error(w, text, status)
+	}
+}
+
+// answersPreflight lets a page read the refusal, if its origin may. It reports
+// whether the request was that page's preflight, which it has then answered.
+func (g *guard) answersPreflight(w http.ResponseWriter, r *http.Request) bool {
+	preflight := header.AllowOrigin(w.Header(), r.Method, r.Header, g.engine)
+	if preflight {
+		w.WriteHeader(http.StatusNoContent)
+	}
+	return preflight
 }
 
 func (g *guard) take(req *rules.Request, r *http.Request) (*rules.Result, error) {
@@ -170,7 +211,7 @@ func (g *guard) take(req *rules.Request, r *http.Request) (*rules.Result, error)
 	for _, a := range g.attributes {
 		if text := a.value(r); text != "" {
 			if err := req.Set(a.name, text); err != nil {
-				return nil, err
+				return nil, errors.Join(rules.ErrCaller, err)
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package httplimit
 
 import (
 	"fmt"
+	"log/slog"
 	"net/http"
 
 	"github.com/mete/mete"
@@ -14,6 +15,8 @@ type Option func(*config) error
 
 type config struct {
 	client     rules.Client
+	setsClient bool
+	logger     *slog.Logger
 	attributes []attribute
 	refusal    func(http.ResponseWriter, *http.Request, *rules.Result)
 	legacy     bool
@@ -70,17 +73,50 @@ func WithFailurePolicy(policy mete.FailurePolicy) Option {
 }
 
 // WithTrustedProxies believes X-Forwarded-For from the given addresses and
-// ranges, such as "10.0.0.0/8". By default the header is ignored, since any
-// client can send it. It is for [PerClient] and [PerKey].
+// ranges, such as "10.0.0.0/8", and from peers on a Unix socket if one is "unix".
+// By default the header is ignored, since any client can send it. It is for
+// [PerClient] and [PerKey].
 func WithTrustedProxies(ranges ...string) Option {
 	return func(c *config) error {
+		c.setsClient = true
 		for _, text := range ranges {
+			if text == "unix" {
+				c.client.TrustUnix = true
+				continue
+			}
 			r, err := clean.ParseRange(text)
 			if err != nil {
 				return fmt.Errorf("%w: trusted proxy: %w", mete.ErrInvalid, err)
 			}
 			c.client.TrustedProxies = append(c.client.TrustedProxies, r)
 		}
+		return nil
+	}
+}
+
+// WithClientHeader names the header in which trusted proxies give the client's
+// address; see [rules.Client]. It is for [PerClient] and [PerKey].
+func WithClientHeader(name string) Option {
+	return func(c *config) error {
+		c.client.Header, c.setsClient = name, true
+		return nil
+	}
+}
+
+// WithCORSOrigins lets pages of these origins, or of all with "*", read a
+// refusal and its retry headers. It is for [PerClient] and [PerKey].
+func WithCORSOrigins(origins ...string) Option {
+	return func(c *config) error {
+		c.client.CORSOrigins, c.setsClient = append(c.client.CORSOrigins, origins...), true
+		return nil
+	}
+}
+
+// WithLogger sets where the causes of 500 and 503 answers are logged, each at
+// most once a minute. The default is [slog.Default].
+func WithLogger(logger *slog.Logger) Option {
+	return func(c *config) error {
+		c.logger = logger
 		return nil
 	}
 }
@@ -92,7 +128,7 @@ func WithIPv6Prefix(bits int) Option {
 		if bits < 1 || bits > 128 {
 			return fmt.Errorf("%w: an IPv6 prefix has 1 to 128 bits, not %d", mete.ErrInvalid, bits)
 		}
-		c.client.IPv6Prefix = bits
+		c.client.IPv6Prefix, c.setsClient = bits, true
 		return nil
 	}
 }

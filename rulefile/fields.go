@@ -25,7 +25,9 @@ var setFields = table[rules.Set]{
 }
 
 var clientFields = table[rules.Client]{
-	"trusted_proxies": func(c *rules.Client, e entry) error { return into(&c.TrustedProxies, oneOrMore(addressRange), e) },
+	"trusted_proxies": trustedProxies,
+	"header":          func(c *rules.Client, e entry) error { return into(&c.Header, name, e) },
+	"cors_origins":    func(c *rules.Client, e entry) error { return into(&c.CORSOrigins, oneOrMore(name), e) },
 	"ipv6_prefix":     func(c *rules.Client, e entry) error { return into(&c.IPv6Prefix, prefixLength, e) },
 }
 
@@ -100,6 +102,19 @@ var overrideFields = table[overrideDraft]{
 	"queue": func(o *overrideDraft, e entry) error { return o.limit.add(option(e, count, mete.Limit.WithQueue)) },
 	"cost":  func(o *overrideDraft, e entry) error { return into(&o.Cost, cost, e) },
 	"until": func(o *overrideDraft, e entry) error { return into(&o.Until, moment, e) },
+}
+
+func trustedProxies(c *rules.Client, e entry) error {
+	_, err := oneOrMore(func(item entry) (struct{}, error) {
+		if strings.EqualFold(strings.TrimSuffix(item.value.Value, ":"), "unix") {
+			c.TrustUnix = true
+			return struct{}{}, nil
+		}
+		proxies, err := addressRange(item)
+		c.TrustedProxies = append(c.TrustedProxies, proxies)
+		return struct{}{}, err
+	})(e)
+	return err
 }
 
 func rule(e entry) (rules.Rule, error) {

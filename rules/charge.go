@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -21,64 +22,104 @@ func (r *Request) appendCharges() error {
 	if err := checkHold(r.Hold); err != nil {
 		return err
 	}
+	readings, err := r.countReadings()
+	if err != nil {
+		return err
+	}
 	var now time.Time
 	if r.unknown.any {
-		r.findGaps(&now)
+		r.findGaps(readings, &now)
 	}
-	for _, i := range r.policy.index.candidates(r, &r.rules) {
+	for _, i := range r.matchingRules(readings) {
+		if r.unknown.any && r.isGap(int(i)) {
+			continue
+		}
 		rule := &r.policy.rules[i]
-		if !rule.match.holds(r) || r.unknown.any && r.isGap(int(i)) {
-			continue
-		}
-		limit, cost := &rule.terms, &rule.terms
-		if o := r.override(rule, &now); o != nil {
-			limit, cost = o.over(rule)
-		}
-		if limit.unlimited {
-			continue
-		}
-		key, ok := r.key(rule)
-		if !ok || rule.shadow && rule.held && r.inGroup {
-			r.skip(rule)
-			continue
-		}
-		// Charges and results are large, so they are built where they will stay.
-		c := grow(&r.charges)
-		c.Key, c.Limit, c.Peek, c.MaxDelay, c.OnFailure = key, limit.limit, r.Peek, r.MaxDelay, rule.onFailure
-		c.Ban, c.Lease, c.Shadow = rule.ban, rule.lease, rule.shadow
-		if limit.controller != nil {
-			c.Limit = c.Limit.WithCount(limit.controller.Limit())
-		}
-		var err error
-		if limit == &rule.terms && (rule.fromLimit != noAttr || rule.fromBurst != noAttr) {
-			ok, err = r.callersLimit(rule, &c.Limit)
-		}
-		if ok && (rule.fromZone != noAttr || rule.fromResetDay != noAttr) {
-			err = r.callersCalendar(rule, &c.Limit)
-		}
-		if ok && err == nil {
-			c.Cost, err = r.cost(rule, cost)
+		err := r.appendCharge(int(i), readings, &now)
+		if err != nil && !rule.shadow {
+			return err
 		}
 		if err != nil {
-			if !rule.shadow {
-				return err
-			}
 			r.skip(rule)
-		}
-		if !ok || err != nil {
-			r.charges = r.charges[:len(r.charges)-1]
-			continue
-		}
-		if rule.held || r.Hold > 0 {
-			r.noteHold(rule, limit, cost)
-		}
-		a := grow(&r.result.Limits)
-		a.Rule, a.Index, a.Limit, a.Cost, a.Key, a.request = rule.name, int(i), c.Limit, c.Cost, key, r
-		if a.Shadow = rule.shadow; rule.postpaid {
-			r.postpone(c, a)
 		}
 	}
 	return nil
+}
+
+// A price is what one rule asks of a request.
+type price struct {
+	unlimited bool
+	limit     mete.Limit
+	cost      int64
+	// limitFrom and costFrom are the rule's own terms, or an override's.
+	limitFrom, costFrom *terms
+}
+
+// appendCharge adds the charge of a rule that matches, unless it has none.
+func (r *Request) appendCharge(index, readings int, now *time.Time) error {
+	rule := &r.policy.rules[index]
+	var p price
+	err := r.strictestPrice(&p, rule, readings, now)
+	if p.unlimited && err == nil {
+		return nil
+	}
+	if len(r.doubts) > 0 {
+		if err := r.checkKey(rule); err != nil {
+			return err
+		}
+	}
+	key, ok := r.key(rule)
+	if !ok || rule.shadow && rule.held && r.inGroup {
+		r.skip(rule)
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	// Charges and results are large, so they are built where they will stay.
+	c := grow(&r.charges)
+	c.Key, c.Limit, c.Cost, c.Peek, c.MaxDelay = key, p.limit, p.cost, r.Peek, r.MaxDelay
+	c.Ban, c.Lease, c.Shadow, c.OnFailure = rule.ban, rule.lease, rule.shadow, rule.onFailure
+	if rule.held || r.Hold > 0 {
+		r.noteHold(rule, p.limitFrom, p.costFrom)
+	}
+	a := grow(&r.result.Limits)
+	a.Rule, a.Index, a.Limit, a.Cost, a.Key, a.request = rule.name, index, c.Limit, c.Cost, key, r
+	a.Shadow = rule.shadow
+	if rule.postpaid {
+		r.postpone(c, a)
+	}
+	return nil
+}
+
+// setPrice fills p for the request as it is now read.
+func (r *Request) setPrice(p *price, rule *rule, now *time.Time) (err error) {
+	p.limitFrom, p.costFrom = &rule.terms, &rule.terms
+	if o := r.override(rule, now); o != nil {
+		p.limitFrom, p.costFrom = o.over(rule)
+	}
+	p.unlimited = p.limitFrom.unlimited
+	if p.unlimited {
+		return nil
+	}
+	p.limit = p.limitFrom.limit
+	if controller := p.limitFrom.controller; controller != nil {
+		p.limit = p.limit.WithCount(controller.Limit())
+	}
+	if p.limitFrom == &rule.terms && (rule.fromLimit != noAttr || rule.fromBurst != noAttr) {
+		limited, err := r.callersLimit(rule, &p.limit)
+		p.unlimited = !limited
+		if !limited {
+			return err
+		}
+	}
+	if rule.fromZone != noAttr || rule.fromResetDay != noAttr {
+		if err := r.callersCalendar(rule, &p.limit); err != nil {
+			return err
+		}
+	}
+	p.cost, err = r.cost(rule, p.costFrom)
+	return err
 }
 
 // over returns whose limit and whose cost hold under the override.
@@ -195,8 +236,20 @@ func (r *Request) units(rule *rule, attr int, role string) (int64, error) {
 }
 
 func (r *Request) badAttribute(rule *rule, attr int, role, problem string) error {
-	return invalid(fmt.Sprintf("rule %q takes its %s from the attribute %q, but %s", rule.name, role, r.policy.attrs[attr].Name, problem))
+	err := invalid(fmt.Sprintf("rule %q takes its %s from the attribute %q, but %s", rule.name, role, r.policy.attrs[attr].Name, problem))
+	if r.policy.callers(attr) {
+		return callersError{err}
+	}
+	return err
 }
+
+// ErrCaller is wrapped by the error of a bad request when the fault is in what
+// the caller supplied, and not in what the client sent.
+var ErrCaller = errors.New("an attribute from the caller is bad")
+
+type callersError struct{ error }
+
+func (e callersError) Unwrap() []error { return []error{e.error, ErrCaller} }
 
 // callersLimit applies the rule's From to limit. It returns false for
 // "unlimited".

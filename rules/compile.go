@@ -2,7 +2,6 @@ package rules
 
 import (
 	"maps"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -217,8 +216,12 @@ func (p *policy) compileMatch(match Match, at site) (matcher, error) {
 		if len(match[name]) == 0 {
 			return nil, at.fault(`give a value, or "*" for any`, "%.64q is matched against an empty list", name)
 		}
+		p.matched[attr] = true
 		var patterns []pattern
 		for i, text := range match[name] {
+			if attr >= builtIns {
+				text = p.canonical(attr, text)
+			}
 			more, problem, fix := patternsOf(attr, text)
 			if problem != "" {
 				return nil, at.item(i).fault(fix, "value %d of %s %s", i+1, name, problem) // its text may be a secret
@@ -261,11 +264,7 @@ func patternsOf(attr int, text string) (patterns []pattern, problem, fix string)
 		if strings.ContainsAny(text, "?#") {
 			return nil, "cannot match, since a path has no query", "declare the parameter as an attribute with query, and match that"
 		}
-		text = strings.ToLower(path.Clean(clean.Unescape(text)))
-		// A request for /v1/ loses its slash, and must still fit /v1/*.
-		if parent, ok := strings.CutSuffix(text, "/*"); ok && parent != "" {
-			patterns = append(patterns, glob(parent))
-		}
+		return pathPatterns(text), "", ""
 	case attrVia:
 		p := glob(text)
 		if !slices.ContainsFunc(doors, func(via Via) bool { return p.fits(&value{text: string(via)}) }) {

@@ -78,6 +78,7 @@ func (g *Group) Parts() []*Part { return g.parts }
 func (g *Group) Release() {
 	for _, p := range g.parts {
 		clear(p.values)
+		clear(p.doubts)
 	}
 	g.parts = g.parts[:0]
 	g.takes.engine.groups.Put(g)

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"net/netip"
+	"regexp"
 	"strings"
 )
 
@@ -20,6 +21,8 @@ type value struct {
 type pattern struct {
 	parts []string
 	addrs netip.Prefix
+	// segments is set for a path with {name}, which parts treat as a star.
+	segments *regexp.Regexp
 	// telling is the part by which a table files the pattern.
 	telling int
 }
@@ -40,7 +43,7 @@ func (p *pattern) fits(v *value) bool {
 	for i := 1; ok && i < last; i++ {
 		_, rest, ok = strings.Cut(rest, p.parts[i])
 	}
-	return ok && strings.HasSuffix(rest, p.parts[last])
+	return ok && strings.HasSuffix(rest, p.parts[last]) && (p.segments == nil || p.segments.MatchString(v.text))
 }
 
 // few is how many patterns or matches are tried in turn, without a table.

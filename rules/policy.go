@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"net/textproto"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/adaptive"
-	"github.com/mete/mete/internal/clean"
 	"github.com/mete/mete/internal/hint"
 )
 
@@ -32,16 +30,19 @@ var builtInNames = [builtIns]string{AttrIP, AttrMethod, AttrHost, AttrPath, Attr
 
 // A policy is a compiled [Set]. Only its counters and controllers change.
 type policy struct {
-	set         Set
-	onNode      bool // whether any rule is of ScopeNode
-	attrs       []Attribute
-	numbers     map[string]int
-	used        []bool // whether any rule reads the attribute
-	trusted     condition
-	ipv6Prefix  int
-	rules       []rule
-	index       index
-	controllers map[span]*adaptive.Controller
+	set          Set
+	onNode       bool // whether any rule is of ScopeNode
+	attrs        []Attribute
+	numbers      map[string]int
+	used         []bool // whether any rule reads the attribute
+	matched      []bool // whether any match tests the attribute
+	trusted      condition
+	trustsUnix   bool
+	clientHeader string
+	ipv6Prefix   int
+	rules        []rule
+	index        index
+	controllers  map[span]*adaptive.Controller
 }
 
 type rule struct {
@@ -99,6 +100,7 @@ func compile(s Set) (*policy, error) {
 		}
 	}
 	p.used = make([]bool, len(p.attrs))
+	p.matched = make([]bool, len(p.attrs))
 
 	if len(s.Rules) == 0 {
 		return nil, site{}.field("rules").fault("add one, such as {name: per-client, key: [ip], limit: 100/min}", "there are no rules")
@@ -141,23 +143,6 @@ func (p *policy) buildIndexes() {
 		all[i], r.index = r.match, newIndex(overrides)
 	}
 	p.index = newIndex(all)
-}
-
-func (p *policy) setClient(c Client) error {
-	at := site{}.field("client")
-	if c.IPv6Prefix < 0 || c.IPv6Prefix > 128 {
-		return at.field("ipv6_prefix").fault("use 1 to 128; 64 and 56 are usual", "an IPv6 prefix cannot have %d bits", c.IPv6Prefix)
-	}
-	p.ipv6Prefix = cmp.Or(c.IPv6Prefix, 64)
-	ranges := make([]pattern, len(c.TrustedProxies))
-	for i, r := range c.TrustedProxies {
-		if !r.IsValid() {
-			return at.field("trusted_proxies").item(i).fault(fixRange, "a trusted proxy's range is not valid")
-		}
-		ranges[i].addrs = clean.Range(r)
-	}
-	p.trusted = newCondition(attrIP, ranges)
-	return nil
 }
 
 func (p *policy) declare(a Attribute) error {

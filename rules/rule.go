@@ -28,8 +28,17 @@ type Set struct {
 
 // Client says how the client's address is found and grouped.
 type Client struct {
-	// TrustedProxies are the peers whose X-Forwarded-For is believed.
+	// TrustedProxies are the peers whose Header is believed.
 	TrustedProxies []netip.Prefix
+	// TrustUnix adds the peers on a Unix socket to them.
+	TrustUnix bool
+	// Header is where trusted proxies name the client. The default,
+	// X-Forwarded-For, is a list of hops, and so is Forwarded. Any other holds
+	// one address.
+	Header string
+	// CORSOrigins are the origins, such as "https://app.example", whose pages may
+	// read the refusals that mete writes. "*" stands for all.
+	CORSOrigins []string
 	// IPv6Prefix is how many leading bits of an IPv6 address make a key.
 	// Zero means 64, since one subscriber usually holds a whole /64.
 	IPv6Prefix int

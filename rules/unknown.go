@@ -42,13 +42,19 @@ func (r *Request) SetUnknown(name string) {
 			return
 		}
 		r.values[attr] = value{unknown: true}
+		r.dropDoubt(attr)
 	}
 	r.unknown.any = true
 }
 
-func (r *Request) findGaps(now *time.Time) {
+func (r *Request) findGaps(readings int, now *time.Time) {
 	for i := range r.policy.rules {
-		if needs := r.needs(&r.policy.rules[i], now); needs != "" {
+		needs := ""
+		for n := readings - 1; n >= 0; n-- {
+			r.assume(n)
+			needs = cmp.Or(r.needs(&r.policy.rules[i], now), needs)
+		}
+		if needs != "" {
 			r.result.Gaps = append(r.result.Gaps, Gap{i, needs})
 		}
 	}

@@ -10,37 +10,60 @@ import (
 
 // Target returns the path attribute of a request target as it was sent.
 func Target(target string) string {
-	target, _, _ = strings.Cut(target, "?")
-	target, _, _ = strings.Cut(target, "#")
-	if scheme, rest, ok := strings.Cut(target, "://"); ok && !strings.Contains(scheme, "/") {
+	sent, _ := SplitTarget(target)
+	sent, _, _ = strings.Cut(sent, "#")
+	return Path(Unescape(sent))
+}
+
+// SplitTarget returns the path and the query of a request target, as they were sent.
+func SplitTarget(target string) (sentPath, query string) {
+	target, query, _ = strings.Cut(target, "?")
+	scheme, rest, hasScheme := strings.Cut(target, "://")
+	if hasScheme && !strings.Contains(scheme, "/") {
 		_, target, _ = strings.Cut(rest, "/")
 	}
-	return Path(Unescape(target))
+	return rooted(target), query
 }
 
 // Path gives all spellings of a decoded path one form, so that none of
 // them slips past a rule.
 func Path(p string) string {
-	if !strings.HasPrefix(p, "/") {
-		p = "/" + p
-	}
-	if isPlain(p) {
+	if IsPlain(p) {
 		return p
 	}
-	return strings.ToLower(path.Clean(p))
+	return strings.ToLower(path.Clean(rooted(p)))
 }
 
-// isPlain finds in one pass that a path, as most are, is in that form already.
-func isPlain(p string) bool {
+func rooted(p string) string {
+	if strings.HasPrefix(p, "/") {
+		return p
+	}
+	return "/" + p
+}
+
+// IsPlain finds in one pass that a path, as most are, is in the form of [Path]
+// already, and that all routers read it alike.
+func IsPlain(p string) bool {
+	if p == "" || p[0] != '/' {
+		return false
+	}
 	var last byte
 	for _, c := range []byte(p) {
-		if last == '/' && (c == '/' || c == '.') || 'A' <= c && c <= 'Z' || c >= utf8.RuneSelf {
+		if needsCare[c] || last == '/' && (c == '/' || c == '.') {
 			return false
 		}
 		last = c
 	}
 	return last != '/'
 }
+
+// needsCare marks the bytes that change case, or that routers treat specially.
+var needsCare = func() (marks [256]bool) {
+	for c := range marks {
+		marks[c] = 'A' <= c && c <= 'Z' || c >= utf8.RuneSelf || strings.ContainsRune(`%;\#`, rune(c))
+	}
+	return marks
+}()
 
 // Unescape decodes each valid %XX. Unlike url.PathUnescape it keeps going past
 // a bad one, which would otherwise hide the rest of the path from the rules.

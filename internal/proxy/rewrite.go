@@ -2,9 +2,12 @@ package proxy
 
 import (
 	"net"
+	"net/http"
 	"net/http/httputil"
+	"slices"
 	"strings"
 
+	"github.com/mete/mete/internal/clean"
 	"github.com/mete/mete/rules"
 )
 
@@ -13,13 +16,15 @@ func (p *Proxy) rewrite(pr *httputil.ProxyRequest) {
 	in, out := pr.In, pr.Out.Header
 	pr.Out.URL.Scheme, pr.Out.URL.Host, pr.Out.URL.User = p.upstream.scheme, p.upstream.host, nil
 
-	chain := in.Header["X-Forwarded-For"]
+	set := p.engine.Rules()
+	clientHeader := set.Client.AddressHeader()
+	chain := in.Header[clientHeader]
 	req := p.engine.NewRequest(rules.ViaHTTP)
 	client, relayed := req.ClientAddr(in.RemoteAddr, chain)
 	req.Release()
 
 	for name := range out {
-		if forgeable(name) {
+		if forgeable(name) || name == clientHeader || shadows(name, in.Header) {
 			delete(out, name)
 		}
 	}
@@ -35,11 +40,26 @@ func (p *Proxy) rewrite(pr *httputil.ProxyRequest) {
 				out[name] = lines
 			}
 		}
-		if len(chain) > 0 {
+		switch {
+		case len(chain) == 0:
+		case clientHeader == "X-Forwarded-For":
 			values[2] = strings.Join(chain, ", ") + ", " + peer
+		default: // a proxy that uses another header may pass on a forged X-Forwarded-For
+			out[clientHeader] = chain
+			values[2] = client.String() + ", " + peer
 		}
 	}
 	out["X-Forwarded-For"], out["X-Real-Ip"] = values[2:3:3], values[3:]
+}
+
+// shadows reports whether a server that follows CGI, and so reads an underscore
+// as a hyphen, would take the header for one that the rules saw otherwise.
+func shadows(name string, headers http.Header) bool {
+	if !strings.Contains(name, "_") {
+		return false
+	}
+	twin := http.CanonicalHeaderKey(strings.ReplaceAll(name, "_", "-"))
+	return headers[twin] != nil || slices.Contains(clean.MethodHeaders, twin)
 }
 
 // claims are the other headers that applications take as a proxy's word on the

@@ -2,17 +2,13 @@ package replay
 
 import (
 	"maps"
-	"net/http"
-	"net/url"
 	"slices"
-	"strings"
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/accesslog"
+	"github.com/mete/mete/internal/clean"
 	"github.com/mete/mete/rules"
 )
-
-const forwardedFor = "X-Forwarded-For"
 
 // A Filler turns logged requests into requests for one set of rules. What the
 // rules need and a line does not record is unknown; see [rules.Result.Gaps].
@@ -22,16 +18,22 @@ type Filler struct {
 	duration, status                    bool
 	declared                            []rules.Attribute
 
-	proxies bool
+	// clientHeader is where trusted proxies name the client, if there are any.
+	clientHeader string
 	// lenient passes over a take's undeclared attributes.
 	lenient bool
 	// proxied counts the lines that name a trusted proxy and nobody behind it.
 	proxied int64
+	// line is room for a header's one line.
+	line [1]string
 }
 
 // NewFiller returns a filler for engines that have the set.
 func NewFiller(set rules.Set) *Filler {
-	f := &Filler{proxies: len(set.Client.TrustedProxies) > 0}
+	f := new(Filler)
+	if len(set.Client.TrustedProxies) > 0 || set.Client.TrustUnix {
+		f.clientHeader = set.Client.AddressHeader()
+	}
 	used := map[string]bool{}
 	use := func(names ...string) {
 		for _, name := range names {
@@ -55,8 +57,11 @@ func NewFiller(set rules.Set) *Filler {
 
 // Headers returns the headers that the log's reader must keep.
 func (f *Filler) Headers() (names []string) {
-	if f.proxies {
-		names = append(names, forwardedFor)
+	if f.clientHeader != "" {
+		names = append(names, f.clientHeader)
+	}
+	if f.method {
+		names = append(names, clean.MethodHeaders...)
 	}
 	for _, a := range f.declared {
 		switch a.From {
@@ -107,76 +112,68 @@ func (f *Filler) fillTake(r *rules.Request, logged *accesslog.Request) error {
 	return nil
 }
 
+// fillHTTP reads the line as a live door reads a request, and then marks what
+// the line does not record.
 func (f *Filler) fillHTTP(r *rules.Request, logged *accesslog.Request) {
+	message := rules.Message{Peer: logged.Client, Method: logged.Method, Host: logged.Host}
+	if logged.Target != "" {
+		message.Path, message.Query = clean.SplitTarget(logged.Target)
+	}
+	r.SetMessage(&message, func(name string) []string {
+		value, _ := logged.Header(name)
+		if value == "" {
+			return nil
+		}
+		f.line[0] = value
+		return f.line[:]
+	})
+	f.countProxied(r, logged)
+
 	hasClient, hasTarget := logged.Has&accesslog.HasClient != 0, logged.Has&accesslog.HasTarget != 0
-	if f.ip && hasClient {
-		r.Offer(rules.AttrIP, f.client(r, logged))
-	} else if f.ip {
-		r.SetUnknown(rules.AttrIP)
-	}
-	if f.method {
-		give(r, rules.AttrMethod, logged.Method, hasTarget)
-	}
-	if f.path {
-		give(r, rules.AttrPath, logged.Target, hasTarget)
-	}
-	if f.host {
-		give(r, rules.AttrHost, logged.Host, logged.Has&accesslog.HasHost != 0)
-	}
-	if f.via {
-		r.SetUnknown(rules.AttrVia)
-	}
-	if f.domain {
-		r.SetUnknown(rules.AttrDomain)
-	}
+	unknownIf(r, rules.AttrIP, f.ip && !hasClient)
+	unknownIf(r, rules.AttrMethod, f.method && !hasTarget)
+	unknownIf(r, rules.AttrPath, f.path && !hasTarget)
+	unknownIf(r, rules.AttrHost, f.host && logged.Has&accesslog.HasHost == 0)
+	unknownIf(r, rules.AttrVia, f.via)
+	unknownIf(r, rules.AttrDomain, f.domain)
 	for i := range f.declared {
-		value, known := read(&f.declared[i], logged)
+		a := &f.declared[i]
 		// The client stands in for an absent value, so it must be known too.
-		give(r, f.declared[i].Name, value, known && (value != "" || hasClient))
+		known := records(logged, a) && (hasClient || r.Has(a.Name))
+		unknownIf(r, a.Name, !known)
 	}
 }
 
-func give(r *rules.Request, name, value string, known bool) {
-	if !known {
+func unknownIf(r *rules.Request, name string, unknown bool) {
+	if unknown {
 		r.SetUnknown(name)
-	} else if value != "" {
-		r.Offer(name, value)
 	}
 }
 
-func (f *Filler) client(r *rules.Request, logged *accesslog.Request) string {
-	if !f.proxies {
-		return logged.Client
+func (f *Filler) countProxied(r *rules.Request, logged *accesslog.Request) {
+	if f.clientHeader == "" || !f.ip || logged.Has&accesslog.HasClient == 0 {
+		return
 	}
-	hops, known := logged.Header(forwardedFor)
-	client, relayed := r.ClientAddr(logged.Client, []string{hops})
-	if !relayed {
-		return logged.Client
+	if _, known := logged.Header(f.clientHeader); known {
+		return
 	}
-	if !known {
+	if _, relayed := r.ClientAddr(logged.Client, nil); relayed {
 		f.proxied++
 	}
-	return client.String()
 }
 
-// read returns a declared attribute's value, and whether the line records it.
-func read(a *rules.Attribute, logged *accesslog.Request) (value string, known bool) {
+// records reports whether the line tells a declared attribute's value, or its absence.
+func records(logged *accesslog.Request, a *rules.Attribute) (known bool) {
 	switch a.From {
 	case rules.FromHeader:
-		return logged.Header(a.Field)
-	case rules.FromQuery:
-		_, raw, _ := strings.Cut(logged.Target, "?")
-		query, _ := url.ParseQuery(raw) // keeps the pairs that can be read, as a server does
-		return query.Get(a.Field), logged.Has&accesslog.HasTarget != 0
+		_, known = logged.Header(a.Field)
 	case rules.FromCookie:
-		line, known := logged.Header("Cookie")
-		if cookie, err := (&http.Request{Header: http.Header{"Cookie": {line}}}).Cookie(a.Field); err == nil {
-			value = cookie.Value
-		}
-		return value, known
+		_, known = logged.Header("Cookie")
+	case rules.FromQuery:
+		known = logged.Has&accesslog.HasTarget != 0
 	default:
-		return "", false
 	}
+	return known
 }
 
 // anyLimit reports whether the rule or an override has a limit that fits.

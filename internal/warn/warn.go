@@ -2,6 +2,7 @@
 package warn
 
 import (
+	"cmp"
 	"log/slog"
 	"sync"
 	"time"
@@ -15,13 +16,13 @@ type Log struct {
 	last map[string]time.Time
 }
 
-// New returns a log that writes to another.
+// New returns a log that writes to another, or to the default if that is nil.
 func New(to *slog.Logger) *Log { return &Log{to: to, last: map[string]time.Time{}} }
 
 // Warn takes a fixed message. What varies goes in the cause.
 func (l *Log) Warn(message string, cause any) {
 	if l.due(message) {
-		l.to.Warn(message, "cause", cause)
+		cmp.Or(l.to, slog.Default()).Warn(message, "cause", cause)
 	}
 }
 
