@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -161,16 +160,6 @@ func FuzzGlob(f *testing.F) {
 		c := newCondition(0, slices.Repeat([]pattern{glob(text)}, few+1))
 		if got := c.fits(&value{text: s}, new([]int32)); got != globRegexp(text).MatchString(s) {
 			t.Errorf("%q fits %q: %v", s, text, got)
-		}
-	})
-}
-
-func FuzzQueryValueAgreesWithNetURL(f *testing.F) {
-	f.Add("k=1;x&k=%zz&%6b=a+b&k=2")
-	f.Fuzz(func(t *testing.T, query string) {
-		want := (&url.URL{RawQuery: query}).Query().Get("k")
-		if got := queryValue(query, "k"); got != want && len(query) <= 5000 {
-			t.Errorf("query value %q, want %q", got, want)
 		}
 	})
 }

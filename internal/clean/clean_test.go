@@ -1,9 +1,11 @@
 package clean
 
 import (
+	"net/http"
 	"net/netip"
 	"net/url"
 	"path"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -41,6 +43,51 @@ func FuzzAddressAgreesWithNetip(f *testing.F) {
 		}
 		if err == nil && !strings.ContainsAny(want.Zone(), "[]") && got != plain(want.WithZone("")) {
 			t.Errorf("%q is %v, want %v", s, got, want)
+		}
+	})
+}
+
+func FuzzReadingsHoldTheCleanPath(f *testing.F) {
+	for _, sent := range []string{"/", "/a/..%2f..%2fb", "/a;x=1/..;/b/", `/a\b//c`, "/%2e%2E/a%3Bb", "/A%20b/", "/a#b"} {
+		f.Add(sent)
+	}
+	f.Fuzz(func(t *testing.T, sent string) {
+		readings, err := Readings(sent)
+		if err != nil {
+			return
+		}
+		own := Path(Unescape(sent))
+		if !slices.Contains(readings, own) {
+			t.Errorf("%q is not among %q", own, readings)
+		}
+		if (IsPlain(sent) || HasOneReading(rooted(sent))) && len(readings) > 1 {
+			t.Errorf("%q is taken to have one reading, and has %q", sent, readings)
+		}
+	})
+}
+
+func FuzzParameterHasAllThatNetURLFinds(f *testing.F) {
+	f.Add("k=1;x&k=%zz&%6b=a+b&k=2")
+	f.Fuzz(func(t *testing.T, query string) {
+		got := AppendParameter(nil, query, "k")
+		for _, want := range (&url.URL{RawQuery: query}).Query()["k"] {
+			if !slices.Contains(got, want) {
+				t.Errorf("%q lacks %q", got, want)
+			}
+		}
+	})
+}
+
+func FuzzCookieAgreesWithNetHTTP(f *testing.F) {
+	for _, line := range []string{"a=1; k=%6B", `k="v"`, "k=1; k=2", `k="\153"`} {
+		f.Add(line)
+	}
+	f.Fuzz(func(t *testing.T, line string) {
+		got := Cookie([]string{line}, "k")
+		for _, c := range (&http.Request{Header: http.Header{"Cookie": {line}}}).CookiesNamed("k") {
+			if want := Unescape(c.Value); got != "" && strings.TrimSpace(got) != strings.TrimSpace(want) && !strings.Contains(want, `"`) {
+				t.Errorf("%q, where a handler sees %q", got, want)
+			}
 		}
 	})
 }
