@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/httplimit"
@@ -101,7 +102,7 @@ func TestSpellingsOfOneValueShareABudget(t *testing.T) {
 }
 
 func TestBearerKeepsItsStoredUsage(t *testing.T) {
-	store, limit := must(mete.NewMemory()), mete.TokenBucket(1, 1<<50)
+	store, limit := must(mete.NewMemory()), mete.TokenBucket(1, time.Hour)
 	stored := []mete.Charge{{Key: mete.NewKey("r").With("Bearer k"), Limit: limit, Cost: 1}}
 	if err := store.Take(t.Context(), stored, make([]mete.Decision, 1)); err != nil {
 		t.Fatal(err)

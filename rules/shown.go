@@ -7,7 +7,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/clean"
 )
 
 // A KeyPart is one attribute of a rule's key, and its value as it may be shown.
@@ -69,7 +68,7 @@ func (r *Request) showPart(attr int) (text string, whole bool) {
 		return "", false
 	case v.addr.IsValid():
 		return r.policy.showAddress(v), true
-	case readsBack(attr, v.text):
+	case r.policy.readsBack(attr, v.text):
 		return strings.Clone(v.text), true // it may be a slice of a large body
 	}
 	return excerpt(v.text), false
@@ -84,23 +83,16 @@ func (p *policy) showAddress(v *value) string {
 
 // readsBack reports whether text can be shown, copied and given to Reset, and
 // still be the same value. A client must not pass for another in that way.
-func readsBack(attr int, text string) bool {
+func (p *policy) readsBack(attr int, text string) bool {
 	if len(text) > maxShown || !utf8.ValidString(text) || strings.TrimSpace(text) != text ||
 		strings.ContainsFunc(text, func(c rune) bool { return !strconv.IsPrint(c) }) ||
 		strings.HasPrefix(text, absentMark) || strings.Contains(text, digestMark) {
 		return false
 	}
-	switch attr {
-	case attrIP:
+	if attr == attrIP {
 		return !meantAsAddress(text)
-	case attrMethod:
-		return strings.ToUpper(text) == text
-	case attrHost:
-		return clean.Host(text) == text
-	case attrPath:
-		return clean.Target(text) == text
 	}
-	return true
+	return p.canonical(attr, text) == text
 }
 
 // meantAsAddress tells an address, right or wrong, from a client's name.

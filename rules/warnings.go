@@ -160,6 +160,7 @@ var pathSlips = []slip{
 		"has a placeholder like <id> or [id], which matches only those very characters", fixPlaceholder},
 	{regexp.MustCompile(`/(\[+\.\.\.\w+\]+|\{\*+\w*\}|\*(filepath|path|any|rest|splat|wildcard))$`),
 		"names the rest of the path, and the name is matched too", "write * alone"},
+	{regexp.MustCompile(`\{(\w+:[^/]*|\$)\}`), "has a pattern in braces, which matches only those very characters", fixPlaceholder},
 	{regexp.MustCompile(`[,|]\s*/|\s/`), asList, "write them as a list in brackets, such as [/a, /b]"},
 	{regexp.MustCompile(`\$$|\.\+|./\.\*|\(\.\*|\\[dw.]|\[\^|\[\w-\w|\(.*\|.*\)`), asRegexp,
 		"write {id} for any one segment, * for any run of characters, and alternatives as a list in brackets"},

@@ -3,13 +3,11 @@ package envoy
 import "testing"
 
 func TestEveryReadingOfADescriptorIsJudged(t *testing.T) {
-	r := newRig(t, `
-attributes: {credentials: {from: caller}}
-rules:
+	r := start(t, newServer(frozen(), `
   - {name: v1, match: {path: /v1/*}, limit: 0/s}
   - {name: delete, match: {method: DELETE}, limit: 0/s}
-  - {name: token, key: [credentials], limit: 1/h}`)
-	bearer := describe("credentials=")
+  - {name: token, key: [tenant], limit: 1/h}`))
+	bearer := describe("tenant=")
 	for _, c := range []struct{ entries, credentials, want string }{
 		{entries: "path=/v1/search/..%2f..%2fx", want: "OVER_LIMIT"},
 		{entries: "path=/projects/a%2Fb", want: "OK"},
@@ -22,7 +20,7 @@ rules:
 		if c.credentials != "" {
 			d, bearer.Entries[0].Value = bearer, c.credentials
 		}
-		if got := must(r.client.ShouldRateLimit(t.Context(), call(d))).OverallCode.String(); got != c.want {
+		if got := must(r.ShouldRateLimit(t.Context(), call(d))).OverallCode.String(); got != c.want {
 			t.Errorf("%v: %s, want %s", d, got, c.want)
 		}
 	}

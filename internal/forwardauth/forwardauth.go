@@ -85,46 +85,50 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	req := h.engine.NewRequest(rules.ViaForwardAuth)
 	defer req.Release()
 	if err := c.describe(req); err != nil {
-		h.badRequest(w, err)
+		h.refuse(w, &c, http.StatusBadRequest, err)
 		return
 	}
 	res, err := h.engine.Take(r.Context(), req)
 	if err != nil {
-		h.badRequest(w, err)
+		h.refuse(w, &c, http.StatusBadRequest, err)
 		return
 	}
 	if res.Err != nil {
 		h.warnings.Warn("cannot decide", res.Err.Error())
 	}
 	if h.engine.Sleep(r.Context(), req) != nil {
-		h.refuse(w, http.StatusServiceUnavailable)
+		h.refuse(w, &c, http.StatusServiceUnavailable, nil)
 		return
 	}
 	header.Write(w.Header(), res)
 	if !res.Allowed() {
-		h.refuse(w, header.Status(res.Outcome))
+		h.refuse(w, &c, header.Status(res.Outcome), nil)
 		return
 	}
 	w.Header()["Date"] = nil // no proxy passes it on, and it costs a clock read
 }
 
-func (h *Handler) refuse(w http.ResponseWriter, status int) {
-	if h.proxy != Nginx {
+// refuse has the proxy answer the client with the status. cause is the fault of a
+// bad request.
+func (h *Handler) refuse(w http.ResponseWriter, c *check, status int, cause error) {
+	preflight := header.AllowOrigin(w.Header(), c.method, c.header, h.engine)
+	switch {
+	case preflight: // a 204 of mete's own would admit it
+		relayStatus(w, http.StatusNoContent)
+	case h.proxy == Nginx:
+		relayStatus(w, status)
+	case cause != nil:
+		http.Error(w, cause.Error(), status)
+	default:
 		header.Refuse(w, status)
-		return
 	}
-	// With no body, which nginx would not read, the connection can be reused.
-	w.Header()[statusHeader] = []string{strconv.Itoa(status)}
-	w.WriteHeader(http.StatusForbidden)
 }
 
-// badRequest reports a fault of the client's.
-func (h *Handler) badRequest(w http.ResponseWriter, err error) {
-	if h.proxy == Nginx {
-		h.refuse(w, http.StatusBadRequest)
-		return
-	}
-	http.Error(w, err.Error(), http.StatusBadRequest)
+// relayStatus sends no body, which nginx would not read, so that the connection
+// can be reused.
+func relayStatus(w http.ResponseWriter, status int) {
+	w.Header()[statusHeader] = []string{strconv.Itoa(status)}
+	w.WriteHeader(http.StatusForbidden)
 }
 
 // misconfigured also logs the fix, since nginx shows it to nobody.

@@ -156,7 +156,7 @@ func testShipped(t *testing.T, proxy Proxy, start func(*site), more ...func(*sit
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, proxy, token)
 			start(s)
-			for _, test := range append(more, verdicts, forgeries, balancer, attributes, outages) {
+			for _, test := range append(more, verdicts, readings, pages, forgeries, balancer, attributes, outages) {
 				test(s)
 			}
 		})
@@ -197,6 +197,32 @@ func verdicts(s *site) {
 	}
 	if took := time.Since(start); took < 199*time.Millisecond {
 		t.Errorf("three turns at 10/s took %v", took)
+	}
+}
+
+func readings(s *site) {
+	s.use(`{attributes: {k: {query: k}}, rules: [
+		{name: v1, match: {path: /v1/*}, limit: 0/h}, {name: delete, match: {method: DELETE}, limit: 0/h}, {name: k, key: [k], limit: 9/h}]}`, nil)
+	s.expect(429, "GET /v1/search/..%2f..%2fx")
+	s.expect(429, "GET /;a/v1")
+	s.expect(429, "POST /item", "X-HTTP-Method-Override: DELETE")
+	s.expect(400, "GET /?k=junk&k=real")
+	s.expect(200, "GET /projects/a%2Fb")
+}
+
+func pages(s *site) {
+	const origin = "https://app.example"
+	s.use(`{client: {cors_origins: ["`+origin+`"]}, rules: [{name: shut, limit: 0/h}]}`, nil)
+	r := s.expect(429, "GET /", "Origin: "+origin)
+	if r.Get("Access-Control-Allow-Origin") != origin || !strings.Contains(r.Get("Access-Control-Expose-Headers"), "Retry-After") {
+		s.t.Errorf("a page's refusal: got %v", r)
+	}
+	if s.proxy == Traefik {
+		return // it cannot relay a 204
+	}
+	r = s.expect(204, "OPTIONS /", "Origin: "+origin, "Access-Control-Request-Method: PUT")
+	if r.Get("Access-Control-Allow-Origin") != origin || r.Get("Access-Control-Allow-Methods") != "PUT" {
+		s.t.Errorf("a refused preflight: got %v", r)
 	}
 }
 

@@ -1,11 +1,6 @@
 package proxy
 
-import (
-	"context"
-	"strings"
-
-	"github.com/mete/mete/rules"
-)
+import "strings"
 
 // The upstream's failures.
 const (
@@ -18,13 +13,6 @@ const (
 func (p *Proxy) warn(message, cause string) {
 	cause, _, _ = strings.Cut(cause, `"`)
 	p.warnings.Warn(message, strings.TrimSpace(cause))
-}
-
-// logUnavailable gives the cause of a 503, which the middleware keeps to itself.
-func (p *Proxy) logUnavailable(_ context.Context, res *rules.Result) {
-	if res.Err != nil && res.Via == rules.ViaHTTP {
-		p.warnings.Warn("cannot decide", res.Err)
-	}
 }
 
 // copyLog takes what ReverseProxy logs, which is only its failures to copy a body.

@@ -53,7 +53,7 @@ type Proxy struct {
 
 // New returns a proxy, or an error if a rule cannot work in one.
 func New(engine *rules.Engine, upstream Upstream, logger *slog.Logger) (*Proxy, error) {
-	limit, err := httplimit.New(engine, httplimit.WithRefusal(refuse))
+	limit, err := httplimit.New(engine, httplimit.WithRefusal(refuse), httplimit.WithLogger(logger))
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +68,6 @@ func New(engine *rules.Engine, upstream Upstream, logger *slog.Logger) (*Proxy, 
 		warnings:   warn.New(logger),
 	}
 	p.copyLog = log.New(copyLog{p}, "", 0)
-	engine.Observe(p.logUnavailable)
 	return p, nil
 }
 

@@ -98,7 +98,7 @@ func TestNoSpellingReachesAHandlerUncharged(t *testing.T) {
 	write(t, rulesPath, ruleFile)
 	throughProxy := func(t *testing.T, upstream string) {
 		address := "127.0.0.1:" + redistest.FreePort(t)
-		start(t, address, binary, "proxy", "--rules", rulesPath, "--listen", address, "--admin", "127.0.0.1:0", "--upstream", "http://"+upstream)
+		start(t, address, binary, "proxy", "--rules", rulesPath, "--listen", address, "--admin-listen", "127.0.0.1:0", "--upstream", "http://"+upstream)
 		trySpellings(t, address)
 	}
 	for name, router := range goRouters() {
