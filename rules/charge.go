@@ -185,7 +185,7 @@ func (p *policy) network(addr netip.Addr) netip.Prefix {
 // key returns the rule's key for this request, or false if a part is absent.
 func (r *Request) key(rule *rule) (mete.Key, bool) {
 	ip := &r.values[attrIP]
-	if ip.unparsed && slices.ContainsFunc(rule.key, func(attr int) bool { return !r.values[attr].present }) {
+	if ip.unparsed && slices.ContainsFunc(rule.key, func(attr int) bool { return attr == attrIP || !r.values[attr].present }) {
 		r.setClient(ip.text)
 	}
 	addr := ip.addr

@@ -89,9 +89,9 @@ func (r *Request) setPeer(peer string, headers Headers) {
 		} else {
 			r.put(attrIP, peer)
 		}
-	case p.used[attrIP]:
+	case p.matched[attrIP]:
 		r.setClient(peer)
-	default: // it can only stand in for an absent value, so parsing can wait
+	default: // parsing can wait until a key needs it
 		r.values[attrIP] = value{text: peer, present: true, unparsed: true}
 	}
 }

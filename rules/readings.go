@@ -87,20 +87,21 @@ func (r *Request) assume(n int) {
 
 // matchingRules returns, in order, the rules that any reading matches.
 func (r *Request) matchingRules(readings int) []int32 {
-	r.matching = r.matching[:0]
+	matching := r.matching[:0]
 	for n := readings - 1; n >= 0; n-- {
 		r.assume(n)
 		for _, i := range r.policy.index.candidates(r, &r.rules) {
 			if r.policy.rules[i].match.holds(r) {
-				r.matching = append(r.matching, i)
+				matching = append(matching, i)
 			}
 		}
 	}
 	if readings > 1 {
-		slices.Sort(r.matching)
-		r.matching = slices.Compact(r.matching)
+		slices.Sort(matching)
+		matching = slices.Compact(matching)
 	}
-	return r.matching
+	r.matching = matching
+	return matching
 }
 
 // strictestPrice fills p with the largest cost and the lowest limit of all readings.
