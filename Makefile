@@ -31,7 +31,7 @@ test-traefik: export PATH := $(PATH):$(CURDIR)/bin/traefik-env/bin
 test-traefik:
 	@command -v traefik >/dev/null || command -v micromamba >/dev/null || { echo "Put traefik, or micromamba to install it, on PATH." >&2; exit 1; }
 	@command -v traefik >/dev/null || micromamba create -y -q -p $(CURDIR)/bin/traefik-env --override-channels -c conda-forge 'traefik=3'
-	go test -tags traefik -run Traefik ./internal/forwardauth ./internal/accesslog
+	go test -tags traefik -run Traefik ./cmd/mete/internal/door/forwardauth ./cmd/mete/internal/logs/accesslog
 
 lint: $(filter $(GOLANGCI_LOCAL),$(GOLANGCI))
 	set -e; for m in $(MODULES); do (cd $$m && go vet -tags traefik,soak ./... && $(GOLANGCI) run ./...); done

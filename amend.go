@@ -3,7 +3,7 @@ package mete
 import (
 	"context"
 
-	"github.com/mete/mete/internal/algo"
+	"github.com/mete/mete/internal/count/algo"
 )
 
 // Amend implements [Store].

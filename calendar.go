@@ -5,7 +5,7 @@ import (
 	"hash/crc64"
 	"time"
 
-	"github.com/mete/mete/internal/algo"
+	"github.com/mete/mete/internal/count/algo"
 )
 
 // Calendar is a period that ends at a local midnight.

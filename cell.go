@@ -3,8 +3,8 @@ package mete
 import (
 	"time"
 
-	"github.com/mete/mete/internal/algo"
-	"github.com/mete/mete/internal/table"
+	"github.com/mete/mete/internal/count/algo"
+	"github.com/mete/mete/internal/count/table"
 )
 
 // Nearly every state is three numbers and an expiry, and is stored narrow.

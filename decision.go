@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/mete/mete/internal/algo"
+	"github.com/mete/mete/internal/count/algo"
 )
 
 // Outcome is the answer to a request. Over several limits the greatest wins.

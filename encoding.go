@@ -4,8 +4,8 @@ import (
 	"encoding/binary"
 	"time"
 
-	"github.com/mete/mete/internal/algo"
-	"github.com/mete/mete/internal/zones"
+	"github.com/mete/mete/internal/count/algo"
+	"github.com/mete/mete/internal/count/zones"
 )
 
 // AppendBinary appends a form of the limit that any process can read back. A

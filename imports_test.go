@@ -23,8 +23,8 @@ var thirdParty = map[string][]string{
 	"":                      nil,
 	"/grpclimit":            {"google.golang.org/grpc", "google.golang.org/protobuf", "google.golang.org/genproto/googleapis/rpc", "golang.org/x/net", "golang.org/x/sys", "golang.org/x/text"},
 	"/httplimit":            nil,
-	"/internal/algo":        nil,
-	"/internal/table":       nil,
+	"/internal/count/algo":  nil,
+	"/internal/count/table": nil,
 	"/metrics":              prometheus,
 	"/metrics/redismetrics": slices.Concat(prometheus, redis),
 	"/pace":                 nil,
@@ -67,8 +67,8 @@ func TestEveryPublicPackageDeclaresItsDependencies(t *testing.T) {
 
 func TestArithmeticAndTableStandAlone(t *testing.T) {
 	for pkg, banned := range map[string][]string{
-		"/internal/algo":  {module + "/internal/table", "sync", "os", "io"},
-		"/internal/table": {module + "/internal/algo"},
+		"/internal/count/algo":  {module + "/internal/count/table", "sync", "os", "io"},
+		"/internal/count/table": {module + "/internal/count/algo"},
 	} {
 		for _, dep := range goList(t, "-f", `{{join .Imports " "}}`, module+pkg) {
 			if slices.Contains(banned, dep) {

@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 	"math/rand/v2"
 
-	"github.com/mete/mete/internal/table"
+	"github.com/mete/mete/internal/count/table"
 )
 
 // Key names a budget in a [Store]. It is a digest, the same in every process,

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mete/mete/internal/algo"
+	"github.com/mete/mete/internal/count/algo"
 )
 
 // Algorithm is a way of counting, under its name in rule files.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/mete/mete/internal/algo"
-	"github.com/mete/mete/internal/table"
+	"github.com/mete/mete/internal/count/algo"
+	"github.com/mete/mete/internal/count/table"
 )
 
 // Memory is the [Store] of one process. It is safe for concurrent use, and

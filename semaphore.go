@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/mete/mete/internal/adaptive"
-	"github.com/mete/mete/internal/algo"
+	"github.com/mete/mete/internal/count/adaptive"
+	"github.com/mete/mete/internal/count/algo"
 )
 
 // Semaphore is a [Concurrency] limit per key, in this process. The key "" is

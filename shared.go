@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/mete/mete/internal/algo"
-	"github.com/mete/mete/internal/detach"
+	"github.com/mete/mete/internal/count/algo"
+	"github.com/mete/mete/internal/count/detach"
 )
 
 // Shared is a budget per key in a [Store], and so the same budget in every

@@ -9,8 +9,8 @@ import (
 	"io"
 	"math"
 
-	"github.com/mete/mete/internal/algo"
-	"github.com/mete/mete/internal/table"
+	"github.com/mete/mete/internal/count/algo"
+	"github.com/mete/mete/internal/count/table"
 )
 
 // ErrDamaged is wrapped by [Memory.Restore]'s error when the input is cut

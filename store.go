@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/mete/mete/internal/algo"
+	"github.com/mete/mete/internal/count/algo"
 )
 
 // Store keeps usage and decides on it. Package storetest holds any

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/mete/mete/internal/algo"
+	"github.com/mete/mete/internal/count/algo"
 )
 
 // Err returns nil if the limit can be used. Otherwise it returns a

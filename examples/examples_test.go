@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mete/mete/internal/redistest"
+	"github.com/mete/mete/internal/fleet/redistest"
 )
 
 func TestPrograms(t *testing.T) {

@@ -20,7 +20,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/warn"
+	"github.com/mete/mete/internal/observe/warn"
 	"github.com/mete/mete/rules"
 )
 

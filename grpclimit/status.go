@@ -9,7 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/grpcstatus"
+	"github.com/mete/mete/internal/text/grpcstatus"
 	"github.com/mete/mete/rules"
 )
 

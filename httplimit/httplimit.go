@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/header"
-	"github.com/mete/mete/internal/warn"
+	"github.com/mete/mete/internal/observe/warn"
+	"github.com/mete/mete/internal/text/header"
 	"github.com/mete/mete/rules"
 )
 

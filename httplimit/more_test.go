@@ -9,7 +9,7 @@ import (
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/httplimit"
-	"github.com/mete/mete/internal/redistest"
+	"github.com/mete/mete/internal/fleet/redistest"
 	"github.com/mete/mete/redisstore"
 )
 

@@ -6,7 +6,7 @@ import (
 	"net/http"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/clean"
+	"github.com/mete/mete/internal/text/clean"
 	"github.com/mete/mete/rules"
 )
 

@@ -1,4 +1,5 @@
-module github.com/mete/mete/lab
+// The path is under cmd/mete so that benchmarks may import the binary's packages.
+module github.com/mete/mete/cmd/mete/lab
 
 go 1.27.0
 

@@ -14,7 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/top"
+	"github.com/mete/mete/cmd/mete/internal/admin/top"
 	"github.com/mete/mete/metrics"
 	"github.com/mete/mete/rules"
 )

@@ -13,7 +13,7 @@ import (
 	ululeredis "github.com/ulule/limiter/v3/drivers/store/redis"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/redistest"
+	"github.com/mete/mete/internal/fleet/redistest"
 	"github.com/mete/mete/redisstore"
 )
 

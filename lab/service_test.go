@@ -3,7 +3,7 @@ package lab
 import (
 	"testing"
 
-	"github.com/mete/mete/internal/redistest"
+	"github.com/mete/mete/internal/fleet/redistest"
 )
 
 // startMete runs the real mete serve on a rule file's text, and returns its URL.

@@ -4,7 +4,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/series"
+	"github.com/mete/mete/internal/observe/series"
 )
 
 var (

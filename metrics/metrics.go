@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/histogram"
+	"github.com/mete/mete/internal/observe/histogram"
 	"github.com/mete/mete/rules"
 )
 

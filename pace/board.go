@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/detach"
+	"github.com/mete/mete/internal/count/detach"
 )
 
 // board is where the transports that share a store tell each other of pauses.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/failover"
+	"github.com/mete/mete/internal/fleet/failover"
 )
 
 // call is one caller's operations on one Cluster slot, on their way through a

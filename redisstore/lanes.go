@@ -9,7 +9,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/failover"
+	"github.com/mete/mete/internal/fleet/failover"
 )
 
 const maxLanes = failover.MaxShards

@@ -11,8 +11,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/algo"
-	"github.com/mete/mete/internal/failover"
+	"github.com/mete/mete/internal/count/algo"
+	"github.com/mete/mete/internal/fleet/failover"
 )
 
 // remote is Redis itself, under the leases and the failover.

@@ -4,7 +4,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/mete/mete/internal/histogram"
+	"github.com/mete/mete/internal/observe/histogram"
 )
 
 // Stats describes a store's health, and its work since it was opened.

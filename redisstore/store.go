@@ -21,10 +21,10 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/failover"
-	"github.com/mete/mete/internal/lease"
-	"github.com/mete/mete/internal/redisurl"
-	"github.com/mete/mete/internal/split"
+	"github.com/mete/mete/internal/fleet/failover"
+	"github.com/mete/mete/internal/fleet/lease"
+	"github.com/mete/mete/internal/fleet/redisurl"
+	"github.com/mete/mete/internal/fleet/split"
 )
 
 // Store keeps usage in Redis. It is safe for concurrent use, and must be closed.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/redistest"
+	"github.com/mete/mete/internal/fleet/redistest"
 )
 
 // expiryOf reads a state's expiry, in microseconds, as the manual describes it.

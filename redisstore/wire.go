@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/algo"
-	"github.com/mete/mete/internal/failover"
+	"github.com/mete/mete/internal/count/algo"
+	"github.com/mete/mete/internal/fleet/failover"
 )
 
 // The script takes one argument, of little-endian doubles (d), 16-bit numbers

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/zones"
+	"github.com/mete/mete/internal/count/zones"
 	"github.com/mete/mete/rules"
 )
 

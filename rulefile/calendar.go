@@ -7,8 +7,8 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/notation"
-	"github.com/mete/mete/internal/zones"
+	"github.com/mete/mete/internal/count/zones"
+	"github.com/mete/mete/internal/text/notation"
 )
 
 // A calendarDraft holds a rule's timezone and reset_day. They go to each of its

@@ -12,9 +12,9 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/clean"
-	"github.com/mete/mete/internal/hint"
-	"github.com/mete/mete/internal/notation"
+	"github.com/mete/mete/internal/text/clean"
+	"github.com/mete/mete/internal/text/hint"
+	"github.com/mete/mete/internal/text/notation"
 	"github.com/mete/mete/rules"
 )
 

@@ -7,8 +7,8 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/hint"
-	"github.com/mete/mete/internal/notation"
+	"github.com/mete/mete/internal/text/hint"
+	"github.com/mete/mete/internal/text/notation"
 )
 
 // A limitDraft collects the fields that make up a limit, which come in any order.

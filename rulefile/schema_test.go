@@ -13,7 +13,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"go.yaml.in/yaml/v4"
 
-	"github.com/mete/mete/internal/hint"
+	"github.com/mete/mete/internal/text/hint"
 )
 
 func compileSchema(t *testing.T, pointer string) *jsonschema.Schema {

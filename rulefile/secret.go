@@ -6,7 +6,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/mete/mete/internal/hint"
+	"github.com/mete/mete/internal/text/hint"
 )
 
 // A secret stands in an error for text that must not be quoted. Only a match's

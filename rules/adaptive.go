@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/adaptive"
+	"github.com/mete/mete/internal/count/adaptive"
 )
 
 // A span names an adaptive limit in a way that a ticket can carry.

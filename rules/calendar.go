@@ -5,7 +5,7 @@ import (
 	_ "time/tzdata" // for hosts with no zone files
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/zones"
+	"github.com/mete/mete/internal/count/zones"
 )
 
 // callersCalendar applies the time zone and reset day of the rule's From.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/notation"
+	"github.com/mete/mete/internal/text/notation"
 )
 
 // appendCharges adds a charge, and its line of the result, for each rule that

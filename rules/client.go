@@ -7,7 +7,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/mete/mete/internal/clean"
+	"github.com/mete/mete/internal/text/clean"
 )
 
 // The headers that list every hop.

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/clean"
-	"github.com/mete/mete/internal/notation"
+	"github.com/mete/mete/internal/text/clean"
+	"github.com/mete/mete/internal/text/notation"
 )
 
 const fixRange = "write an address or a range, such as 192.0.2.7 or 10.0.0.0/8"

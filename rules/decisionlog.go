@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/logqueue"
+	"github.com/mete/mete/internal/observe/logqueue"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/split"
+	"github.com/mete/mete/internal/fleet/split"
 )
 
 // An Engine decides requests by a [Set]. It is safe for concurrent use.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/notation"
+	"github.com/mete/mete/internal/text/notation"
 )
 
 // A Group is one request that is described in several parts, as Envoy's are by

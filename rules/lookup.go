@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/hint"
+	"github.com/mete/mete/internal/text/hint"
 )
 
 // ErrNoRule means that no rule in force has the name. Errors that wrap it also

@@ -6,7 +6,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/mete/mete/internal/clean"
+	"github.com/mete/mete/internal/text/clean"
 )
 
 // A Message is a client's request as it arrived, over HTTP or gRPC, or as a log

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/mete/mete/internal/clean"
+	"github.com/mete/mete/internal/text/clean"
 )
 
 // As in Go's mux, {name} is one segment and {name...} is all the rest.

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/adaptive"
-	"github.com/mete/mete/internal/hint"
+	"github.com/mete/mete/internal/count/adaptive"
+	"github.com/mete/mete/internal/text/hint"
 )
 
 // Attributes are numbered: the built-in ones, then the declared ones.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/clean"
+	"github.com/mete/mete/internal/text/clean"
 )
 
 // A Request holds the attributes of one request, and the room to decide it.

@@ -13,7 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/redistest"
+	"github.com/mete/mete/internal/fleet/redistest"
 	"github.com/mete/mete/redisstore"
 	"github.com/mete/mete/rules"
 )

@@ -5,8 +5,8 @@ import (
 	"errors"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/detach"
-	"github.com/mete/mete/internal/split"
+	"github.com/mete/mete/internal/count/detach"
+	"github.com/mete/mete/internal/fleet/split"
 )
 
 // A Scope says where a rule's usage is kept.

@@ -10,8 +10,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/header"
-	"github.com/mete/mete/internal/redistest"
+	"github.com/mete/mete/internal/fleet/redistest"
+	"github.com/mete/mete/internal/text/header"
 	"github.com/mete/mete/redisstore"
 	"github.com/mete/mete/rules"
 )

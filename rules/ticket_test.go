@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/redistest"
-	"github.com/mete/mete/internal/zones"
+	"github.com/mete/mete/internal/count/zones"
+	"github.com/mete/mete/internal/fleet/redistest"
 	"github.com/mete/mete/redisstore"
 	"github.com/mete/mete/rules"
 )

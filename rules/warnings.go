@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/hint"
+	"github.com/mete/mete/internal/text/hint"
 )
 
 // A Warning is something in a [Set] that is valid, but probably not what was

@@ -12,8 +12,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mete/mete/internal/access"
-	"github.com/mete/mete/internal/listen"
+	"github.com/mete/mete/cmd/mete/internal/door/access"
+	"github.com/mete/mete/cmd/mete/internal/door/listen"
 )
 
 // accessFlags say who may call a node's ports, and how.

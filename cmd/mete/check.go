@@ -7,7 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/mete/mete/internal/explain"
+	"github.com/mete/mete/cmd/mete/internal/explain"
 	"github.com/mete/mete/rulefile"
 )
 

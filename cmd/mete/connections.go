@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"net/netip"
 
-	"github.com/mete/mete/internal/listen"
+	"github.com/mete/mete/cmd/mete/internal/door/listen"
 	"github.com/mete/mete/rules"
 )
 

@@ -15,7 +15,7 @@ import (
 	"testing"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/redistest"
+	"github.com/mete/mete/internal/fleet/redistest"
 	"github.com/mete/mete/rulefile"
 	"github.com/mete/mete/rules"
 )

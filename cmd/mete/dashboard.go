@@ -5,7 +5,7 @@ import (
 	"net"
 	"net/http"
 
-	"github.com/mete/mete/internal/dashboard"
+	"github.com/mete/mete/cmd/mete/internal/admin/dashboard"
 )
 
 // withDashboard adds the dashboard to mux, and keeps its history while serve runs.

@@ -22,13 +22,13 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/cmd/mete/internal/door/access"
+	"github.com/mete/mete/cmd/mete/internal/door/envoy"
+	"github.com/mete/mete/cmd/mete/internal/door/forwardauth"
+	"github.com/mete/mete/cmd/mete/internal/door/proxy"
+	"github.com/mete/mete/cmd/mete/internal/door/server"
 	"github.com/mete/mete/grpclimit"
 	"github.com/mete/mete/httplimit"
-	"github.com/mete/mete/internal/access"
-	"github.com/mete/mete/internal/envoy"
-	"github.com/mete/mete/internal/forwardauth"
-	"github.com/mete/mete/internal/proxy"
-	"github.com/mete/mete/internal/server"
 	"github.com/mete/mete/rulefile"
 	"github.com/mete/mete/rules"
 )

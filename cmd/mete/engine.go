@@ -8,7 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/mete/mete/internal/access"
+	"github.com/mete/mete/cmd/mete/internal/door/access"
 )
 
 // engineFlags are the flags of every command that decides.

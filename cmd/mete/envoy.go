@@ -4,7 +4,7 @@ import (
 	"context"
 	"net"
 
-	"github.com/mete/mete/internal/envoy"
+	"github.com/mete/mete/cmd/mete/internal/door/envoy"
 )
 
 func (c *serveCmd) openEnvoy(n *node) (serveFunc, error) {

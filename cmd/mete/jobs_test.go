@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mete/mete/internal/redistest"
+	"github.com/mete/mete/internal/fleet/redistest"
 )
 
 // The examples' rule files, over the JSON API of the real binary.

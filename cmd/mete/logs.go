@@ -12,7 +12,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
-	"github.com/mete/mete/internal/accesslog"
+	"github.com/mete/mete/cmd/mete/internal/logs/accesslog"
 )
 
 // logFlags name the logs that a command reads.

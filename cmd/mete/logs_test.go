@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mete/mete/internal/replay"
+	"github.com/mete/mete/cmd/mete/internal/logs/replay"
 )
 
 func TestLinesAreDecidedInTimeOrder(t *testing.T) {

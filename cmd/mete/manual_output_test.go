@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/mete/mete/internal/doctest"
-	"github.com/mete/mete/internal/redistest"
+	"github.com/mete/mete/internal/fleet/redistest"
 )
 
 var (

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mete/mete/internal/redistest"
+	"github.com/mete/mete/internal/fleet/redistest"
 )
 
 var binaryFolder string

@@ -9,7 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/series"
+	"github.com/mete/mete/internal/observe/series"
 	"github.com/mete/mete/metrics"
 	"github.com/mete/mete/metrics/redismetrics"
 	"github.com/mete/mete/redisstore"

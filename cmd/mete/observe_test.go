@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mete/mete/internal/redistest"
+	"github.com/mete/mete/internal/fleet/redistest"
 )
 
 const observedRules = `

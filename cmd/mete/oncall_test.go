@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mete/mete/internal/redistest"
+	"github.com/mete/mete/internal/fleet/redistest"
 )
 
 const onCallRules = `attributes: {tenant: {from: caller}}

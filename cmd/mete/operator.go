@@ -17,7 +17,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mete/mete/internal/hint"
+	"github.com/mete/mete/internal/text/hint"
 )
 
 const maxAdminAnswer = 64 << 20

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mete/mete/internal/redistest"
+	"github.com/mete/mete/internal/fleet/redistest"
 )
 
 const outageRules = withUser + `

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mete/mete/internal/listen"
+	"github.com/mete/mete/cmd/mete/internal/door/listen"
 )
 
 // A port is one of a node's listeners.

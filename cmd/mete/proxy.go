@@ -4,8 +4,8 @@ import (
 	"context"
 	"net"
 
-	"github.com/mete/mete/internal/listen"
-	"github.com/mete/mete/internal/proxy"
+	"github.com/mete/mete/cmd/mete/internal/door/listen"
+	"github.com/mete/mete/cmd/mete/internal/door/proxy"
 )
 
 type proxyCmd struct {

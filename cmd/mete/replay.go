@@ -9,9 +9,9 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/mete/mete/internal/jsonout"
-	"github.com/mete/mete/internal/replay"
-	"github.com/mete/mete/internal/report"
+	"github.com/mete/mete/cmd/mete/internal/jsonout"
+	"github.com/mete/mete/cmd/mete/internal/logs/replay"
+	"github.com/mete/mete/cmd/mete/internal/logs/report"
 	"github.com/mete/mete/rulefile"
 )
 

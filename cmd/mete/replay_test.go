@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mete/mete/internal/replay"
+	"github.com/mete/mete/cmd/mete/internal/logs/replay"
 )
 
 func TestReplayComparesRuleFiles(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/mete/mete/internal/api"
+	"github.com/mete/mete/cmd/mete/internal/door/api"
 )
 
 type resetCmd struct {

@@ -8,7 +8,7 @@ import (
 	"io"
 	"unicode/utf8"
 
-	"github.com/mete/mete/internal/rulestore"
+	"github.com/mete/mete/cmd/mete/internal/node/rulestore"
 	"github.com/mete/mete/rulefile"
 	"github.com/mete/mete/rules"
 )

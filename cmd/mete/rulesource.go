@@ -11,8 +11,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/mete/mete/internal/listen"
-	"github.com/mete/mete/internal/statefile"
+	"github.com/mete/mete/cmd/mete/internal/door/listen"
+	"github.com/mete/mete/cmd/mete/internal/node/statefile"
 	"github.com/mete/mete/rulefile"
 	"github.com/mete/mete/rules"
 )

@@ -3,9 +3,9 @@ package main
 import (
 	"context"
 
-	"github.com/mete/mete/internal/forwardauth"
-	"github.com/mete/mete/internal/listen"
-	"github.com/mete/mete/internal/server"
+	"github.com/mete/mete/cmd/mete/internal/door/forwardauth"
+	"github.com/mete/mete/cmd/mete/internal/door/listen"
+	"github.com/mete/mete/cmd/mete/internal/door/server"
 )
 
 type serveCmd struct {

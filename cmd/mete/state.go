@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/statefile"
+	"github.com/mete/mete/cmd/mete/internal/node/statefile"
 	"github.com/mete/mete/rules"
 )
 

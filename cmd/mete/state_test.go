@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/redistest"
+	"github.com/mete/mete/internal/fleet/redistest"
 )
 
 const quotaRules = `

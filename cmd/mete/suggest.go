@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/notation"
-	"github.com/mete/mete/internal/suggest"
+	"github.com/mete/mete/cmd/mete/internal/logs/suggest"
+	"github.com/mete/mete/internal/text/notation"
 )
 
 type suggestCmd struct {

@@ -14,9 +14,9 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/mete/mete/internal/hint"
-	"github.com/mete/mete/internal/jsonout"
-	"github.com/mete/mete/internal/top"
+	"github.com/mete/mete/cmd/mete/internal/admin/top"
+	"github.com/mete/mete/cmd/mete/internal/jsonout"
+	"github.com/mete/mete/internal/text/hint"
 )
 
 type topCmd struct {

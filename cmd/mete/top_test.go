@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mete/mete/internal/redistest"
-	"github.com/mete/mete/internal/top"
+	"github.com/mete/mete/cmd/mete/internal/admin/top"
+	"github.com/mete/mete/internal/fleet/redistest"
 )
 
 const keysRules = `

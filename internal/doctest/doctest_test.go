@@ -19,7 +19,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/api"
+	"github.com/mete/mete/cmd/mete/internal/door/api"
 	"github.com/mete/mete/rulefile"
 	"github.com/mete/mete/rules"
 )

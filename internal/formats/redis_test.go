@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mete/mete/internal/redistest"
-	"github.com/mete/mete/internal/rulestore"
+	"github.com/mete/mete/cmd/mete/internal/node/rulestore"
+	"github.com/mete/mete/internal/fleet/redistest"
 	"github.com/mete/mete/redisstore"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/go-redis/redis_rate/v10"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/redistest"
+	"github.com/mete/mete/internal/fleet/redistest"
 	"github.com/mete/mete/redisstore"
 )
 

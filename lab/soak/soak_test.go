@@ -15,7 +15,7 @@ import (
 
 	"github.com/redis/go-redis/v9/logging"
 
-	"github.com/mete/mete/internal/redistest"
+	"github.com/mete/mete/internal/fleet/redistest"
 )
 
 var length = flag.Duration("length", 10*time.Minute, "how long the load lasts")

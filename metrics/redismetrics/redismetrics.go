@@ -5,8 +5,8 @@ package redismetrics
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/mete/mete/internal/histogram"
-	"github.com/mete/mete/internal/series"
+	"github.com/mete/mete/internal/observe/histogram"
+	"github.com/mete/mete/internal/observe/series"
 	"github.com/mete/mete/redisstore"
 )
 

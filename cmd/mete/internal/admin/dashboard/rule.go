@@ -1,0 +1,113 @@
+package dashboard
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/mete/mete/cmd/mete/internal/door/api"
+	"github.com/mete/mete/cmd/mete/internal/explain"
+	"github.com/mete/mete/cmd/mete/internal/words"
+	"github.com/mete/mete/rules"
+)
+
+// ruleDetail is one rule in words.
+type ruleDetail struct {
+	Words     []explain.Line `json:"words"`
+	Total     int            `json:"total"`
+	Overrides []override     `json:"overrides"`
+}
+
+type override struct {
+	Number int            `json:"number"`
+	For    string         `json:"for"`
+	Until  time.Time      `json:"until,omitzero"`
+	Words  []explain.Line `json:"words"`
+}
+
+func (d *Dashboard) serveRule(w http.ResponseWriter, r *http.Request) {
+	set, name := d.node.Engine.Rules(), r.URL.Query().Get("name")
+	i := slices.IndexFunc(set.Rules, func(r rules.Rule) bool { return r.Name == name })
+	if i < 0 {
+		api.Problem(w, http.StatusNotFound, fmt.Sprintf("no rule in force is named %.64q", name))
+		return
+	}
+	v := view{filter: filterOf(r), secret: map[string]bool{}}
+	for _, a := range set.Attributes {
+		v.secret[a.Name] = a.Secret()
+	}
+	writeJSON(w, v.describe(set.Rules[i], time.Now()))
+}
+
+// A view says which match values may be shown, and which are looked for.
+type view struct {
+	secret map[string]bool
+	filter filter
+}
+
+func (v view) describe(rule rules.Rule, now time.Time) ruleDetail {
+	all := rule.Overrides
+	rule.Match = v.shown(rule.Match)
+	detail := ruleDetail{Words: explain.Rule(&rule, 0), Total: len(all), Overrides: []override{}}
+
+	// Those that are yet to end come first, as they are what somebody did lately.
+	var ending, others []int
+	for i := range all {
+		switch o := &all[i]; {
+		case !v.finds(o.Match):
+		case now.Before(o.Until):
+			ending = append(ending, i)
+		default:
+			others = append(others, i)
+		}
+	}
+	slices.SortStableFunc(ending, func(a, b int) int { return all[a].Until.Compare(all[b].Until) })
+	found := append(ending, others...)
+	for _, i := range found[:min(len(found), mostShown)] {
+		o := all[i]
+		detail.Overrides = append(detail.Overrides, override{i + 1, explain.Requests(v.shown(o.Match)), o.Until, explain.Override(&rule, o, 0)})
+	}
+	return detail
+}
+
+// finds never looks in a secret, which a filter could otherwise spell out.
+func (v view) finds(m rules.Match) bool {
+	for name, values := range m {
+		if v.filter.passes(name) || !v.secret[name] && slices.ContainsFunc(values, v.filter.passes) {
+			return true
+		}
+	}
+	return v.filter == ""
+}
+
+// shown returns the match without its secrets, and with long lists cut short.
+func (v view) shown(m rules.Match) rules.Match {
+	shown := rules.Match{}
+	for name, values := range m {
+		switch {
+		case v.secret[name] && !slices.Equal(values, []string{"*"}):
+			values = []string{"(hidden)"}
+		case len(values) > mostShown:
+			first := max(slices.IndexFunc(values, v.filter.passes), 0)
+			first = min(first, len(values)-mostShown)
+			values = append(slices.Clone(values[first:first+mostShown]), "(+"+humanize.Comma(int64(len(values)-mostShown))+")")
+		}
+		shown[name] = values
+	}
+	return shown
+}
+
+// ruleTerms sums a rule up, as in "100 per minute for each ip".
+func ruleTerms(r *rules.Rule) string {
+	if r.Unlimited {
+		return "unlimited"
+	}
+	if len(r.Key) == 0 {
+		return words.Limit(r.Limit) + " in all"
+	}
+	return words.Limit(r.Limit) + " for each " + strings.Join(r.Key, " and ")
+}

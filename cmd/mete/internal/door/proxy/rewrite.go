@@ -1,0 +1,85 @@
+package proxy
+
+import (
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"slices"
+	"strings"
+
+	"github.com/mete/mete/internal/text/clean"
+	"github.com/mete/mete/rules"
+)
+
+// rewrite aims the request at the upstream, and says truly where it came from.
+func (p *Proxy) rewrite(pr *httputil.ProxyRequest) {
+	in, out := pr.In, pr.Out.Header
+	pr.Out.URL.Scheme, pr.Out.URL.Host, pr.Out.URL.User = p.upstream.scheme, p.upstream.host, nil
+
+	set := p.engine.Rules()
+	clientHeader := set.Client.AddressHeader()
+	chain := in.Header[clientHeader]
+	req := p.engine.NewRequest(rules.ViaHTTP)
+	client, relayed := req.ClientAddr(in.RemoteAddr, chain)
+	req.Release()
+
+	for name := range out {
+		if forgeable(name) || name == clientHeader || shadows(name, in.Header) {
+			delete(out, name)
+		}
+	}
+	peer, _, _ := net.SplitHostPort(in.RemoteAddr)
+	values := []string{in.Host, "http", peer, client.String()}
+	if in.TLS != nil {
+		values[1] = "https"
+	}
+	out["X-Forwarded-Host"], out["X-Forwarded-Proto"] = values[0:1:1], values[1:2:2]
+	if relayed {
+		for name, lines := range in.Header {
+			if strings.HasPrefix(name, "X-Forwarded-") && !strings.Contains(name, "_") {
+				out[name] = lines
+			}
+		}
+		switch {
+		case len(chain) == 0:
+		case clientHeader == "X-Forwarded-For":
+			values[2] = strings.Join(chain, ", ") + ", " + peer
+		default: // a proxy that uses another header may pass on a forged X-Forwarded-For
+			out[clientHeader] = chain
+			values[2] = client.String() + ", " + peer
+		}
+	}
+	out["X-Forwarded-For"], out["X-Real-Ip"] = values[2:3:3], values[3:]
+}
+
+// shadows reports whether a server that follows CGI, and so reads an underscore
+// as a hyphen, would take the header for one that the rules saw otherwise.
+func shadows(name string, headers http.Header) bool {
+	if !strings.Contains(name, "_") {
+		return false
+	}
+	twin := http.CanonicalHeaderKey(strings.ReplaceAll(name, "_", "-"))
+	return headers[twin] != nil || slices.Contains(clean.MethodHeaders, twin)
+}
+
+// claims are the other headers that applications take as a proxy's word on the
+// client, the scheme or the target. CGI takes Proxy for HTTP_PROXY.
+var claims = []string{
+	"Forwarded", "Forwarded-For", "X-Forwarded", "X-Real-Ip", "X-Client-Ip", "Client-Ip", "True-Client-Ip",
+	"X-Cluster-Client-Ip", "Cf-Connecting-Ip", "Fastly-Client-Ip", "Fly-Client-Ip", "X-Envoy-External-Address",
+	"X-Original-Forwarded-For", "X-Original-For", "X-Original-Host", "X-Original-Method", "X-Original-Proto",
+	"X-Original-Uri", "X-Original-Url", "X-Rewrite-Url", "X-Scheme", "X-Url-Scheme", "Front-End-Https", "Proxy",
+}
+
+// forgeable reports whether only a proxy should send the header. Servers that
+// follow CGI read an underscore as a hyphen.
+func forgeable(name string) bool {
+	const prefix = "X-Forwarded-"
+	name = strings.ReplaceAll(name, "_", "-")
+	for _, claim := range claims {
+		if len(name) == len(claim) && strings.EqualFold(name, claim) {
+			return true
+		}
+	}
+	return len(name) > len(prefix) && strings.EqualFold(name[:len(prefix)], prefix)
+}

@@ -1,0 +1,54 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+
+	"github.com/mete/mete"
+	"github.com/mete/mete/cmd/mete/internal/door/api"
+	"github.com/mete/mete/rules"
+)
+
+func (s *Server) settle(w http.ResponseWriter, r *http.Request) {
+	s.amend(w, r, (*api.Parser).ParseSettle, (*rules.Ticket).Settle, "settled")
+}
+
+func (s *Server) renew(w http.ResponseWriter, r *http.Request) {
+	s.amend(w, r, (*api.Parser).ParseRenew, (*rules.Ticket).Renew, "renewed")
+}
+
+func (s *Server) amend(w http.ResponseWriter, r *http.Request,
+	parse func(*api.Parser, []byte) (string, rules.Usage, error),
+	apply func(*rules.Ticket, context.Context, rules.Usage) error, outcome string,
+) {
+	mem := scratches.Get().(*scratch)
+	defer scratches.Put(mem)
+	if !readBody(w, r, &mem.body) {
+		return
+	}
+	text, usage, err := parse(&mem.parser, mem.body.Bytes())
+	if err != nil {
+		api.Problem(w, http.StatusBadRequest, err.Error())
+		return
+	}
+	ticket, err := s.engine.Ticket(text)
+	if err == nil {
+		err = apply(ticket, r.Context(), usage)
+	}
+	switch {
+	case err == nil:
+		h := w.Header()
+		h["Content-Type"], h["Date"] = jsonType, s.dates.now()
+		_, _ = io.WriteString(w, `{"outcome":"`+outcome+`","degraded":`+strconv.FormatBool(ticket.Degraded())+"}\n") // fails only if the caller has gone
+	case errors.Is(err, rules.ErrNoTicket):
+		api.Problem(w, http.StatusNotFound, "the ticket is unknown or malformed, or its hold has ended")
+	case errors.Is(err, mete.ErrInvalid):
+		api.Problem(w, http.StatusBadRequest, err.Error())
+	default:
+		s.warnings.Warn("cannot settle or renew", err)
+		api.Problem(w, http.StatusServiceUnavailable, "the store could not record this; it is safe to send it again")
+	}
+}

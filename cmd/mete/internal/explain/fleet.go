@@ -1,0 +1,105 @@
+package explain
+
+import (
+	"math/big"
+	"slices"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/mete/mete"
+	"github.com/mete/mete/cmd/mete/internal/words"
+	"github.com/mete/mete/internal/fleet/failover"
+	"github.com/mete/mete/rules"
+)
+
+// worst is the most that some budgets admit together: at once, and in any span
+// of a limit's period. A million nodes' worth can pass 64 bits.
+type worst struct{ atOnce, inPeriod *big.Int }
+
+// worstOf is for so many budgets under l, which is a limit of the given period or
+// a share of one.
+func worstOf(l mete.Limit, period time.Duration, budgets int64) worst {
+	atOnce, inPeriod := l.Capacity(), big.NewInt(l.Capacity())
+	if l.Algorithm() != mete.AlgConcurrency {
+		b := boundsOf(l)
+		atOnce, inPeriod = b.atOnce, big.NewInt(b.inPeriod)
+	}
+	if period != l.Period() { // a bucket's share earns the whole count, over a longer period
+		refill := times(big.NewInt(l.Count()), period.Microseconds()-1)
+		inPeriod.Add(big.NewInt(l.Capacity()), refill.Quo(refill, big.NewInt(l.Period().Microseconds())))
+	}
+	return worst{times(big.NewInt(atOnce), budgets), times(inPeriod, budgets)}
+}
+
+func times(a *big.Int, b int64) *big.Int { return a.Mul(a, big.NewInt(b)) }
+
+func (w worst) plus(other worst) worst {
+	return worst{new(big.Int).Add(w.atOnce, other.atOnce), new(big.Int).Add(w.inPeriod, other.inPeriod)}
+}
+
+// words puts the figures in the terms of l.
+func (w worst) words(l mete.Limit) string {
+	atOnce := humanize.BigComma(w.atOnce)
+	switch {
+	case l.Algorithm() == mete.AlgConcurrency:
+		return atOnce + " in flight"
+	case l.Calendar() != 0:
+		return atOnce + " at once (across a reset)"
+	}
+	return atOnce + " at once, and " + humanize.BigComma(w.inPeriod) + " in any " + words.Period(l.Period())
+}
+
+// onNode reports whether each node counts the rule alone. One adaptive limit
+// makes it so for all of the rule's.
+func onNode(r *rules.Rule) bool {
+	_, adaptive := r.Limit.Adaptive()
+	return adaptive || r.Scope == rules.ScopeNode || slices.ContainsFunc(r.Overrides, func(o rules.Override) bool {
+		_, adaptive := o.Limit.Adaptive()
+		return adaptive
+	})
+}
+
+// fleet gives the worst cases of p.nodes nodes that share a Redis.
+func (p *printer) fleet(r *rules.Rule, l mete.Limit, cost rules.Cost) {
+	if onNode(r) {
+		p.line("fleet", worstOf(l, l.Period(), p.nodes).words(l)+", as each node counts alone; an outage changes nothing")
+		return
+	}
+	exact := worstOf(l, l.Period(), 1)
+	switch {
+	case !r.Lease:
+		p.line("fleet", exact.words(l)+", as on one node")
+	case l.Algorithm() == mete.AlgFixedWindow:
+		p.line("fleet", exact.words(l)+", as on one node; leases add nothing, since blocks end with the window")
+	default:
+		p.line("fleet", exact.words(l)+", plus what nodes hold unspent as that begins")
+		p.line("leased", "a node's block is at most "+comma(l.Capacity()/2)+" and 100 ms of its demand; it is paid for first, so the sustained rate holds")
+	}
+
+	share := failover.Share(l, p.nodes)
+	switch units, fixed := cost.Fixed(); {
+	case r.OnFailure == mete.FailAllow:
+		p.line("outage", "no bound, as every request is admitted")
+	case r.OnFailure == mete.FailRefuse:
+		p.line("outage", "adds nothing, as requests are unavailable")
+	case fixed && units > share.Capacity() && !r.Postpaid:
+		p.line("outage", "adds nothing, as the cost of "+comma(units)+" is above a node's share of "+comma(share.Capacity())+", so requests are unavailable")
+	default:
+		p.shares(l, share)
+	}
+}
+
+func (p *printer) shares(l, share mete.Limit) {
+	text := comma(share.Capacity()) + " for each node"
+	if a := l.Algorithm(); (a == mete.AlgTokenBucket || a == mete.AlgLeakyBucket) && p.nodes > 1 {
+		text += ", refilled at " + comma(share.Count()) + " per " + words.Period(share.Period())
+	}
+	if l.Capacity() < p.nodes {
+		text += "; a share is at least one unit, so together they exceed the limit"
+	}
+	p.line("share", text)
+	local := worstOf(share, l.Period(), p.nodes)
+	p.line("outage", local.words(l)+", from the shares")
+	p.line("with both", local.plus(worstOf(l, l.Period(), 1)).words(l)+", as an outage begins or ends")
+}

@@ -1,0 +1,72 @@
+// Package accesslog reads the requests of access logs, and puts them in time
+// order in bounded memory. Each line's content says which format it has.
+package accesslog
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/mete/mete/cmd/mete/internal/door/api"
+)
+
+// Request is one logged request: a take, or else an HTTP request. Its strings
+// never change, but share memory with those of many others: clone what you keep.
+type Request struct {
+	Log       int   // in [Stream.Names]
+	Line      int   // from 1
+	UnixMicro int64 // of its start
+	Duration  time.Duration
+	Take      *api.Take
+	// Method and Target are empty if the server could not read the request.
+	Client, Method, Target, Host string
+	Status                       int // 0 if there was no response
+	Has                          Fields
+
+	// A header's value follows a mark, and is empty if the log does not say.
+	headerNames, headers []string
+}
+
+// Fields is the set of things that a line records.
+type Fields uint8
+
+// The members of [Fields].
+const (
+	HasClient Fields = 1 << iota
+	HasTarget        // and the method
+	HasHost
+	HasStatus
+	HasDuration
+	WholeSeconds // the time has no fraction
+)
+
+// Header returns the value of one of [Options.Headers], which is empty if the
+// request had none, and whether the log says so at all.
+func (r *Request) Header(name string) (value string, logged bool) {
+	for i, kept := range r.headerNames {
+		if r.headers[i] != "" && strings.EqualFold(kept, name) {
+			return r.headers[i][1:], true
+		}
+	}
+	return "", false
+}
+
+// Faults counts lines that were left out, and describes the first few.
+type Faults struct {
+	Count int64    `json:"count"`
+	First []string `json:"first"`
+}
+
+const faultsDescribed = 10
+
+// Add counts one line.
+func (f *Faults) Add(log string, line int, err error) {
+	if f.Count++; f.Count <= faultsDescribed {
+		f.First = append(f.First, fmt.Sprintf("%s, line %d: %v", log, line, err))
+	}
+}
+
+func (f *Faults) join(other Faults) {
+	f.Count += other.Count
+	f.First = append(f.First, other.First[:min(len(other.First), faultsDescribed-len(f.First))]...)
+}

@@ -1,0 +1,77 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/mete/mete"
+	"github.com/mete/mete/cmd/mete/internal/logs/accesslog"
+	"github.com/mete/mete/rules"
+)
+
+// A comparer follows where the verdicts of two sets of rules differ.
+type comparer struct {
+	player              *player // of the older set
+	gaps                []gaps
+	invalid             int64
+	old                 Counts
+	newlyRefused, freed changeTally
+}
+
+type changeTally struct {
+	requests int64
+	keys     counter
+}
+
+func newComparer(old rules.Set, start time.Time, maxMemory int64) (*comparer, error) {
+	p, err := newPlayer(old, start, maxMemory)
+	if err != nil {
+		return nil, err
+	}
+	p.filler.lenient = true // takes may have attributes that only the new rules declare
+	c := &comparer{player: p, gaps: make([]gaps, len(old.Rules))}
+	c.newlyRefused.keys.room, c.freed.keys.room = mostRoom, mostRoom
+	return c, nil
+}
+
+// add decides a request by the older rules. current is nil if the newer ones
+// found it invalid.
+func (c *comparer) add(ctx context.Context, logged *accesslog.Request, current *rules.Result) error {
+	old, err := c.player.decide(ctx, logged)
+	if errors.Is(err, mete.ErrInvalid) {
+		c.invalid++
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("the old rules: %w", err)
+	}
+	c.old.add(&old.Decision)
+	for _, gap := range old.Gaps {
+		c.gaps[gap.Index].add(gap)
+	}
+	switch {
+	case current == nil:
+	case old.Allowed() && refused(&current.Decision):
+		c.newlyRefused.add(current)
+	case current.Allowed() && refused(&old.Decision):
+		c.freed.add(old)
+	}
+	return nil
+}
+
+func (c *changeTally) add(refusal *rules.Result) {
+	c.requests++
+	for i := range refusal.Limits {
+		if a := &refusal.Limits[i]; !a.Shadow && refused(&a.Decision) {
+			c.keys.add(keyHash(a), func() string { return a.Rule + ": " + keyName(a) })
+			return
+		}
+	}
+}
+
+func (c *changeTally) change() Change { return Change{c.requests, c.keys.distinct(), c.keys.ranking()} }
+
+func (c *comparer) comparison() *Comparison {
+	return &Comparison{c.old, c.newlyRefused.change(), c.freed.change()}
+}

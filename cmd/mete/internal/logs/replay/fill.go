@@ -1,0 +1,184 @@
+package replay
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/mete/mete"
+	"github.com/mete/mete/cmd/mete/internal/logs/accesslog"
+	"github.com/mete/mete/internal/text/clean"
+	"github.com/mete/mete/rules"
+)
+
+// A Filler turns logged requests into requests for one set of rules. What the
+// rules need and a line does not record is unknown; see [rules.Result.Gaps].
+type Filler struct {
+	// Only what the rules read is filled.
+	ip, method, path, host, via, domain bool
+	duration, status                    bool
+	declared                            []rules.Attribute
+
+	// clientHeader is where trusted proxies name the client, if there are any.
+	clientHeader string
+	// lenient passes over a take's undeclared attributes.
+	lenient bool
+	// proxied counts the lines that name a trusted proxy and nobody behind it.
+	proxied int64
+	// line is room for a header's one line.
+	line [1]string
+}
+
+// NewFiller returns a filler for engines that have the set.
+func NewFiller(set rules.Set) *Filler {
+	f := new(Filler)
+	if len(set.Client.TrustedProxies) > 0 || set.Client.TrustUnix {
+		f.clientHeader = set.Client.AddressHeader()
+	}
+	used := map[string]bool{}
+	use := func(names ...string) {
+		for _, name := range names {
+			used[name] = true
+		}
+	}
+	for i := range set.Rules {
+		r := &set.Rules[i]
+		use(r.Cost.Attribute(), r.From.Limit, r.From.Burst, r.From.Timezone, r.From.ResetDay)
+		use(slices.AppendSeq(slices.Clone(r.Key), maps.Keys(r.Match))...)
+		for _, o := range r.Overrides {
+			use(slices.AppendSeq([]string{o.Cost.Attribute()}, maps.Keys(o.Match))...)
+		}
+		f.duration, f.status = f.duration || anyLimit(r, isConcurrency), f.status || len(r.CountStatus) > 0
+	}
+	f.declared = slices.DeleteFunc(slices.Clone(set.Attributes), func(a rules.Attribute) bool { return !used[a.Name] })
+	f.ip, f.method, f.path = used[rules.AttrIP] || len(f.declared) > 0, used[rules.AttrMethod], used[rules.AttrPath]
+	f.host, f.via, f.domain = used[rules.AttrHost], used[rules.AttrVia], used[rules.AttrDomain]
+	return f
+}
+
+// Headers returns the headers that the log's reader must keep.
+func (f *Filler) Headers() (names []string) {
+	if f.clientHeader != "" {
+		names = append(names, f.clientHeader)
+	}
+	if f.method {
+		names = append(names, clean.MethodHeaders...)
+	}
+	for _, a := range f.declared {
+		switch a.From {
+		case rules.FromHeader:
+			names = append(names, a.Field)
+		case rules.FromCookie:
+			names = append(names, "Cookie")
+		default:
+		}
+	}
+	return names
+}
+
+// Request returns a request that the caller must release. An error means that
+// a take is invalid under the rules.
+func (f *Filler) Request(engine *rules.Engine, logged *accesslog.Request) (*rules.Request, error) {
+	via := rules.ViaHTTP
+	if logged.Take != nil {
+		via = rules.ViaAPI
+	}
+	r := engine.NewRequest(via)
+	if logged.Take == nil {
+		f.fillHTTP(r, logged)
+	} else if err := f.fillTake(r, logged); err != nil {
+		r.Release()
+		return nil, err
+	}
+	if f.duration && logged.Has&accesslog.HasDuration == 0 {
+		r.SetUnknown(rules.UnknownDuration)
+	}
+	if f.status && logged.Has&accesslog.HasStatus == 0 {
+		r.SetUnknown(rules.UnknownStatus)
+	}
+	return r, nil
+}
+
+// fillTake leaves no attribute unknown, since a take is the whole request.
+func (f *Filler) fillTake(r *rules.Request, logged *accesslog.Request) error {
+	r.Cost, r.Peek = logged.Take.Cost, logged.Take.Peek
+	r.Hold = logged.Take.Hold
+	for _, a := range logged.Take.Attributes {
+		if f.lenient || a.Name == rules.AttrIP { // in a log, ip may be a name
+			r.Offer(a.Name, a.Value)
+		} else if err := r.Set(a.Name, a.Value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fillHTTP reads the line as a live door reads a request, and then marks what
+// the line does not record.
+func (f *Filler) fillHTTP(r *rules.Request, logged *accesslog.Request) {
+	message := rules.Message{Peer: logged.Client, Method: logged.Method, Host: logged.Host}
+	if logged.Target != "" {
+		message.Path, message.Query = clean.SplitTarget(logged.Target)
+	}
+	r.SetMessage(&message, func(name string) []string {
+		value, _ := logged.Header(name)
+		if value == "" {
+			return nil
+		}
+		f.line[0] = value
+		return f.line[:]
+	})
+	f.countProxied(r, logged)
+
+	hasClient, hasTarget := logged.Has&accesslog.HasClient != 0, logged.Has&accesslog.HasTarget != 0
+	unknownIf(r, rules.AttrIP, f.ip && !hasClient)
+	unknownIf(r, rules.AttrMethod, f.method && !hasTarget)
+	unknownIf(r, rules.AttrPath, f.path && !hasTarget)
+	unknownIf(r, rules.AttrHost, f.host && logged.Has&accesslog.HasHost == 0)
+	unknownIf(r, rules.AttrVia, f.via)
+	unknownIf(r, rules.AttrDomain, f.domain)
+	for i := range f.declared {
+		a := &f.declared[i]
+		// The client stands in for an absent value, so it must be known too.
+		known := records(logged, a) && (hasClient || r.Has(a.Name))
+		unknownIf(r, a.Name, !known)
+	}
+}
+
+func unknownIf(r *rules.Request, name string, unknown bool) {
+	if unknown {
+		r.SetUnknown(name)
+	}
+}
+
+func (f *Filler) countProxied(r *rules.Request, logged *accesslog.Request) {
+	if f.clientHeader == "" || !f.ip || logged.Has&accesslog.HasClient == 0 {
+		return
+	}
+	if _, known := logged.Header(f.clientHeader); known {
+		return
+	}
+	if _, relayed := r.ClientAddr(logged.Client, nil); relayed {
+		f.proxied++
+	}
+}
+
+// records reports whether the line tells a declared attribute's value, or its absence.
+func records(logged *accesslog.Request, a *rules.Attribute) (known bool) {
+	switch a.From {
+	case rules.FromHeader:
+		_, known = logged.Header(a.Field)
+	case rules.FromCookie:
+		_, known = logged.Header("Cookie")
+	case rules.FromQuery:
+		known = logged.Has&accesslog.HasTarget != 0
+	default:
+	}
+	return known
+}
+
+// anyLimit reports whether the rule or an override has a limit that fits.
+func anyLimit(r *rules.Rule, fits func(mete.Limit) bool) bool {
+	return fits(r.Limit) || slices.ContainsFunc(r.Overrides, func(o rules.Override) bool { return fits(o.Limit) })
+}
+
+func isConcurrency(l mete.Limit) bool { return l.Algorithm() == mete.AlgConcurrency }

@@ -1,0 +1,211 @@
+// Package replay runs logged traffic through rules, on the log's own clock.
+package replay
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"io"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/mete/mete"
+	"github.com/mete/mete/cmd/mete/internal/door/api"
+	"github.com/mete/mete/cmd/mete/internal/logs/accesslog"
+	"github.com/mete/mete/internal/text/clean"
+	"github.com/mete/mete/rules"
+)
+
+// Options are the settings of a [Run].
+type Options struct {
+	// MaxMemory is the budget in bytes of each set's store.
+	MaxMemory int64
+	// Decisions, if set, gets each request's answer as a line of JSON.
+	Decisions io.Writer
+	// Against, if set, is older rules to compare verdicts with.
+	Against *rules.Set
+	// Charts asks for timelines and the spread of peaks.
+	Charts bool
+}
+
+// Headers returns the headers that the stream of a [Run] must keep.
+func Headers(set rules.Set, options Options) []string {
+	names := NewFiller(set).Headers()
+	if options.Against != nil {
+		names = append(names, NewFiller(*options.Against).Headers()...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// How many keys or paths a rule keeps, how many all rules share, and how many
+// each has at the least. Finding peaks takes twice as many.
+const (
+	mostRoom   = 1 << 16
+	sharedRoom = 1 << 17
+	leastRoom  = 1 << 10
+)
+
+// replayer is the state of one run.
+type replayer struct {
+	player      *player
+	names       []string
+	out         *bufio.Writer // nil without Options.Decisions
+	first, last int64
+	total       tally
+	rules       []ruleTally // as in the set
+	invalid     Faults
+	comparer    *comparer // nil without Options.Against
+}
+
+// Run decides the stream's requests. If the stream is cancelled, the summary is
+// partial. Otherwise it is an error if no request can be decided.
+func Run(ctx context.Context, set rules.Set, stream *accesslog.Stream, options Options) (*Summary, error) {
+	ctx = context.WithoutCancel(ctx) // what has been read is still decided
+	var r *replayer
+	var err error
+	for logged := range stream.All() {
+		if r == nil {
+			if r, err = newReplayer(set, stream.Names(), logged.UnixMicro, options); err != nil {
+				return nil, err
+			}
+		}
+		if err := r.decide(ctx, logged); err != nil {
+			return nil, err
+		}
+	}
+	if r != nil && r.out != nil {
+		if err := r.out.Flush(); err != nil {
+			return nil, err
+		}
+	}
+	switch err := stream.Err(); {
+	case errors.Is(err, context.Canceled):
+		if r == nil {
+			return &Summary{Partial: true, Rules: []Rule{}, Notes: []string{}, Unreadable: stream.Unreadable()}, nil
+		}
+		return r.summary(stream, true), nil
+	case err != nil:
+		return nil, err
+	case r == nil:
+		return nil, errors.New("no requests to replay: the input is empty")
+	case r.total.Requests == 0:
+		return nil, fmt.Errorf("no request could be decided; %s", r.invalid.First[0])
+	}
+	return r.summary(stream, false), nil
+}
+
+func newReplayer(set rules.Set, names []string, first int64, options Options) (*replayer, error) {
+	r := &replayer{names: names, first: first, rules: make([]ruleTally, len(set.Rules))}
+	var err error
+	if r.player, err = newPlayer(set, time.UnixMicro(first), options.MaxMemory); err != nil {
+		return nil, err
+	}
+	if options.Against != nil {
+		if r.comparer, err = newComparer(*options.Against, time.UnixMicro(first), options.MaxMemory); err != nil {
+			return nil, err
+		}
+	}
+	if options.Decisions != nil {
+		r.out = bufio.NewWriterSize(options.Decisions, 64<<10)
+	}
+	if options.Charts {
+		r.total.history = newHistory(first / microsPerSecond)
+	}
+	room := min(max(sharedRoom/max(len(set.Rules), 1), leastRoom), mostRoom)
+	for i := range r.rules {
+		t := &r.rules[i]
+		t.keys.room, t.paths.room = room, room
+		if options.Charts {
+			t.history = newHistory(first / microsPerSecond)
+		}
+		if options.Charts && !set.Rules[i].Unlimited {
+			t.peaks = newPeakFinder(set.Rules[i].Limit, 2*room)
+		}
+	}
+	return r, nil
+}
+
+// decide counts one request. A bad one is no error.
+func (r *replayer) decide(ctx context.Context, logged *accesslog.Request) error {
+	r.last = logged.UnixMicro
+	result, err := r.player.decide(ctx, logged)
+	if errors.Is(err, mete.ErrInvalid) {
+		r.invalid.Add(r.names[logged.Log], logged.Line, err)
+		result, err = nil, nil
+	}
+	if err == nil && r.comparer != nil {
+		err = r.comparer.add(ctx, logged, result)
+	}
+	if err != nil {
+		return fmt.Errorf("%s, line %d: %w", r.names[logged.Log], logged.Line, err)
+	}
+	if result == nil {
+		return nil
+	}
+	r.count(result, logged)
+	if r.out == nil {
+		return nil
+	}
+	b := strconv.AppendInt(append(r.out.AvailableBuffer(), `{"line":`...), int64(logged.Line), 10)
+	if len(r.names) > 1 {
+		b = api.AppendString(append(b, `,"file":`...), r.names[logged.Log])
+	}
+	_, err = r.out.Write(append(api.AppendAnswer(append(b, ','), result), "}\n"...))
+	return err
+}
+
+func (r *replayer) count(result *rules.Result, logged *accesslog.Request) {
+	r.total.add(&result.Decision, result, logged.UnixMicro)
+	for _, gap := range result.Gaps {
+		r.rules[gap.Index].gaps.add(gap)
+	}
+	for i := range result.Limits {
+		a := &result.Limits[i]
+		t := &r.rules[a.Index]
+		t.add(&a.Decision, result, logged.UnixMicro)
+		if t.peaks != nil && !result.Peek {
+			t.peaks.add(keyHash(a), a.Cost, logged.UnixMicro, logged.Duration)
+		}
+		hit := refused(&a.Decision)
+		if logged.Has&accesslog.WholeSeconds != 0 {
+			t.wholeSeconds++
+			t.coarse = t.coarse || (a.Decision.Outcome == mete.Limited || a.Decision.Delay > 0) && feelsASecond(&a.Limit)
+		}
+		if !hit {
+			continue
+		}
+		t.keys.add(keyHash(a), func() string { return keyName(a) })
+		if target := targetOf(logged); target != "" {
+			path := clean.Target(target)
+			t.paths.add(maphash.String(seed, path), func() string { return printable(path, 128) })
+		}
+	}
+}
+
+func targetOf(logged *accesslog.Request) string {
+	if logged.Take != nil {
+		for _, a := range logged.Take.Attributes {
+			if a.Name == rules.AttrPath {
+				return a.Value
+			}
+		}
+	}
+	return logged.Target
+}
+
+// feelsASecond reports whether it matters much to a limit that a second's
+// requests come at one instant: if a second is a tenth of its refill, or more.
+func feelsASecond(l *mete.Limit) bool {
+	switch l.Algorithm() {
+	case mete.AlgConcurrency, mete.AlgLeakyBucket:
+		return true
+	case mete.AlgFixedWindow:
+		return l.Period()%time.Second != 0
+	default:
+		return l.Period().Seconds()*float64(l.Capacity()) <= 10*float64(l.Count())
+	}
+}

@@ -1,0 +1,117 @@
+// Package report shows a replay's summary as one HTML page, which has no
+// script and loads nothing.
+package report
+
+import (
+	"crypto/sha256"
+	_ "embed"
+	"encoding/base64"
+	"html/template"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/mete/mete/cmd/mete/internal/logs/replay"
+	"github.com/mete/mete/cmd/mete/internal/words"
+)
+
+// These bound the page's size, however many rules there are.
+const (
+	maxCharted = 12
+	maxListed  = 200
+	maxNotes   = 50
+)
+
+var (
+	//go:embed page.html
+	markup string
+	//go:embed style.css
+	style string
+
+	layout = template.Must(template.New("report").Funcs(template.FuncMap{
+		"comma": humanize.Comma, "join": strings.Join, "plural": words.Plural, "share": words.Share, "distinct": distinct,
+		"millis": millis, "between": between, "ranking": newRanking, "timeline": timeline, "spread": spread,
+	}).Parse(markup))
+)
+
+// Sources names the files that a replay read.
+type Sources struct {
+	Rules, Against string
+	Logs           []string
+}
+
+type page struct {
+	*replay.Summary
+	Sources   Sources
+	Style     template.CSS
+	StyleHash string
+
+	Listed, Charted     []replay.Rule
+	Unlisted, Uncharted int64
+	NotEvaluated        int64
+	Notes               []string
+	MoreNotes           int64
+}
+
+// Write writes the page for a summary that was made with [replay.Options.Charts].
+func Write(w io.Writer, s *replay.Summary, from Sources) error {
+	// A browser drops the carriage returns of a Windows checkout before it hashes.
+	hash := sha256.Sum256([]byte(strings.ReplaceAll(style, "\r", "")))
+	p := page{Summary: s, Sources: from, Style: template.CSS(style), StyleHash: base64.StdEncoding.EncodeToString(hash[:])}
+
+	rules := slices.Clone(s.Rules)
+	slices.SortStableFunc(rules, func(a, b replay.Rule) int { return slices.Compare(rank(a), rank(b)) })
+	var applied []replay.Rule
+	for _, rule := range rules {
+		if !rule.Evaluated {
+			p.NotEvaluated++
+		} else if rule.Requests > 0 {
+			applied = append(applied, rule)
+		}
+	}
+	p.Listed, p.Unlisted = first(rules, maxListed)
+	p.Charted, p.Uncharted = first(applied, maxCharted)
+	p.Notes = s.Notes
+	if more := len(s.Notes) - maxNotes; more > 0 {
+		// The notes on the whole log are at both ends, around those on each rule.
+		p.Notes, p.MoreNotes = slices.Concat(s.Notes[:maxNotes/2], s.Notes[maxNotes/2+more:]), int64(more)
+	}
+	return layout.Execute(w, p)
+}
+
+// rank orders rules by their kind, and then by how much they refuse.
+func rank(r replay.Rule) []int64 {
+	switch {
+	case !r.Evaluated:
+		return []int64{2}
+	case r.Refused > 0 && !r.Shadow:
+		return []int64{0, -r.Refused}
+	case r.Refused > 0:
+		return []int64{1, -r.Refused}
+	}
+	return []int64{3, -r.Requests}
+}
+
+func first[T any](all []T, n int) (kept []T, left int64) {
+	n = min(n, len(all))
+	return all[:n], int64(len(all) - n)
+}
+
+// Anchor returns the number of a rule's charts, from 1, or 0 if it has none.
+func (p page) Anchor(name string) int {
+	return 1 + slices.IndexFunc(p.Charted, func(r replay.Rule) bool { return r.Name == name })
+}
+
+type ranking struct {
+	replay.Ranking
+	Title string
+}
+
+func newRanking(title string, r replay.Ranking) ranking { return ranking{r, title} }
+
+// Width returns the length of a row's bar, in percent of the first's.
+func (r ranking) Width(row replay.Ranked) int64 {
+	return max(1, 100*row.Requests/max(1, r.Top[0].Requests))
+}

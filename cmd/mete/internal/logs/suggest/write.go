@@ -1,0 +1,120 @@
+package suggest
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/mete/mete"
+	"github.com/mete/mete/cmd/mete/internal/words"
+	"github.com/mete/mete/internal/text/hint"
+	"github.com/mete/mete/internal/text/notation"
+	"github.com/mete/mete/rules"
+)
+
+// file builds a rule file.
+type file struct{ strings.Builder }
+
+// comment writes a paragraph. It escapes all that is not printable, which takes
+// in whatever YAML reads as the end of a line.
+func (f *file) comment(indent, format string, args ...any) {
+	const width = 88
+	line := indent + "#"
+	for i, word := range strings.Split(fmt.Sprintf(format, args...), " ") {
+		if i > 0 && len(line)+len(word) >= width {
+			fmt.Fprintln(f, line)
+			line = indent + "#"
+		}
+		line += " " + hint.Printable(word)
+	}
+	fmt.Fprintln(f, line)
+}
+
+// File returns the suggestion as a rule file.
+func (s *Suggestion) File() string {
+	var f file
+	f.comment("", "Suggested from %s by %s, %s to %s UTC.", words.Plural(s.requests, "request"), words.Plural(s.keys, "key"),
+		s.first.UTC().Format(time.DateTime), s.last.UTC().Format(time.DateTime))
+	for _, note := range s.notes {
+		f.WriteString("#\n")
+		f.comment("", "%s", note)
+	}
+	if len(s.key.declared) > 0 {
+		f.WriteString("\nattributes:\n")
+	}
+	for _, a := range s.key.declared {
+		if a.From == rules.FromCaller {
+			fmt.Fprintf(&f, "  %s: {from: caller}\n", scalar(a.Name))
+		} else {
+			fmt.Fprintf(&f, "  %s: {%s: %s}\n", scalar(a.Name), a.From, scalar(a.Field))
+		}
+	}
+	f.WriteString("\nrules:")
+	for _, t := range s.tiers {
+		f.WriteString("\n")
+		s.writeTier(&f, t)
+	}
+	return f.String()
+}
+
+func (s *Suggestion) writeTier(f *file, t tier) {
+	if t.shadow {
+		f.comment("  ", "Shadow, so only counted: the tightest that spare %s of keys. Enforced in place of the above, they would have refused %s.", t.share, s.describe(t.toll))
+	} else {
+		f.comment("  ", "Enforced: the tightest that spare %s of keys. They would have refused %s.", t.share, s.describe(t.toll))
+	}
+	names := make([]string, len(s.key.names))
+	for i, name := range s.key.names {
+		names[i] = scalar(name)
+	}
+	for _, r := range t.rules {
+		fmt.Fprintf(f, "  - name: %s\n    key: [%s]\n", r.name, strings.Join(names, ", "))
+		if r.limit.Algorithm() != mete.AlgTokenBucket {
+			fmt.Fprintf(f, "    algorithm: %s\n", r.limit.Algorithm())
+		}
+		fmt.Fprintf(f, "    limit: %d/%s  # over it: %s\n", r.limit.Count(), period(r.limit.Period()), r.toll)
+		if t.shadow {
+			f.WriteString("    shadow: true\n")
+		}
+	}
+}
+
+func (t toll) String() string {
+	if t.requests == 0 {
+		return "nothing"
+	}
+	return words.Plural(t.requests, "request") + " from " + words.Plural(t.keys, "key")
+}
+
+func (s *Suggestion) describe(t toll) string {
+	if t.requests == 0 {
+		return t.String()
+	}
+	percent := strconv.FormatFloat(100*float64(t.requests)/float64(s.requests), 'f', 2, 64)
+	if percent == "0.00" {
+		percent = "under 0.01"
+	}
+	return fmt.Sprintf("%s (%s%% of requests)", t, percent)
+}
+
+// period is as short as it can be. A day is 24h, which nobody takes for the calendar's.
+func period(d time.Duration) string {
+	if d%time.Hour == 0 {
+		return fmt.Sprintf("%dh", d/time.Hour)
+	}
+	return strings.NewReplacer(" seconds", "s", " second", "s", " minutes", "m", " minute", "m").Replace(notation.FormatPeriod(d))
+}
+
+// scalar quotes a name unless YAML would read it as itself. Go's escapes are YAML's too.
+func scalar(name string) string {
+	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	switch strings.ToLower(name) {
+	case "", "null", "true", "false":
+	default:
+		if strings.Contains(letters, name[:1]) && strings.Trim(name, letters+"0123456789_-") == "" {
+			return name
+		}
+	}
+	return strconv.Quote(name)
+}

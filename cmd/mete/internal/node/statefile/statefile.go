@@ -1,0 +1,165 @@
+// Package statefile keeps a [mete.Memory] in a file from one run to the next.
+package statefile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/mete/mete"
+	"github.com/mete/mete/cmd/mete/internal/node/atomicfile"
+)
+
+// Interval is the time from the start of one save to the start of the next.
+const Interval = 3 * time.Second
+
+// DefaultPath returns the file of the process that listens on address.
+func DefaultPath(address string) (string, error) {
+	dir := os.Getenv("XDG_STATE_HOME")
+	if !filepath.IsAbs(dir) { // the specification says to ignore a relative one
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", err
+		}
+		dir = filepath.Join(home, ".local", "state")
+	}
+	name := strings.NewReplacer(":", "_", "[", "", "]", "").Replace(address)
+	return filepath.Join(dir, "mete", name+".state"), nil
+}
+
+// File is a state file that this process alone uses.
+type File struct {
+	path   string
+	memory *mete.Memory
+	log    *slog.Logger
+	lock   *flock.Flock
+	saved  outline
+
+	stop chan struct{}
+	done chan struct{}
+}
+
+// Open restores memory from the file, if there is one, and saves it there
+// until [File.Close]. It waits until ctx ends for another process to let go.
+func Open(ctx context.Context, path string, memory *mete.Memory, log *slog.Logger) (*File, error) {
+	// A rename would replace a link, and a link's lock would not be its target's.
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file", path)
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	f := &File{path: path, memory: memory, log: log, lock: flock.New(path+".lock", flock.SetPermissions(0o600))}
+	if _, err := f.lock.TryLockContext(ctx, 20*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
+		return nil, fmt.Errorf("%s is in use by another process", path)
+	} else if err != nil {
+		return nil, err
+	}
+	if err := f.restore(); err != nil {
+		return nil, errors.Join(err, f.lock.Unlock())
+	}
+	f.stop, f.done = make(chan struct{}), make(chan struct{})
+	go f.keepSaving()
+	return f, nil
+}
+
+// Close saves for the last time, and lets go of the file.
+func (f *File) Close() error {
+	close(f.stop)
+	<-f.done
+	return errors.Join(f.save(), f.lock.Unlock())
+}
+
+func (f *File) restore() error {
+	// Finds out now, and not at the first save, whether the folder is writable.
+	if err := atomicfile.Probe(f.createTemp); err != nil {
+		return err
+	}
+	file, err := os.Open(f.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	err = f.memory.Restore(file)
+	_ = file.Close() // it was only read
+	if errors.Is(err, mete.ErrDamaged) {
+		return f.setAside(err)
+	} else if err != nil {
+		return fmt.Errorf("%s: %w", f.path, err)
+	}
+	return nil
+}
+
+// setAside moves the file to the first free name, and saves what it yielded.
+func (f *File) setAside(damage error) error {
+	for n := 1; ; n++ {
+		aside := fmt.Sprintf("%s.damaged-%d", f.path, n)
+		if _, err := os.Lstat(aside); err == nil {
+			continue
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if err := os.Rename(f.path, aside); err != nil {
+			return err
+		}
+		f.log.Error("usage in the damaged part of the state file is lost", "error", damage, "kept", aside)
+		return f.save()
+	}
+}
+
+func (f *File) keepSaving() {
+	defer close(f.done)
+	ticker := time.NewTicker(Interval)
+	defer ticker.Stop()
+	for failing := false; ; {
+		select {
+		case <-f.stop:
+			return
+		case <-ticker.C:
+		}
+		err := f.save()
+		if err != nil && !failing {
+			f.log.Error("state is not being saved", "error", err)
+		} else if err == nil && failing {
+			f.log.Info("state is being saved again", "file", f.path)
+		}
+		failing = err != nil
+	}
+}
+
+// save replaces the file in one step, unless it is there and up to date.
+func (f *File) save() error {
+	if _, err := os.Stat(f.path); err == nil && f.saved.matches(f.memory) {
+		return nil
+	}
+	f.saved = nil
+	var written outline
+	err := atomicfile.Replace(f.path, f.createTemp, func(temp *os.File) (err error) {
+		written, err = record(f.memory, temp)
+		return err
+	})
+	if err == nil {
+		f.saved = written
+	}
+	return err
+}
+
+// createTemp always takes one name, which the lock makes safe, so that killed
+// processes leave at most one such file.
+func (f *File) createTemp() (*os.File, error) {
+	name := f.path + ".tmp"
+	_ = os.Remove(name) // if it stays, the next call says why
+	return os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+}

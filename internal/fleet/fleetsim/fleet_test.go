@@ -1,0 +1,298 @@
+// Package fleetsim tests leases and failover together: the real stores, on
+// simulated time, over faulty links to one shared [mete.Memory].
+package fleetsim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/mete/mete"
+	"github.com/mete/mete/internal/fleet/failover"
+	"github.com/mete/mete/internal/fleet/lease"
+)
+
+const (
+	ms      = time.Millisecond
+	timeout = 250 * ms
+)
+
+// fault is what a link does to calls.
+type fault int
+
+const (
+	healthy  fault = iota
+	refusing       // fails them at once, unsent
+	hanging        // loses them
+	deaf           // loses their replies
+	flaky          // does any of the above to each
+	slow           // delays them, often past the timeout
+	faults
+)
+
+var (
+	errRefused = fmt.Errorf("connection refused: %w", failover.ErrNotRun)
+	errLost    = errors.New("no reply")
+)
+
+// traffic is what one node has done to one key on the remote.
+type traffic struct{ calls, paid, returned, writtenBack int64 }
+
+// link is a node's way to the remote. Like Redis, it returns an error whenever
+// it has no decision, and takes no longer than the timeout.
+type link struct {
+	remote *mete.Memory
+
+	mu      sync.Mutex
+	random  *rand.Rand
+	fault   fault
+	delay   time.Duration // each way, at most
+	traffic map[mete.Key]traffic
+}
+
+func (l *link) set(f fault) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.fault = f
+}
+
+func (l *link) seen(key mete.Key) traffic {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.traffic[key]
+}
+
+func (l *link) plan() (f fault, there, back time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	f, delay := l.fault, int64(l.delay)
+	switch f {
+	case flaky:
+		f = fault(l.random.IntN(int(flaky)))
+	case slow:
+		delay = int64(timeout + 50*ms)
+	}
+	return f, time.Duration(l.random.Int64N(delay + 1)), time.Duration(l.random.Int64N(delay + 1))
+}
+
+// carry runs a call on the remote, perhaps after its caller has given up.
+func (l *link) carry(ctx context.Context, decisions []mete.Decision, run func([]mete.Decision) error) error {
+	f, there, back := l.plan()
+	patience := timeout
+	if deadline, ok := ctx.Deadline(); ok {
+		patience = min(patience, time.Until(deadline))
+	}
+	if f == refusing || patience <= 0 || ctx.Err() != nil {
+		return errRefused
+	}
+	answers := make([]mete.Decision, len(decisions))
+	arrive := func() error {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		return run(answers)
+	}
+	if f == hanging || f == deaf || there+back >= patience {
+		if f != hanging {
+			time.AfterFunc(there, func() { _ = arrive() })
+		}
+		time.Sleep(patience)
+		return errLost
+	}
+	time.Sleep(there)
+	err := arrive()
+	time.Sleep(back)
+	copy(decisions, answers)
+	return err
+}
+
+func (l *link) Take(ctx context.Context, charges []mete.Charge, decisions []mete.Decision) error {
+	sent := slices.Clone(charges)
+	return l.carry(ctx, decisions, func(answers []mete.Decision) error {
+		err := l.remote.Take(ctx, sent, answers)
+		for i := range sent {
+			t := l.traffic[sent[i].Key]
+			if t.calls++; answers[i].Receipt != 0 {
+				t.paid += sent[i].Cost + answers[i].Extra
+			}
+			if l.traffic != nil {
+				l.traffic[sent[i].Key] = t
+			}
+		}
+		return err
+	})
+}
+
+func (l *link) Amend(ctx context.Context, amendments []mete.Amendment, decisions []mete.Decision) error {
+	sent := slices.Clone(amendments)
+	return l.carry(ctx, decisions, func(answers []mete.Decision) error {
+		for i := 0; i < len(sent) && l.traffic != nil; i++ {
+			t := l.traffic[sent[i].Key]
+			t.calls++
+			t.returned += max(-sent[i].Change, 0)
+			t.writtenBack += max(sent[i].Change, 0)
+			l.traffic[sent[i].Key] = t
+		}
+		return l.remote.Amend(ctx, sent, answers)
+	})
+}
+
+func (l *link) Reset(ctx context.Context, key mete.Key, limit mete.Limit) error {
+	return l.carry(ctx, nil, func([]mete.Decision) error { return l.remote.Reset(ctx, key, limit) })
+}
+
+// journal keeps a node's log.
+type journal struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (j *journal) Write(p []byte) (int, error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.text.Write(p)
+}
+
+func (j *journal) count(words string) int {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return strings.Count(j.text.String(), words)
+}
+
+// node is one process.
+type node struct {
+	*lease.Store
+	failover *failover.Store
+	link     *link
+	log      journal
+}
+
+func (n *node) close() {
+	n.Close()
+	n.failover.Close()
+}
+
+// take returns the request's decision.
+func (n *node) take(charges ...mete.Charge) mete.Decision {
+	decisions := make([]mete.Decision, len(charges))
+	_ = n.Take(context.Background(), charges, decisions) // the decisions tell
+	if len(decisions) == 1 {
+		return decisions[0]
+	}
+	return mete.Combine(decisions)
+}
+
+// admits makes so many requests in a row, and counts those that are allowed.
+func (n *node) admits(requests int, charges ...mete.Charge) (allowed int) {
+	for range requests {
+		if n.take(charges...).Allowed() {
+			allowed++
+		}
+	}
+	return allowed
+}
+
+func (n *node) amend(a mete.Amendment) mete.Decision {
+	d := make([]mete.Decision, 1)
+	_ = n.Amend(context.Background(), []mete.Amendment{a}, d) // the decision tells
+	return d[0]
+}
+
+// fleet is a remote and its nodes. Its time starts on a whole day.
+type fleet struct {
+	*testing.T
+	remote *mete.Memory
+	epoch  time.Time
+	nodes  []*node
+
+	// These are for nodes yet to join.
+	seed  uint64
+	delay time.Duration
+	fault fault
+}
+
+func simulate(t *testing.T, scenario func(*fleet)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		remote, err := mete.NewMemory(mete.WithMaxMemory(16 << 20))
+		if err != nil {
+			t.Fatal(err)
+		}
+		f := &fleet{T: t, remote: remote, epoch: time.Now()}
+		defer func() {
+			var all sync.WaitGroup
+			for _, n := range f.nodes {
+				all.Go(n.close)
+			}
+			all.Wait()
+		}()
+		scenario(f)
+	})
+}
+
+// join starts so many nodes, which are told the size that the fleet then has.
+func (f *fleet) join(count int) []*node {
+	size := len(f.nodes) + count
+	for len(f.nodes) < size {
+		n := &node{link: &link{remote: f.remote, fault: f.fault, delay: f.delay,
+			random: rand.New(rand.NewPCG(f.seed, uint64(len(f.nodes)))), traffic: map[mete.Key]traffic{}}}
+		var err error
+		n.failover, err = failover.New(failover.Config{Remote: n.link, Timeout: timeout, Shard: func(mete.Key) int { return 0 },
+			Nodes: size, MaxMemory: 2 << 20, Log: slog.New(slog.NewTextHandler(&n.log, nil))})
+		if err != nil {
+			f.Fatal(err)
+		}
+		n.Store = lease.New(n.failover, timeout)
+		f.nodes = append(f.nodes, n)
+	}
+	synctest.Wait()
+	return f.nodes[size-count:]
+}
+
+// set puts every link in the same state.
+func (f *fleet) set(to fault) {
+	f.fault = to
+	for _, n := range f.nodes {
+		n.link.set(to)
+	}
+}
+
+func (f *fleet) now() time.Duration { return time.Since(f.epoch) }
+
+// at sleeps until the fleet's clock reads t.
+func (f *fleet) at(t time.Duration) {
+	time.Sleep(t - f.now())
+	synctest.Wait()
+}
+
+// left returns what the remote has left of the charge's budget.
+func (f *fleet) left(c mete.Charge) int64 {
+	f.Helper()
+	d := make([]mete.Decision, 1)
+	if err := f.remote.Take(context.Background(), []mete.Charge{{Key: c.Key, Limit: c.Limit, Peek: true}}, d); err != nil {
+		f.Fatal(err)
+	}
+	return d[0].Remaining
+}
+
+func want[T comparable](f *fleet, what string, got, want T) {
+	f.Helper()
+	if got != want {
+		f.Errorf("at %v, %s: got %v, want %v", f.now(), what, got, want)
+	}
+}
+
+func exact(l mete.Limit) mete.Charge {
+	return mete.Charge{Key: mete.NewKey("exact"), Limit: l, Cost: 1}
+}
+
+func leased(l mete.Limit) mete.Charge {
+	return mete.Charge{Key: mete.NewKey("leased"), Limit: l, Cost: 1, Lease: true}
+}
