@@ -24,10 +24,10 @@ import (
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/cmd/mete/internal/door/access"
+	"github.com/mete/mete/cmd/mete/internal/door/api"
 	"github.com/mete/mete/cmd/mete/internal/door/envoy"
 	"github.com/mete/mete/cmd/mete/internal/door/forwardauth"
 	"github.com/mete/mete/cmd/mete/internal/door/proxy"
-	"github.com/mete/mete/cmd/mete/internal/door/server"
 	"github.com/mete/mete/grpclimit"
 	"github.com/mete/mete/httplimit"
 	"github.com/mete/mete/rules"
@@ -176,7 +176,7 @@ func viaInterceptor(_ *testing.B, c *cell) func() caller {
 }
 
 func viaAPI(_ *testing.B, c *cell) func() caller {
-	h, slots := server.New(c.engine(), access.Token{}, noLog), hasSlots(c.input)
+	h, slots := api.New(c.engine(), access.Token{}, noLog), hasSlots(c.input)
 	return func() caller {
 		var text []byte
 		w, body := newAnswerWriter(), new(bytes.Reader)

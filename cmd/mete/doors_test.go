@@ -23,10 +23,10 @@ import (
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/cmd/mete/internal/door/access"
+	"github.com/mete/mete/cmd/mete/internal/door/api"
 	"github.com/mete/mete/cmd/mete/internal/door/envoy"
 	"github.com/mete/mete/cmd/mete/internal/door/forwardauth"
 	"github.com/mete/mete/cmd/mete/internal/door/proxy"
-	"github.com/mete/mete/cmd/mete/internal/door/server"
 	"github.com/mete/mete/grpclimit"
 	"github.com/mete/mete/httplimit"
 	"github.com/mete/mete/rulefile"
@@ -165,7 +165,7 @@ func (v visit) attributes() map[string]string {
 }
 
 func apiDoor(t *testing.T, e *rules.Engine) func(visit) string {
-	url := hosted(t, server.New(e, access.Token{}, noLog))
+	url := hosted(t, api.New(e, access.Token{}, noLog))
 	return func(v visit) string {
 		body := ok(json.Marshal(map[string]any{"attributes": v.attributes()}))
 		return askHTTP(ok(http.NewRequestWithContext(t.Context(), http.MethodPost, url+"/v1/take", strings.NewReader(string(body)))))

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/mete/mete/cmd/mete/internal/door/api"
+	"github.com/mete/mete/cmd/mete/internal/door/api/wire"
 )
 
 type resetCmd struct {
@@ -32,7 +32,7 @@ func (c *resetCmd) Run(ctx context.Context, s streams) error {
 	if err != nil { // mending the text would name another key
 		return usagef("the rule and its attributes must be valid UTF-8")
 	}
-	answers, err := askNodes[api.Cleared](ctx, &c.operatorFlags, "/v1/reset", body)
+	answers, err := askNodes[wire.Cleared](ctx, &c.operatorFlags, "/v1/reset", body)
 	if err != nil {
 		return err
 	}

@@ -3,9 +3,9 @@ package main
 import (
 	"context"
 
+	"github.com/mete/mete/cmd/mete/internal/door/api"
 	"github.com/mete/mete/cmd/mete/internal/door/forwardauth"
 	"github.com/mete/mete/cmd/mete/internal/door/listen"
-	"github.com/mete/mete/cmd/mete/internal/door/server"
 )
 
 type serveCmd struct {
@@ -24,12 +24,12 @@ func (c *serveCmd) Run(ctx context.Context, s streams) error {
 }
 
 func (c *serveCmd) openAPI(n *node) (serveFunc, error) {
-	api := server.New(n.engine, c.Token, n.log)
+	server := api.New(n.engine, c.Token, n.log)
 	if c.ForwardAuth != "" {
 		var err error
-		if api.Auth, err = forwardauth.New(n.engine, c.ForwardAuth, c.Token, n.log); err != nil {
+		if server.Auth, err = forwardauth.New(n.engine, c.ForwardAuth, c.Token, n.log); err != nil {
 			return nil, err
 		}
 	}
-	return n.serveAPI(api, c.DrainTimeout), nil
+	return n.serveAPI(server, c.DrainTimeout), nil
 }

@@ -19,7 +19,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/cmd/mete/internal/door/api"
+	"github.com/mete/mete/cmd/mete/internal/door/api/wire"
 	"github.com/mete/mete/rulefile"
 	"github.com/mete/mete/rules"
 )
@@ -116,9 +116,9 @@ func parseAsItsReader(value []byte) (err error) {
 	var has struct{ Time, Attributes, MethodConfig any }
 	switch err = json.Unmarshal(value, &has, json.MatchCaseInsensitiveNames(true)); {
 	case has.Time != nil:
-		_, _, err = new(api.Parser).ParseTimed(value)
+		_, _, err = new(wire.Parser).ParseTimed(value)
 	case has.Attributes != nil:
-		_, err = new(api.Parser).Parse(value)
+		_, err = new(wire.Parser).Parse(value)
 	case has.MethodConfig != nil:
 		var client *grpc.ClientConn // it connects only when called
 		client, err = grpc.NewClient("passthrough:unused", grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDefaultServiceConfig(string(value)))
@@ -133,7 +133,7 @@ func TestRequestsParse(t *testing.T) {
 	for _, b := range Blocks(t, "http") {
 		for line := range strings.Lines(b.Text) {
 			target, rest, _ := strings.Cut(line, "{")
-			var p api.Parser
+			var p wire.Parser
 			var err error
 			switch body := []byte("{" + rest); strings.TrimSpace(target) {
 			case "POST /v1/take":

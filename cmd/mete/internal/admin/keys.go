@@ -12,7 +12,7 @@ import (
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/cmd/mete/internal/admin/top"
-	"github.com/mete/mete/cmd/mete/internal/door/api"
+	"github.com/mete/mete/cmd/mete/internal/door/api/wire"
 	"github.com/mete/mete/cmd/mete/internal/jsonout"
 	"github.com/mete/mete/internal/text/hint"
 	"github.com/mete/mete/rules"
@@ -24,7 +24,7 @@ func Top(engine *rules.Engine, tracker *top.Tracker) http.HandlerFunc {
 		query := r.URL.Query()
 		n, err := strconv.Atoi(cmp.Or(query.Get("n"), "10"))
 		if err != nil || n < 1 || n > top.MaxKeys {
-			api.Problem(w, http.StatusBadRequest, fmt.Sprintf("n is the number of keys for each rule, from 1 to %d", top.MaxKeys))
+			wire.Problem(w, http.StatusBadRequest, fmt.Sprintf("n is the number of keys for each rule, from 1 to %d", top.MaxKeys))
 			return
 		}
 		report := tracker.Report(n)
@@ -34,7 +34,7 @@ func Top(engine *rules.Engine, tracker *top.Tracker) http.HandlerFunc {
 				names = append(names, rule.Name)
 			}
 			if !slices.Contains(names, only) {
-				api.Problem(w, http.StatusNotFound, rules.ErrNoRule.Error()+"; "+hint.Choose(only, names))
+				wire.Problem(w, http.StatusNotFound, rules.ErrNoRule.Error()+"; "+hint.Choose(only, names))
 				return
 			}
 			report.Rules = slices.DeleteFunc(report.Rules, func(rule top.Rule) bool { return rule.Rule != only })
@@ -46,14 +46,14 @@ func Top(engine *rules.Engine, tracker *top.Tracker) http.HandlerFunc {
 // Reset serves /v1/reset, which clears one key.
 func Reset(engine *rules.Engine, tracker *top.Tracker, log *slog.Logger) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, api.MaxBody))
+		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, wire.MaxBody))
 		if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-			api.Problem(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is over %d KiB", api.MaxBody>>10))
+			wire.Problem(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is over %d KiB", wire.MaxBody>>10))
 			return
 		}
-		rule, attributes, parseErr := new(api.Parser).ParseReset(body)
+		rule, attributes, parseErr := new(wire.Parser).ParseReset(body)
 		if err = cmp.Or(err, parseErr); err != nil {
-			api.Problem(w, http.StatusBadRequest, err.Error())
+			wire.Problem(w, http.StatusBadRequest, err.Error())
 			return
 		}
 		var cleared rules.Cleared
@@ -63,16 +63,16 @@ func Reset(engine *rules.Engine, tracker *top.Tracker, log *slog.Logger) http.Ha
 		}
 		switch {
 		case errors.Is(err, rules.ErrNoRule):
-			api.Problem(w, http.StatusNotFound, err.Error())
+			wire.Problem(w, http.StatusNotFound, err.Error())
 		case errors.Is(err, mete.ErrInvalid):
-			api.Problem(w, http.StatusBadRequest, err.Error())
+			wire.Problem(w, http.StatusBadRequest, err.Error())
 		case err != nil:
 			log.Warn("a reset failed", "rule", rule, "error", err)
-			api.Problem(w, http.StatusServiceUnavailable, "the store did not answer, so only what this node holds was cleared; try again when it is back")
+			wire.Problem(w, http.StatusServiceUnavailable, "the store did not answer, so only what this node holds was cleared; try again when it is back")
 		default:
 			tracker.Forget(rule, key)
 			log.Info("reset a key", "rule", rule, "had_usage", cleared.Usage, "had_ban", cleared.Ban)
-			answerKeys(w, api.Cleared{Rule: rule, HadUsage: cleared.Usage, HadBan: cleared.Ban})
+			answerKeys(w, wire.Cleared{Rule: rule, HadUsage: cleared.Usage, HadBan: cleared.Ban})
 		}
 	}
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/mete/mete/cmd/mete/internal/door/api"
+	"github.com/mete/mete/cmd/mete/internal/door/api/wire"
 	"github.com/mete/mete/cmd/mete/internal/explain"
 	"github.com/mete/mete/cmd/mete/internal/words"
 	"github.com/mete/mete/rules"
@@ -33,7 +33,7 @@ func (d *Dashboard) serveRule(w http.ResponseWriter, r *http.Request) {
 	set, name := d.node.Engine.Rules(), r.URL.Query().Get("name")
 	i := slices.IndexFunc(set.Rules, func(r rules.Rule) bool { return r.Name == name })
 	if i < 0 {
-		api.Problem(w, http.StatusNotFound, fmt.Sprintf("no rule in force is named %.64q", name))
+		wire.Problem(w, http.StatusNotFound, fmt.Sprintf("no rule in force is named %.64q", name))
 		return
 	}
 	v := view{filter: filterOf(r), secret: map[string]bool{}}

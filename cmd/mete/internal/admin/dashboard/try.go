@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/cmd/mete/internal/door/api"
+	"github.com/mete/mete/cmd/mete/internal/door/api/wire"
 	"github.com/mete/mete/cmd/mete/internal/words"
 	"github.com/mete/mete/internal/text/notation"
 	"github.com/mete/mete/rules"
@@ -60,8 +60,8 @@ var doors = []rules.Via{rules.ViaAPI, rules.ViaHTTP, rules.ViaForwardAuth, rules
 
 func (d *Dashboard) serveTry(w http.ResponseWriter, r *http.Request) {
 	var t trial
-	if err := json.UnmarshalRead(http.MaxBytesReader(w, r.Body, api.MaxBody), &t); err != nil {
-		api.Problem(w, http.StatusBadRequest, err.Error())
+	if err := json.UnmarshalRead(http.MaxBytesReader(w, r.Body, wire.MaxBody), &t); err != nil {
+		wire.Problem(w, http.StatusBadRequest, err.Error())
 		return
 	}
 	set, request := d.node.Engine.Rules(), d.node.Engine.NewRequest(t.Via)
@@ -72,7 +72,7 @@ func (d *Dashboard) serveTry(w http.ResponseWriter, r *http.Request) {
 		result, err = d.node.Engine.Take(r.Context(), request)
 	}
 	if err != nil {
-		api.Problem(w, http.StatusBadRequest, err.Error())
+		wire.Problem(w, http.StatusBadRequest, err.Error())
 		return
 	}
 	writeJSON(w, t.verdict(result, set))

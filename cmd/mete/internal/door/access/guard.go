@@ -3,7 +3,7 @@ package access
 import (
 	"net/http"
 
-	"github.com/mete/mete/cmd/mete/internal/door/api"
+	"github.com/mete/mete/cmd/mete/internal/door/api/wire"
 	"github.com/mete/mete/cmd/mete/internal/door/listen"
 )
 
@@ -19,7 +19,7 @@ func (t Token) AdmitProgram(w http.ResponseWriter, r *http.Request) bool {
 	}
 	t.LogRefusal(r.RemoteAddr, first(r.Header, "Authorization") != "")
 	w.Header().Set("WWW-Authenticate", `Bearer realm="mete"`)
-	api.Problem(w, http.StatusUnauthorized, `send the value of --token as "Authorization: Bearer TOKEN"`)
+	wire.Problem(w, http.StatusUnauthorized, `send the value of --token as "Authorization: Bearer TOKEN"`)
 	return false
 }
 
@@ -43,7 +43,7 @@ func (t Token) AdmitOperator(w http.ResponseWriter, r *http.Request) bool {
 	}
 	w.Header().Add("WWW-Authenticate", `Basic realm="mete admin", charset="UTF-8"`)
 	w.Header().Add("WWW-Authenticate", `Bearer realm="mete admin"`)
-	api.Problem(w, http.StatusUnauthorized, `send the value of --admin-token as "Authorization: Bearer TOKEN", or as the password of any user name`)
+	wire.Problem(w, http.StatusUnauthorized, `send the value of --admin-token as "Authorization: Bearer TOKEN", or as the password of any user name`)
 	return false
 }
 
@@ -57,7 +57,7 @@ func admitOrigin(w http.ResponseWriter, r *http.Request) bool {
 	if !CrossOrigin(r) {
 		return true
 	}
-	api.Problem(w, http.StatusForbidden, "web pages of other origins may not call this port")
+	wire.Problem(w, http.StatusForbidden, "web pages of other origins may not call this port")
 	return false
 }
 
@@ -65,6 +65,6 @@ func admitHost(w http.ResponseWriter, r *http.Request) bool {
 	if LocalHost(r.Host) {
 		return true
 	}
-	api.Problem(w, http.StatusForbidden, "this port has no token, so Host must be localhost or an IP address; to call it by another name, give it --token or --admin-token")
+	wire.Problem(w, http.StatusForbidden, "this port has no token, so Host must be localhost or an IP address; to call it by another name, give it --token or --admin-token")
 	return false
 }

@@ -5,7 +5,7 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/mete/mete/cmd/mete/internal/door/api"
+	"github.com/mete/mete/cmd/mete/internal/door/api/wire"
 )
 
 // A turn is a request's time above its index in a batch, so that sorting plain
@@ -27,9 +27,9 @@ type batch struct {
 	turns   []turn // those still to come, sorted
 	records []record
 	text    string
-	bounds  []uint32    // in text, of each record's strings
-	takes   []*api.Take // up to the last record that has one
-	size    int         // in memory
+	bounds  []uint32     // in text, of each record's strings
+	takes   []*wire.Take // up to the last record that has one
+	size    int          // in memory
 
 	unreadable Faults
 	note       string
@@ -68,7 +68,7 @@ func (b *batch) remainder(headers int) batch {
 	stride := ownStrings + headers
 	for _, t := range b.turns {
 		i := t.index()
-		var take *api.Take
+		var take *wire.Take
 		if i < len(b.takes) {
 			take = b.takes[i]
 		}
@@ -87,17 +87,17 @@ type packer struct {
 	records   []record
 	text      []byte
 	bounds    []uint32
-	takes     []*api.Take
+	takes     []*wire.Take
 	takeBytes int
 }
 
-func (p *packer) begin(unixMicro int64, rec record, take *api.Take) {
+func (p *packer) begin(unixMicro int64, rec record, take *wire.Take) {
 	if len(p.records) == 0 {
 		p.cut()
 	}
 	if take != nil {
-		p.takes = append(append(p.takes, make([]*api.Take, len(p.records)-len(p.takes))...), take)
-		p.takeBytes += int(unsafe.Sizeof(*take)) + int(unsafe.Sizeof(api.Attribute{}))*cap(take.Attributes) + int(rec.takeSize)
+		p.takes = append(append(p.takes, make([]*wire.Take, len(p.records)-len(p.takes))...), take)
+		p.takeBytes += int(unsafe.Sizeof(*take)) + int(unsafe.Sizeof(wire.Attribute{}))*cap(take.Attributes) + int(rec.takeSize)
 	}
 	p.turns = append(p.turns, turn(unixMicro)<<indexBits|turn(len(p.records)))
 	p.records = append(p.records, rec)

@@ -11,12 +11,12 @@ import (
 
 	"github.com/valyala/fastjson"
 
-	"github.com/mete/mete/cmd/mete/internal/door/api"
+	"github.com/mete/mete/cmd/mete/internal/door/api/wire"
 )
 
 // MaxLine is the length of the longest line that can be read. It has room for
 // the largest take and its time.
-const MaxLine = 2 * api.MaxBody
+const MaxLine = 2 * wire.MaxBody
 
 var (
 	errLong    = fmt.Errorf("longer than %d KiB", MaxLine>>10)
@@ -36,7 +36,7 @@ var colour = regexp.MustCompile(`\x1b\[[0-9;:]*[mK]`)
 type entry struct {
 	unixMicro                    int64
 	duration                     time.Duration
-	take                         *api.Take
+	take                         *wire.Take
 	takeSize                     int // of the line, a copy of which the take holds
 	client, method, target, host []byte
 	status                       int
@@ -56,7 +56,7 @@ type parser struct {
 	referer, agent, forwarded, requestID int
 
 	stamps                stampParser
-	takes                 api.Parser
+	takes                 wire.Parser
 	json                  fastjson.Parser
 	nginx, caddy, traefik schema
 	mapped                bool // the user named some fields

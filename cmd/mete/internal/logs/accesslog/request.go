@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mete/mete/cmd/mete/internal/door/api"
+	"github.com/mete/mete/cmd/mete/internal/door/api/wire"
 )
 
 // Request is one logged request: a take, or else an HTTP request. Its strings
@@ -17,7 +17,7 @@ type Request struct {
 	Line      int   // from 1
 	UnixMicro int64 // of its start
 	Duration  time.Duration
-	Take      *api.Take
+	Take      *wire.Take
 	// Method and Target are empty if the server could not read the request.
 	Client, Method, Target, Host string
 	Status                       int // 0 if there was no response

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/cmd/mete/internal/door/api"
+	"github.com/mete/mete/cmd/mete/internal/door/api/wire"
 	"github.com/mete/mete/cmd/mete/internal/logs/accesslog"
 	"github.com/mete/mete/internal/text/clean"
 	"github.com/mete/mete/rules"
@@ -152,9 +152,9 @@ func (r *replayer) decide(ctx context.Context, logged *accesslog.Request) error 
 	}
 	b := strconv.AppendInt(append(r.out.AvailableBuffer(), `{"line":`...), int64(logged.Line), 10)
 	if len(r.names) > 1 {
-		b = api.AppendString(append(b, `,"file":`...), r.names[logged.Log])
+		b = wire.AppendString(append(b, `,"file":`...), r.names[logged.Log])
 	}
-	_, err = r.out.Write(append(api.AppendAnswer(append(b, ','), result), "}\n"...))
+	_, err = r.out.Write(append(wire.AppendAnswer(append(b, ','), result), "}\n"...))
 	return err
 }
 

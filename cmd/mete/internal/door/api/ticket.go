@@ -1,4 +1,4 @@
-package server
+package api
 
 import (
 	"context"
@@ -8,20 +8,20 @@ import (
 	"strconv"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/cmd/mete/internal/door/api"
+	"github.com/mete/mete/cmd/mete/internal/door/api/wire"
 	"github.com/mete/mete/rules"
 )
 
 func (s *Server) settle(w http.ResponseWriter, r *http.Request) {
-	s.amend(w, r, (*api.Parser).ParseSettle, (*rules.Ticket).Settle, "settled")
+	s.amend(w, r, (*wire.Parser).ParseSettle, (*rules.Ticket).Settle, "settled")
 }
 
 func (s *Server) renew(w http.ResponseWriter, r *http.Request) {
-	s.amend(w, r, (*api.Parser).ParseRenew, (*rules.Ticket).Renew, "renewed")
+	s.amend(w, r, (*wire.Parser).ParseRenew, (*rules.Ticket).Renew, "renewed")
 }
 
 func (s *Server) amend(w http.ResponseWriter, r *http.Request,
-	parse func(*api.Parser, []byte) (string, rules.Usage, error),
+	parse func(*wire.Parser, []byte) (string, rules.Usage, error),
 	apply func(*rules.Ticket, context.Context, rules.Usage) error, outcome string,
 ) {
 	mem := scratches.Get().(*scratch)
@@ -31,7 +31,7 @@ func (s *Server) amend(w http.ResponseWriter, r *http.Request,
 	}
 	text, usage, err := parse(&mem.parser, mem.body.Bytes())
 	if err != nil {
-		api.Problem(w, http.StatusBadRequest, err.Error())
+		wire.Problem(w, http.StatusBadRequest, err.Error())
 		return
 	}
 	ticket, err := s.engine.Ticket(text)
@@ -44,11 +44,11 @@ func (s *Server) amend(w http.ResponseWriter, r *http.Request,
 		h["Content-Type"], h["Date"] = jsonType, s.dates.now()
 		_, _ = io.WriteString(w, `{"outcome":"`+outcome+`","degraded":`+strconv.FormatBool(ticket.Degraded())+"}\n") // fails only if the caller has gone
 	case errors.Is(err, rules.ErrNoTicket):
-		api.Problem(w, http.StatusNotFound, "the ticket is unknown or malformed, or its hold has ended")
+		wire.Problem(w, http.StatusNotFound, "the ticket is unknown or malformed, or its hold has ended")
 	case errors.Is(err, mete.ErrInvalid):
-		api.Problem(w, http.StatusBadRequest, err.Error())
+		wire.Problem(w, http.StatusBadRequest, err.Error())
 	default:
 		s.warnings.Warn("cannot settle or renew", err)
-		api.Problem(w, http.StatusServiceUnavailable, "the store could not record this; it is safe to send it again")
+		wire.Problem(w, http.StatusServiceUnavailable, "the store could not record this; it is safe to send it again")
 	}
 }

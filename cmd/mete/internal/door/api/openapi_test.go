@@ -1,4 +1,4 @@
-package server
+package api
 
 import (
 	"encoding/json/v2"
@@ -18,7 +18,7 @@ import (
 	"github.com/getkin/kin-openapi/openapi3filter"
 	"github.com/getkin/kin-openapi/routers"
 
-	"github.com/mete/mete/cmd/mete/internal/door/api"
+	"github.com/mete/mete/cmd/mete/internal/door/api/wire"
 	"github.com/mete/mete/internal/fleet/redistest"
 )
 
@@ -187,7 +187,7 @@ func TestOpenAPIDescribesEveryAnswerAndNoOther(t *testing.T) {
 		c.call(guarded, path, text("{}"), 401)
 		c.call(s, path, text("{}"), 403, "Origin", "https://other.test")
 		c.call(s, path, iotest.ErrReader(os.ErrDeadlineExceeded), 408)
-		c.call(s, path, text(strings.Repeat(" ", api.MaxBody+1)), 413)
+		c.call(s, path, text(strings.Repeat(" ", wire.MaxBody+1)), 413)
 	}
 	for _, path := range []string{"/v1/renew", "/v1/settle"} {
 		c.call(s, path, text(ticket), 200)

@@ -1,12 +1,12 @@
-// Package server serves the JSON API, which docs/openapi.yaml describes.
-package server
+// Package api serves the JSON API, which docs/openapi.yaml describes.
+package api
 
 import (
 	"log/slog"
 	"net/http"
 
 	"github.com/mete/mete/cmd/mete/internal/door/access"
-	"github.com/mete/mete/cmd/mete/internal/door/api"
+	"github.com/mete/mete/cmd/mete/internal/door/api/wire"
 	"github.com/mete/mete/internal/observe/warn"
 	"github.com/mete/mete/rules"
 )
@@ -44,10 +44,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	switch serve := routes[r.URL.Path]; {
 	case serve == nil:
-		api.Problem(w, http.StatusNotFound, "this port serves POST /v1/take, /v1/settle and /v1/renew, and /v1/auth with --forward-auth; /healthz is on the admin port")
+		wire.Problem(w, http.StatusNotFound, "this port serves POST /v1/take, /v1/settle and /v1/renew, and /v1/auth with --forward-auth; /healthz is on the admin port")
 	case r.Method != http.MethodPost:
 		w.Header().Set("Allow", http.MethodPost)
-		api.Problem(w, http.StatusMethodNotAllowed, "use POST")
+		wire.Problem(w, http.StatusMethodNotAllowed, "use POST")
 	default:
 		serve(s, w, r)
 	}
