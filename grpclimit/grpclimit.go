@@ -20,6 +20,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/mete/mete"
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/internal/observe/warn"
 	"github.com/mete/mete/rules"
 )
@@ -72,7 +73,7 @@ func New(engine *rules.Engine, opts ...Option) (*Guard, error) {
 		}
 		given = append(given, a.name)
 	}
-	if err := engine.CheckDoor(rules.ViaGRPC, given...); err != nil {
+	if err := (*core.Engine)(engine).AddDoor(rules.ViaGRPC, given...); err != nil {
 		return nil, err
 	}
 	return g, nil
@@ -89,7 +90,7 @@ func PerClient(limit mete.Limit) (*Guard, error) {
 		return nil, err
 	}
 	set := rules.Set{Rules: []rules.Rule{{Name: "per-client", Key: []string{rules.AttrIP}, Limit: limit}}}
-	engine, err := rules.New(set, memory, rules.WithLocalKeys())
+	engine, err := rules.New(set, memory, core.WithLocalKeys())
 	if err != nil {
 		return nil, err
 	}
@@ -135,6 +136,9 @@ func (g *Guard) admit(ctx context.Context, method string) (*rules.Ticket, error)
 	req := g.engine.NewRequest(rules.ViaGRPC)
 	defer req.Release()
 	res, err := g.take(ctx, req, method)
+	if errors.Is(err, core.ErrLeft) {
+		return nil, status.FromContextError(ctx.Err()).Err()
+	}
 	if errors.Is(err, rules.ErrCaller) {
 		g.warnings.Warn("the server gave the rate limiter a bad attribute", err)
 		return nil, status.Error(codes.Internal, "internal error")
@@ -148,21 +152,16 @@ func (g *Guard) admit(ctx context.Context, method string) (*rules.Ticket, error)
 	if !res.Allowed() {
 		return nil, refuse(ctx, res)
 	}
-	res.Ticket.Keep() // a delay may outlast the hold
-	if res.Delay > 0 && g.engine.Sleep(ctx, req) != nil {
-		res.Ticket.Finish(ctx, 0, false)
-		return nil, status.FromContextError(ctx.Err()).Err()
-	}
 	return res.Ticket, nil
 }
 
 func (g *Guard) take(ctx context.Context, req *rules.Request, method string) (*rules.Result, error) {
 	headers := func(name string) []string { return metadata.ValueFromIncomingContext(ctx, name) }
-	call := rules.Message{Peer: peerOf(ctx), Method: http.MethodPost, Path: method}
-	if req.Reads(rules.AttrHost) {
+	call := core.Message{Peer: peerOf(ctx), Method: http.MethodPost, Path: method}
+	if (*core.Request)(req).Reads(rules.AttrHost) {
 		call.Host = cmp.Or(headers(":authority")...)
 	}
-	req.SetMessage(&call, headers)
+	(*core.Request)(req).SetMessage(&call, headers)
 	if g.hold {
 		req.Hold = rules.DefaultHold
 	}
@@ -173,7 +172,7 @@ func (g *Guard) take(ctx context.Context, req *rules.Request, method string) (*r
 			}
 		}
 	}
-	return g.engine.Take(ctx, req)
+	return (*core.Engine)(g.engine).Admit(ctx, (*core.Request)(req))
 }
 
 func peerOf(ctx context.Context) string {
@@ -205,7 +204,7 @@ func (g *Guard) serve(ctx context.Context, t *rules.Ticket, handler func(context
 		return handler(ctx)
 	}
 	err = errPanic
-	defer func() { t.Finish(ctx, httpStatus(err), errors.Is(ctx.Err(), context.DeadlineExceeded)) }()
+	defer func() { core.Finish(ctx, t, httpStatus(err), errors.Is(ctx.Err(), context.DeadlineExceeded)) }()
 	if g.hold || Ticket(ctx) == nil { // an outer guard's costs stay within reach
 		ctx = context.WithValue(ctx, ticketKey{}, t)
 	}

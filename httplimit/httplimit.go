@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/internal/observe/warn"
 	"github.com/mete/mete/internal/text/header"
 	"github.com/mete/mete/rules"
@@ -72,7 +73,7 @@ func newEngine(set rules.Set, store mete.Store) (*rules.Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	return rules.New(set, memory, rules.WithLocalKeys())
+	return rules.New(set, memory, core.WithLocalKeys())
 }
 
 // New returns middleware that applies the engine's rules. It is an error if a
@@ -95,7 +96,7 @@ func New(engine *rules.Engine, opts ...Option) (func(http.Handler) http.Handler,
 	for _, a := range c.attributes {
 		given = append(given, a.name)
 	}
-	if err := engine.CheckDoor(rules.ViaHTTP, given...); err != nil {
+	if err := (*core.Engine)(engine).AddDoor(rules.ViaHTTP, given...); err != nil {
 		return nil, err
 	}
 	return newGuard(engine, c).wrap, nil
@@ -150,12 +151,6 @@ func (g *guard) admit(w http.ResponseWriter, r *http.Request) (*rules.Ticket, bo
 	if res.Err != nil {
 		g.warnings.Warn("cannot decide", res.Err)
 	}
-	res.Ticket.Keep() // a delay may outlast the hold
-	if res.Delay > 0 && g.engine.Sleep(r.Context(), req) != nil {
-		res.Ticket.Finish(r.Context(), 0, false)
-		header.Refuse(w, http.StatusServiceUnavailable)
-		return nil, false
-	}
 	h := w.Header()
 	header.Write(h, res)
 	if g.legacy {
@@ -183,6 +178,10 @@ func (g *guard) refuse(w http.ResponseWriter, r *http.Request, res *rules.Result
 // reject answers a request that the rules cannot judge. What the server itself
 // supplied is not the client's fault, and none of its business.
 func (g *guard) reject(w http.ResponseWriter, r *http.Request, err error) {
+	if errors.Is(err, core.ErrLeft) {
+		header.Refuse(w, http.StatusServiceUnavailable)
+		return
+	}
 	status, text := http.StatusBadRequest, err.Error()
 	if errors.Is(err, rules.ErrCaller) {
 		g.warnings.Warn("the server gave the rate limiter a bad attribute", err)
@@ -215,5 +214,5 @@ func (g *guard) take(req *rules.Request, r *http.Request) (*rules.Result, error)
 			}
 		}
 	}
-	return g.engine.Take(r.Context(), req)
+	return (*core.Engine)(g.engine).Admit(r.Context(), (*core.Request)(req))
 }

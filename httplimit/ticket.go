@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"sync/atomic"
 
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/rules"
 )
 
@@ -28,7 +29,7 @@ func Ticket(ctx context.Context) *rules.Ticket {
 func (g *guard) serveHeld(t *rules.Ticket, next http.Handler, w http.ResponseWriter, r *http.Request) {
 	ctx := r.Context()
 	var rec *recorder
-	if t.NeedsStatus() {
+	if core.NeedsStatus(t) {
 		rec = &recorder{ResponseWriter: w}
 		w = rec
 	}
@@ -37,7 +38,7 @@ func (g *guard) serveHeld(t *rules.Ticket, next http.Handler, w http.ResponseWri
 		// A proxy panics to abort when its client leaves. That is no failure, or
 		// clients could earn refunds and lower adaptive limits by hanging up.
 		crashed := panicked && ctx.Err() == nil
-		t.Finish(ctx, rec.outcome(ctx, crashed), crashed || errors.Is(ctx.Err(), context.DeadlineExceeded))
+		core.Finish(ctx, t, rec.outcome(ctx, crashed), crashed || errors.Is(ctx.Err(), context.DeadlineExceeded))
 	}()
 	if g.hold || Ticket(ctx) == nil { // an outer limiter's costs stay within reach
 		r = r.WithContext(context.WithValue(ctx, ticketKey{}, t))

@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/common/expfmt"
 
 	"github.com/mete/mete"
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/metrics"
 	"github.com/mete/mete/rules"
 )
@@ -176,12 +177,12 @@ func TestNoRequestAddsASeries(t *testing.T) {
 	r := newRig(t, given, rules.Rule{Name: "domains", Key: []string{rules.AttrDomain}, Limit: mete.TokenBucket(1, time.Hour)})
 	before := testutil.CollectAndCount(r.Collector)
 	for i := range 100_000 {
-		text, g := strconv.Itoa(i), r.engine.NewGroup(rules.ViaEnvoy)
+		text, g := strconv.Itoa(i), (*core.Engine)(r.engine).NewGroup(rules.ViaEnvoy)
 		part := g.Add()
 		if err := errors.Join(part.Set("user", text), part.Set("quota", text), part.Set(rules.AttrDomain, text)); err != nil {
 			t.Fatal(err)
 		}
-		r.engine.TakeGroup(t.Context(), g)
+		(*core.Engine)(r.engine).TakeGroup(t.Context(), g)
 		g.Release()
 	}
 	must(r.engine.Take(t.Context(), r.engine.NewRequest("home-made")))

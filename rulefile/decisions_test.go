@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/rules"
 )
 
@@ -30,7 +31,7 @@ func newClient(t *testing.T, text string) client {
 		now = start.Add(at)
 		req := engine.NewRequest(rules.ViaAPI)
 		defer req.Release()
-		req.Offer(rules.AttrIP, "203.0.113.7")
+		(*core.Request)(req).Offer(rules.AttrIP, "203.0.113.7")
 		req.Cost = cost
 		res, err := engine.Take(t.Context(), req)
 		if err != nil || res.Err != nil {

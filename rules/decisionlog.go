@@ -102,7 +102,7 @@ func (l *DecisionLog) Observe(ctx context.Context, res *Result) {
 	if res.Peek {
 		return
 	}
-	a, lines := res.weightiest(), &l.admitted
+	a, lines := weightiest(res), &l.admitted
 	switch {
 	case a != nil && !a.Decision.Allowed():
 		lines = &l.refused[a.Index%logAllowances]
@@ -119,7 +119,7 @@ func (l *DecisionLog) Observe(ctx context.Context, res *Result) {
 // weightiest returns the limit that best explains the result: the refusal with
 // the longest wait, failing that a shadow rule's, and failing that the limit
 // with the least remaining. It is nil if no rule applied.
-func (res *Result) weightiest() (best *Applied) {
+func weightiest(res *Result) (best *Applied) {
 	rank := func(a *Applied) int {
 		switch {
 		case a.Decision.Allowed():

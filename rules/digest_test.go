@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/mete/mete"
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/rules"
 )
 
@@ -25,7 +26,7 @@ func showing(t *testing.T, a rules.Attribute, options ...rules.Option) (*rules.E
 		t.Fatal(err)
 	}
 	request := engine.NewRequest(rules.ViaAPI)
-	request.Offer(a.Name, "1234")
+	(*core.Request)(request).Offer(a.Name, "1234")
 	res, err := engine.Take(t.Context(), request)
 	if err != nil {
 		t.Fatal(err)

@@ -7,12 +7,13 @@ import (
 	"time"
 
 	"github.com/mete/mete"
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/rules"
 )
 
 // group makes a part of each list of attributes.
-func (r *rig) group(parts ...string) *rules.Group {
-	g := r.NewGroup(rules.ViaEnvoy)
+func (r *rig) group(parts ...string) *core.Group {
+	g := (*core.Engine)(r.Engine).NewGroup(rules.ViaEnvoy)
 	for _, attrs := range parts {
 		part := g.Add()
 		for pair := range strings.FieldsSeq(attrs) {
@@ -23,9 +24,9 @@ func (r *rig) group(parts ...string) *rules.Group {
 	return g
 }
 
-func (r *rig) takeGroup(g *rules.Group, want mete.Outcome, parts ...mete.Outcome) *rules.Result {
+func (r *rig) takeGroup(g *core.Group, want mete.Outcome, parts ...mete.Outcome) *rules.Result {
 	r.Helper()
-	res := r.TakeGroup(r.Context(), g)
+	res := (*core.Engine)(r.Engine).TakeGroup(r.Context(), g)
 	if res.Outcome != want {
 		r.Errorf("the group is %v (%v), want %v", res.Outcome, res.Err, want)
 	}
@@ -113,7 +114,7 @@ func TestGroupAllocatesNothing(t *testing.T) {
 	r := newRig(t, used, rules.Rule{Name: "all", Limit: perMinute(1e9)})
 	g := r.group("tenant=a", "tenant=b", "tenant=c")
 	g.Parts()[0].Cost, g.Parts()[2].Refund = 7, true
-	if allocs := testing.AllocsPerRun(100, func() { r.TakeGroup(t.Context(), g) }); allocs != 0 {
+	if allocs := testing.AllocsPerRun(100, func() { (*core.Engine)(r.Engine).TakeGroup(t.Context(), g) }); allocs != 0 {
 		t.Errorf("%v allocations", allocs)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/rules"
 )
 
@@ -40,13 +41,13 @@ func TestObserversHearOfEachDecisionInTurn(t *testing.T) {
 	if _, err := r.Take(t.Context(), bad); err == nil {
 		t.Error("a negative cost was taken")
 	}
-	g := r.NewGroup(rules.ViaEnvoy)
+	g := (*core.Engine)(r.Engine).NewGroup(rules.ViaEnvoy)
 	for _, user := range []string{"bob", "cy"} {
 		if err := g.Add().Set("user", user); err != nil {
 			t.Fatal(err)
 		}
 	}
-	r.TakeGroup(t.Context(), g)
+	(*core.Engine)(r.Engine).TakeGroup(t.Context(), g)
 	want := []string{
 		"a api allowed false 1", "b api allowed false 1", "a api limited true 1", "b api limited true 1",
 		"a envoy allowed false 2", "b envoy allowed false 2",

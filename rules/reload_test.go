@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/internal/fleet/redistest"
 	"github.com/mete/mete/rules"
 )
@@ -59,7 +60,7 @@ func TestReloadKeepsBansAndCounts(t *testing.T) {
 
 func TestRejectedReloadKeepsTheOldRules(t *testing.T) {
 	r := newRig(t, rules.Rule{Name: "old", Limit: perMinute(2)})
-	if err := r.CheckDoor(rules.ViaEnvoy); err != nil {
+	if err := (*core.Engine)(r.Engine).AddDoor(rules.ViaEnvoy); err != nil {
 		t.Fatal(err)
 	}
 	for _, list := range [][]rules.Rule{nil, {{Name: "typo", Key: []string{"usr"}, Limit: perMinute(9)}}, {slots(9)}} {

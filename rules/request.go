@@ -1,145 +1,115 @@
 package rules
 
 import (
-	"fmt"
-	"slices"
-	"time"
+	"net/http"
 
-	"github.com/mete/mete"
-	"github.com/mete/mete/internal/text/clean"
+	"github.com/mete/mete/internal/engine"
+)
+
+// A Via names a door, the way by which a request came. It is a string, and the
+// value of the via attribute.
+type Via = engine.Via
+
+// The doors that a rule can match on.
+const (
+	ViaHTTP        Via = engine.ViaHTTP
+	ViaGRPC        Via = engine.ViaGRPC
+	ViaAPI         Via = engine.ViaAPI
+	ViaEnvoy       Via = engine.ViaEnvoy
+	ViaForwardAuth Via = engine.ViaForwardAuth
 )
 
 // A Request holds the attributes of one request, and the room to decide it.
 // It comes from [Engine.NewRequest], and is not safe for concurrent use.
-type Request struct {
-	// Cost is charged by rules that have none of their own. It starts at 1.
-	Cost int64
-	// Peek asks for the verdict and charges nothing.
-	Peek bool
-	// MaxDelay is as in [mete.Charge].
-	MaxDelay time.Duration
-	// Hold makes an admitted request yield a [Ticket] that lasts so long, with
-	// which any of its costs can be corrected. Without it, only rules that have a
-	// concurrency limit or CountStatus yield one.
-	Hold time.Duration
-	// Portable gives the ticket a text form, for [Engine.Ticket] in any process.
-	// The store then remembers a settled ticket until its hold ends.
-	Portable bool
+// These fields can be set before [Engine.Take]:
+//
+//	Cost     int64          charged by rules that have none of their own; it starts at 1
+//	Peek     bool           asks for the verdict, and charges nothing
+//	MaxDelay time.Duration  how long the caller will sleep for its turn, as in mete.Charge
+//	Hold     time.Duration  asks for a Ticket that lasts so long, to correct costs with
+//	Portable bool           gives the ticket a text form, for Engine.Ticket in any process
+//
+// Without Hold, only rules that have a concurrency limit or CountStatus yield a
+// [Ticket].
+type Request engine.Request
 
-	engine *Engine
-	policy *policy
-	values []value
-	// direct is set where the client itself chose which headers to send.
-	direct  bool
-	inGroup bool
-	unknown unknowns
-	doubts  []doubt
-	// fault is why the attributes make a bad request.
-	fault error
-	holds []hold
-	// tallies has, for each charge after the listed ones, the one that it serves.
-	tallies []int
-	// owes is set if there are postpaid costs to record.
-	owes       bool
-	amended    []int
-	amendments []mete.Amendment
-	answers    []mete.Decision
-
-	rules, matching, overrides, buckets []int32
-	charges                             []mete.Charge
-	decisions                           []mete.Decision
-	result                              Result
-}
-
-// NewRequest returns a request with no attribute but via. Call
-// [Request.Release] when done, and steady use allocates nothing.
-func (e *Engine) NewRequest(via Via) *Request {
-	r, _ := e.requests.Get().(*Request)
-	if r == nil {
-		r = &Request{engine: e}
-	}
-	r.begin(e.policy.Load(), via)
-	return r
-}
-
-func (r *Request) begin(p *policy, via Via) {
-	r.Cost, r.Peek, r.MaxDelay, r.Hold, r.Portable = 1, false, 0, 0, false
-	r.policy, r.result.Via, r.unknown = p, via, unknowns{}
-	r.values = slices.Grow(r.values[:0], len(r.policy.attrs))[:len(r.policy.attrs)]
-	r.doubts, r.fault = r.doubts[:0], nil
-	r.put(attrVia, string(via))
-	r.direct = via != ViaAPI && via != ViaEnvoy
-}
-
-// Release gives the request back for reuse. Neither it nor its [Result] may be
-// used afterwards.
-func (r *Request) Release() {
-	clear(r.values)
-	clear(r.doubts)
-	r.result.Ticket = nil
-	r.engine.requests.Put(r)
-}
-
-func (r *Request) put(attr int, text string) { r.values[attr] = value{text: text, present: true} }
+func (r *Request) core() *engine.Request { return (*engine.Request)(r) }
 
 // Set gives an attribute its value; numbers are given in decimal. Built-in
 // attributes are cleaned, so path may be a whole request target and ip may
 // have a port. The error wraps [mete.ErrInvalid].
-func (r *Request) Set(name, text string) error {
-	attr, err := r.policy.settable(name)
-	if err != nil {
-		return err
-	}
-	if attr != attrIP {
-		r.setText(attr, text)
-		return nil
-	}
-	addr, ok := clean.ParseAddress(text)
-	if !ok {
-		return invalid(fmt.Sprintf("the attribute ip must be an IP address, not %.64q", text))
-	}
-	r.values[attrIP] = value{addr: addr, present: true}
-	return nil
-}
+func (r *Request) Set(name, text string) error { return r.core().Set(name, text) }
 
-// setText gives any attribute but ip its value.
-func (r *Request) setText(attr int, text string) {
-	if attr == attrPath {
-		r.setTarget(text)
-		return
-	}
-	r.put(attr, r.policy.canonical(attr, text))
-	if attr != attrMethod { // an override in the path's query still holds
-		r.dropDoubt(attr)
-	}
-}
+// SetHTTP sets ip, method, host, path and the attributes that are declared
+// from headers, query parameters and cookies. An empty value is absent.
+func (r *Request) SetHTTP(hr *http.Request) { r.core().SetHTTP(hr) }
 
-// Offer is [Request.Set] for a door that passes on whatever it is told, and must
-// not fail. It ignores an attribute that is undeclared or already has a value,
-// but a second method is another reading. It takes as ip whatever names the
-// client, such as a host name in a log. A name is a key like any other, and is in
-// no range.
-func (r *Request) Offer(name, text string) {
-	attr, declared := r.policy.numbers[name]
-	switch {
-	case !declared:
-	case attr == attrMethod && r.values[attr].present:
-		r.addMethod(text)
-	case r.values[attr].present:
-	case attr == attrIP:
-		r.setClient(text)
-	default:
-		r.setText(attr, text)
-	}
-}
+// Release gives the request back for reuse. Neither it nor its [Result] may be
+// used afterwards.
+func (r *Request) Release() { r.core().Release() }
 
-func (p *policy) settable(name string) (int, error) {
-	attr, ok := p.numbers[name]
-	switch {
-	case !ok:
-		return noAttr, invalid(fmt.Sprintf("the attribute %.64q is not declared in the rules", name))
-	case attr == attrVia:
-		return noAttr, invalid("the attribute via names the door, and cannot be given")
-	}
-	return attr, nil
-}
+// A Result is the answer to a [Request], and is valid until that is released
+// or taken again. It embeds a [mete.Decision], the verdict over all enforced
+// rules, and adds:
+//
+//	Limits []Applied      the rules that applied, in the set's order, but no unlimited ones
+//	Err    error          the cause of an Unavailable outcome
+//	Ticket *Ticket        set if the request was admitted and holds something; it outlives the Result
+//	Via    Via            the request's
+//	Peek   bool           the request's
+//	Took   time.Duration  how long the decision took; measured only for observers
+type Result = engine.Result
+
+// Applied is one rule's part in a [Result].
+//
+//	Rule     string         the rule's name
+//	Index    int            its place in Set.Rules
+//	Limit    mete.Limit     as overrides and the caller's attributes left it
+//	Cost     int64          likewise
+//	Key      mete.Key       the budget that was asked
+//	Decision mete.Decision  the rule's own verdict; it was charged only if all enforced rules allowed too
+//	Counted  bool           whether Decision has figures beyond Limit
+//	Shadow   bool           whether Decision had no part in the verdict
+//
+// Its method ShownKey() []KeyPart returns the key as text that is safe to show and
+// to keep: printable, at most 128 bytes a value, and accepted by [Engine.Reset]. A
+// value that is [Attribute.Secret] is a digest; see [WithDigestSecret]. One that is
+// too long is an excerpt and a digest.
+type Applied = engine.Applied
+
+// A KeyPart is one attribute of a rule's key: its Name, and its Value as it may be
+// shown.
+type KeyPart = engine.KeyPart
+
+// How long a [Ticket] lasts unless the request's Hold says otherwise (a minute),
+// and the longest that it can last without being renewed (400 days).
+const (
+	DefaultHold = engine.DefaultHold
+	MaxHold     = engine.MaxHold
+)
+
+// A Ticket stands for an admitted request that has not finished: it holds slots,
+// and costs that may yet be corrected. If it expires, its slots are freed and
+// its costs stand.
+//
+//	Settle(ctx, Usage) error  corrects the costs that are named, and frees the slots
+//	Renew(ctx, Usage) error   extends the hold, and raises the estimates that are named
+//	String() string           the text of a portable ticket; whoever has it can settle it
+//	Degraded() bool           whether the store failed to count some of what is held
+//
+// A ticket settles once: a repeat changes nothing and returns nil. An error is
+// [ErrNoTicket], or wraps [mete.ErrInvalid], or else says why the store could not
+// be reached, and then the call can be repeated. Middleware settles its ticket when
+// the handler returns, so a cost that is named later gets [ErrNoTicket].
+//
+// It is safe for concurrent use, and its methods reach the store even if their
+// context has ended. A nil Ticket holds nothing, and its methods do nothing.
+type Ticket = engine.Ticket
+
+// Usage says what a request really used. What it leaves out keeps its estimate.
+//
+//	Cost       *int64            for rules that charge the request's cost
+//	Attributes map[string]int64  for rules that take their cost from an attribute
+//	Status     int               the response's; with 0, a rule with CountStatus counts the request
+//	Hold       time.Duration     how long a renewed ticket lasts from now; 0 repeats its length
+type Usage = engine.Usage

@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/mete/mete"
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/internal/fleet/redistest"
 	"github.com/mete/mete/redisstore"
 	"github.com/mete/mete/rules"
@@ -25,7 +26,7 @@ func ExampleEngine_Reset() {
 	}}, store)
 	request := engine.NewRequest(rules.ViaAPI)
 	defer request.Release()
-	request.Offer(rules.AttrIP, "192.0.2.7")
+	(*core.Request)(request).Offer(rules.AttrIP, "192.0.2.7")
 	for range 2 {
 		_, _ = engine.Take(context.Background(), request)
 	}
@@ -77,13 +78,13 @@ func FuzzShownKeysReadBack(f *testing.F) {
 	reader, _ := rules.New(set, store)
 	f.Fuzz(func(t *testing.T, text, client string, absent bool) {
 		req := shower.NewRequest(rules.ViaHTTP)
-		req.Offer(rules.AttrIP, client)
+		(*core.Request)(req).Offer(rules.AttrIP, client)
 		for _, name := range []string{"tenant", "path", "host", "method"} {
-			req.Offer(name, text)
+			(*core.Request)(req).Offer(name, text)
 		}
 		if !absent {
-			req.Offer("secret", "s3cret"+text)
-			req.Offer("open", text)
+			(*core.Request)(req).Offer("secret", "s3cret"+text)
+			(*core.Request)(req).Offer("open", text)
 		}
 		res, _ := shower.Take(t.Context(), req)
 		if len(res.Limits) != len(set.Rules) {

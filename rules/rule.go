@@ -1,218 +1,40 @@
-// Package rules turns the attributes of a request into charges against limits.
-//
-// A [Set] describes the policy as plain values, and an [Engine] applies it.
-// Every door (net/http middleware, the JSON API, replay) fills a [Request] and
-// calls [Engine.Take], so all of them give the same verdicts.
-//
-// To limit requests, give an engine to package httplimit or grpclimit, or fill
-// a request with [Request.Set]. Only a door of your own needs the other ways to
-// fill one, [Group], [Engine.CheckDoor], [Engine.Sleep], [Ticket.Keep] and
-// [Ticket.Finish].
 package rules
 
-import (
-	"net/netip"
-	"slices"
-	"strings"
-	"time"
+import "github.com/mete/mete/internal/engine"
 
-	"github.com/mete/mete"
+// The values of a policy.
+type (
+	Set       = engine.Set
+	Client    = engine.Client
+	Attribute = engine.Attribute
+	Source    = engine.Source
+	Rule      = engine.Rule
+	Override  = engine.Override
+	Match     = engine.Match
+	From      = engine.From
+	Cost      = engine.Cost
+	Scope     = engine.Scope
+	Warning   = engine.Warning
 )
 
-// A Set is a whole policy. Every rule that matches a request applies to it.
-type Set struct {
-	Client     Client
-	Attributes []Attribute
-	Rules      []Rule
-}
-
-// Client says how the client's address is found and grouped.
-type Client struct {
-	// TrustedProxies are the peers whose Header is believed.
-	TrustedProxies []netip.Prefix
-	// TrustUnix adds the peers on a Unix socket to them.
-	TrustUnix bool
-	// Header is where trusted proxies name the client. The default,
-	// X-Forwarded-For, is a list of hops, and so is Forwarded. Any other holds
-	// one address.
-	Header string
-	// CORSOrigins are the origins, such as "https://app.example", whose pages may
-	// read the refusals that mete writes. "*" stands for all.
-	CORSOrigins []string
-	// IPv6Prefix is how many leading bits of an IPv6 address make a key.
-	// Zero means 64, since one subscriber usually holds a whole /64.
-	IPv6Prefix int
-}
-
-// The built-in attributes, which need no declaration.
+// Their constants.
 const (
-	AttrIP     = "ip"
-	AttrMethod = "method"
-	AttrHost   = "host"
-	AttrPath   = "path"
-	AttrDomain = "domain"
-	AttrVia    = "via"
+	AttrIP      = engine.AttrIP
+	AttrMethod  = engine.AttrMethod
+	AttrHost    = engine.AttrHost
+	AttrPath    = engine.AttrPath
+	AttrDomain  = engine.AttrDomain
+	AttrVia     = engine.AttrVia
+	FromCaller  = engine.FromCaller
+	FromHeader  = engine.FromHeader
+	FromQuery   = engine.FromQuery
+	FromCookie  = engine.FromCookie
+	ScopeShared = engine.ScopeShared
+	ScopeNode   = engine.ScopeNode
 )
-
-// A Via names a door. It is the value of the via attribute.
-type Via string
-
-// The doors that a rule can match on.
-const (
-	ViaHTTP        Via = "http"
-	ViaGRPC        Via = "grpc"
-	ViaAPI         Via = "api"
-	ViaEnvoy       Via = "envoy"
-	ViaForwardAuth Via = "forward-auth"
-)
-
-// An Attribute declares a fact about a request that rules may use.
-type Attribute struct {
-	Name string
-	From Source
-	// Field names the header, query parameter or cookie.
-	Field string
-	// OrClient counts an HTTP request that lacks this caller's attribute under
-	// its client address, as is always done for the other sources. Otherwise a
-	// rule with the attribute in its key does not apply to that request.
-	OrClient bool
-	// Show says that the value is no secret, and Hide that it is one, whatever
-	// [Attribute.Secret] would assume. Hide wins over Show.
-	Show, Hide bool
-}
-
-var secretWords = []string{"key", "token", "secret", "pass", "auth", "session"}
-
-// Secret reports whether the attribute's values must not be shown, so that
-// [Applied.ShownKey] gives a digest. Unless Show or Hide says otherwise, that is
-// so for a header, query parameter or cookie, and for a caller's attribute with
-// key, token, secret, pass, auth or session in its name, in any case.
-func (a Attribute) Secret() bool {
-	switch {
-	case a.Hide:
-		return true
-	case a.Show:
-		return false
-	case a.From != FromCaller:
-		return true
-	}
-	name := strings.ToLower(a.Name)
-	return slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(name, word) })
-}
-
-// A Source says where the value of an attribute comes from.
-type Source uint8
-
-// The sources. The caller is Go code or a user of the JSON API, never the
-// client that is being limited.
-const (
-	FromCaller Source = iota
-	FromHeader
-	FromQuery
-	FromCookie
-)
-
-// String returns "caller", "header", "query" or "cookie".
-func (s Source) String() string {
-	switch s {
-	case FromCaller:
-		return "caller"
-	case FromHeader:
-		return "header"
-	case FromQuery:
-		return "query"
-	case FromCookie:
-		return "cookie"
-	}
-	return "unknown"
-}
-
-// A Rule limits the requests that it matches.
-type Rule struct {
-	// Name is unique in its set. Usage is kept under it, and response headers show it.
-	Name  string
-	Match Match
-	// Key lists the attributes whose values get a budget each.
-	// With none there is one budget for all.
-	Key []string
-	// Either Limit or Unlimited must be set.
-	Limit     mete.Limit
-	Unlimited bool
-	Cost      Cost
-	From      From
-	OnFailure mete.FailurePolicy
-	Scope     Scope
-	// Lease decides busy keys in this process, from units paid for ahead; see
-	// [mete.WithLease]. It is for token buckets and fixed windows, with no
-	// warm-up, Ban or CountStatus. A request with a hold is decided exactly.
-	Lease bool
-	// Postpaid admits while any unit is left, and charges the cost whatever the
-	// verdict, as debt if need be. It is for usage that is reported afterwards.
-	// It cannot go with Lease, Ban, CountStatus, a leaky bucket, a sliding log or
-	// a concurrency limit.
-	Postpaid bool
-	// Shadow tries the rule on live traffic: it never affects a verdict or a
-	// response's headers. It is charged when it and all enforced rules admit.
-	Shadow bool
-	// Ban, if set, refuses a key for that long once this rule has limited it.
-	// With CountStatus, it starts when a counted response uses up the limit.
-	Ban time.Duration
-	// CountStatus, if set, lists the HTTP statuses that count. A request is
-	// charged at first, and refunded when it is settled with any other status.
-	CountStatus []int
-	// The first override that matches wins.
-	Overrides []Override
-}
-
-// An Override changes the limit or the cost of its rule for some requests.
-// It shares the rule's usage, so its limit must have the same algorithm.
-type Override struct {
-	Match Match
-	// With neither Limit nor Unlimited, the rule's limit holds.
-	Limit     mete.Limit
-	Unlimited bool
-	// Cost, if set, replaces the rule's.
-	Cost Cost
-	// Until, if set, is the first moment at which the override no longer applies.
-	Until time.Time
-}
-
-// A Match maps attribute names to alternatives. It holds when every named
-// attribute is present and fits one of its alternatives, so an empty Match
-// always holds. In an alternative, * stands for any run of characters; those
-// of ip are addresses and ranges.
-type Match map[string][]string
-
-// From names caller's attributes that replace parts of a rule's limit in
-// requests that give them. An override that sets a limit takes precedence.
-type From struct {
-	// Limit's value is a rate such as "100/min", "unlimited", or a whole
-	// number of units for the rule's period.
-	Limit string
-	// Burst's value is a whole number.
-	Burst string
-	// Timezone's value is an IANA name such as "Europe/Paris", and ResetDay's a
-	// day of the month. They describe the subject's calendar, so they also hold
-	// under an override's limit.
-	Timezone string
-	ResetDay string
-}
-
-// A Cost says what a rule charges. The zero Cost charges the request's own.
-type Cost struct {
-	attribute string
-	units     int64
-	set, from bool
-}
 
 // FixedCost charges n units for each request.
-func FixedCost(n int64) Cost { return Cost{units: n, set: true} }
+func FixedCost(n int64) Cost { return engine.FixedCost(n) }
 
 // CostFrom charges the value of an attribute, which must be a whole number.
-func CostFrom(attribute string) Cost { return Cost{attribute: attribute, set: true, from: true} }
-
-// Fixed returns the units of a [FixedCost], and whether c is one.
-func (c Cost) Fixed() (int64, bool) { return c.units, c.set && !c.from }
-
-// Attribute returns the attribute of a [CostFrom], or "".
-func (c Cost) Attribute() string { return c.attribute }
+func CostFrom(attribute string) Cost { return engine.CostFrom(attribute) }

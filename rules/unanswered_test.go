@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/rules"
 )
 
@@ -22,7 +23,7 @@ func TestAStoreThatFillsNoDecisionChargesNothingBesideIt(t *testing.T) {
 	limit, down := mete.FixedWindow(3, 400*24*time.Hour), errors.New("down")
 	own := rules.Rule{Name: "own", Limit: limit, Scope: rules.ScopeNode}
 	take := func(store mete.Store, node *mete.Memory, list ...rules.Rule) *rules.Result {
-		engine, err := rules.New(rules.Set{Rules: list}, store, rules.WithNodeMemory(node))
+		engine, err := rules.New(rules.Set{Rules: list}, store, core.WithNodeMemory(node))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/mete/mete"
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/rulefile"
 	"github.com/mete/mete/rules"
 )
@@ -24,8 +25,8 @@ func TestRulesThatNeedSomethingUnknownAreLeftOut(t *testing.T) {
 		{"key: ip, limit: 1/s, overrides: [{match: {k: a}, limit: unlimited, until: 2001-01-01T00:00:00Z}]", "", 1},
 		{"cost: c, limit: 1/s, overrides: [{match: {path: /}, cost: 1}, {match: {k: a}, cost: 2}]", "", 1},
 		{"key: k, limit: 1/s, overrides: [{match: {path: /}, limit: unlimited}]", "", 0},
-		{"algorithm: concurrency, limit: 1", rules.UnknownDuration, 0},
-		{"count_status: 401, limit: 1/s", rules.UnknownStatus, 0},
+		{"algorithm: concurrency, limit: 1", core.UnknownDuration, 0},
+		{"count_status: 401, limit: 1/s", core.UnknownStatus, 0},
 	} {
 		file, err := rulefile.Parse("f", fmt.Appendf(nil, "attributes: {k: {header: K}, c: {from: caller}}\nrules: [{name: r, %s}]", c.rule))
 		if err != nil {
@@ -37,17 +38,17 @@ func TestRulesThatNeedSomethingUnknownAreLeftOut(t *testing.T) {
 			t.Fatal(err)
 		}
 		r := engine.NewRequest(rules.ViaHTTP)
-		r.Offer(rules.AttrIP, "192.0.2.1")
-		r.Offer(rules.AttrPath, "/")
-		for _, name := range []string{"k", "c", rules.UnknownDuration, rules.UnknownStatus} {
-			r.SetUnknown(name)
+		(*core.Request)(r).Offer(rules.AttrIP, "192.0.2.1")
+		(*core.Request)(r).Offer(rules.AttrPath, "/")
+		for _, name := range []string{"k", "c", core.UnknownDuration, core.UnknownStatus} {
+			(*core.Request)(r).SetUnknown(name)
 		}
 		result, err := engine.Take(t.Context(), r)
 		if err != nil {
 			t.Fatalf("%s: %v", c.rule, err)
 		}
 		needs := ""
-		for _, gap := range result.Gaps {
+		for _, gap := range (*core.Request)(r).Gaps() {
 			needs += gap.Needs
 		}
 		if needs != c.needs || len(result.Limits) != c.applied {

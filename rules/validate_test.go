@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/rules"
 )
 
@@ -103,13 +104,13 @@ func TestRulesThatADoorCannotServeAreRejected(t *testing.T) {
 	} {
 		rule.Name, rule.Limit = "api", perMinute(1)
 		r := newRig(t, rule)
-		wantFault(t, r.CheckDoor(rules.ViaHTTP), "rules.0."+path, "tenant")
-		if err := r.CheckDoor(rules.ViaHTTP, "tenant"); err != nil {
+		wantFault(t, (*core.Engine)(r.Engine).CheckDoor(rules.ViaHTTP), "rules.0."+path, "tenant")
+		if err := (*core.Engine)(r.Engine).CheckDoor(rules.ViaHTTP, "tenant"); err != nil {
 			t.Errorf("with tenant given: %v", err)
 		}
 		for attr, other := range map[string]string{"via": "api", "domain": "edge"} {
 			rule.Match = rules.Match{attr: {other}}
-			if err := newRig(t, rule).CheckDoor(rules.ViaHTTP); err != nil {
+			if err := (*core.Engine)(newRig(t, rule).Engine).CheckDoor(rules.ViaHTTP); err != nil {
 				t.Errorf("kept to %s %s: %v", attr, other, err)
 			}
 		}

@@ -22,6 +22,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
 
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/internal/fleet/redistest"
 	"github.com/mete/mete/rules"
 )
@@ -140,7 +141,7 @@ func TestAPortsFaultStopsTheNode(t *testing.T) {
 	flags.Rules = tempFile(t, "rules.yaml", "attributes: {tenant: {from: caller}}\nrules:\n- {name: a, key: [tenant], limit: 1/s}")
 	_ = flags.AdminListen.UnmarshalText([]byte("localhost:0"))
 	for want, open := range map[string]func(*node) (serveFunc, error){
-		"rules.yaml:3: ": func(n *node) (serveFunc, error) { return nil, n.engine.CheckDoor(rules.ViaHTTP) },
+		"rules.yaml:3: ": func(n *node) (serveFunc, error) { return nil, (*core.Engine)(n.engine).AddDoor(rules.ViaHTTP) },
 		net.ErrClosed.Error(): func(*node) (serveFunc, error) {
 			return func(context.Context, net.Listener) error { return net.ErrClosed }, nil
 		},

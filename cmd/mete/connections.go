@@ -5,6 +5,7 @@ import (
 	"net/netip"
 
 	"github.com/mete/mete/cmd/mete/internal/door/listen"
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/rules"
 )
 
@@ -48,6 +49,6 @@ func (f *nodeFlags) limitConnections(n *node, ports []port) error {
 func (n *node) uncapped(peer netip.Addr) bool {
 	request := n.engine.NewRequest(rules.ViaHTTP)
 	defer request.Release()
-	_, trusted := request.ClientAddr(peer.String(), nil)
+	_, trusted := (*core.Request)(request).ClientAddr(peer.String(), nil)
 	return trusted || peer.IsLoopback()
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/mete/mete/cmd/mete/internal/admin"
 	"github.com/mete/mete/cmd/mete/internal/admin/top"
 	"github.com/mete/mete/cmd/mete/internal/door/listen"
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/internal/observe/logqueue"
 	"github.com/mete/mete/metrics"
 	"github.com/mete/mete/redisstore"
@@ -102,7 +103,7 @@ func (f *nodeFlags) run(ctx context.Context, s streams, ports ...port) (err erro
 		return err
 	}
 	defer func() { _ = closeStore() }() // every request has been answered by then
-	options := []rules.Option{rules.WithNodeMemory(memory), rules.WithDigestSecret(digestSecret(f.AdminToken))}
+	options := []rules.Option{core.WithNodeMemory(memory), rules.WithDigestSecret(digestSecret(f.AdminToken))}
 	if f.Shadow {
 		options = append(options, rules.WithShadow())
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/mete/mete/cmd/mete/internal/admin"
 	"github.com/mete/mete/cmd/mete/internal/admin/top"
 	"github.com/mete/mete/cmd/mete/internal/explain"
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/metrics"
 	"github.com/mete/mete/redisstore"
 	"github.com/mete/mete/rulefile"
@@ -59,7 +60,7 @@ func newFixture(t *testing.T, text string, redis *redisstore.Store) *fixture {
 func (f *fixture) take(n int, name, value string) (allowed int) {
 	for range n {
 		r := f.node.Engine.NewRequest(rules.ViaAPI)
-		r.Offer(name, value)
+		(*core.Request)(r).Offer(name, value)
 		if must(f.node.Engine.Take(f.t.Context(), r)).Allowed() {
 			allowed++
 		}

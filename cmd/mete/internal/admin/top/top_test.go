@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/rules"
 )
 
@@ -41,7 +42,7 @@ func newRig(t testing.TB, set rules.Set) rig {
 func (r rig) take(user string, peek bool) {
 	req := r.engine.NewRequest(rules.ViaAPI)
 	defer req.Release()
-	req.Offer("user", user)
+	(*core.Request)(req).Offer("user", user)
 	req.Peek = peek
 	if _, err := r.engine.Take(context.Background(), req); err != nil {
 		r.Error(err)

@@ -9,6 +9,7 @@ import (
 	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 
 	"github.com/mete/mete"
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/internal/text/header"
 	"github.com/mete/mete/internal/text/notation"
 	"github.com/mete/mete/rules"
@@ -63,7 +64,7 @@ const (
 
 // answer returns a RateLimitResponse. Building and marshalling the generated
 // one took longer than deciding.
-func answer(result *rules.Result, parts []*rules.Part) message {
+func answer(result *rules.Result, parts []*core.Part) message {
 	values := header.Values(make([]byte, 0, 8*header.Room), result)
 	const partSize, otherSize = 48, 56 // usually enough
 	size := len(values[0]) + len(values[1]) + partSize*len(parts) + otherSize

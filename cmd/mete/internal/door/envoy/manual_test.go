@@ -16,12 +16,13 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/mete/mete/rulefile"
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/rules"
 )
 
 func TestTheManualsConfigurationFitsEnvoysSchema(t *testing.T) {
 	blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(must(os.ReadFile("../../../../../docs/envoy.md")), -1)
-	if err := must(rules.New(must(rulefile.Parse("rules.yaml", blocks[0][1])).Set, frozen())).CheckDoor(rules.ViaEnvoy); err != nil {
+	if err := (*core.Engine)(must(rules.New(must(rulefile.Parse("rules.yaml", blocks[0][1])).Set, frozen()))).CheckDoor(rules.ViaEnvoy); err != nil {
 		t.Error(err)
 	}
 	httpFilter, chat := new(manager.HttpFilter), new(route.Route)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/mete/mete"
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/rules"
 )
 
@@ -35,7 +36,7 @@ const (
 )
 
 // fill gives the group a part for each descriptor of a RateLimitRequest.
-func (m message) fill(group *rules.Group) error {
+func (m message) fill(group *core.Group) error {
 	var r reader
 	var domain string
 	var hits uint32
@@ -65,7 +66,7 @@ func (m message) fill(group *rules.Group) error {
 	return nil
 }
 
-func (r *reader) descriptor(m message, part *rules.Part) {
+func (r *reader) descriptor(m message, part *core.Part) {
 	var count, unit, hits uint64
 	for tag, f := range r.fields(m) {
 		switch tag {
@@ -84,7 +85,7 @@ func (r *reader) descriptor(m message, part *rules.Part) {
 	}
 }
 
-func (r *reader) entry(m message, part *rules.Part) {
+func (r *reader) entry(m message, part *core.Part) {
 	var key, value string
 	for tag, f := range r.fields(m) {
 		switch tag {

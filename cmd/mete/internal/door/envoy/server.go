@@ -26,6 +26,7 @@ import (
 	"github.com/mete/mete"
 	"github.com/mete/mete/cmd/mete/internal/door/access"
 	"github.com/mete/mete/cmd/mete/internal/door/listen"
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/internal/observe/warn"
 	"github.com/mete/mete/rules"
 )
@@ -57,7 +58,7 @@ type Server struct {
 // New returns a server that decides by the engine, for callers with the token
 // if that is set. A rule that cannot work through Envoy is a [rules.Error].
 func New(engine *rules.Engine, token access.Token, log *slog.Logger) (*Server, error) {
-	if err := engine.CheckDoor(rules.ViaEnvoy); err != nil {
+	if err := (*core.Engine)(engine).AddDoor(rules.ViaEnvoy); err != nil {
 		return nil, err
 	}
 	const patience = 10 * time.Second
@@ -173,7 +174,7 @@ func (s *Server) handle(_ any, ctx context.Context, receive func(any) error, _ g
 // Decide answers an encoded RateLimitRequest. It fails only where no client is to
 // blame, since Envoy admits on an error unless it is told not to.
 func (s *Server) Decide(ctx context.Context, request []byte) ([]byte, error) {
-	group := s.engine.NewGroup(rules.ViaEnvoy)
+	group := (*core.Engine)(s.engine).NewGroup(rules.ViaEnvoy)
 	defer group.Release()
 	switch err := message(request).fill(group); {
 	case errors.Is(err, errTooMany):
@@ -182,7 +183,7 @@ func (s *Server) Decide(ctx context.Context, request []byte) ([]byte, error) {
 	case err != nil:
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
-	result := s.engine.TakeGroup(ctx, group)
+	result := (*core.Engine)(s.engine).TakeGroup(ctx, group)
 	if result.Outcome == mete.Unavailable {
 		s.warnings.Warn("cannot decide", result.Err)
 		return nil, status.Error(codes.Unavailable, "no decision could be made")

@@ -3,6 +3,7 @@
 package forwardauth
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/mete/mete/cmd/mete/internal/door/access"
 	"github.com/mete/mete/cmd/mete/internal/door/listen"
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/internal/observe/warn"
 	"github.com/mete/mete/internal/text/header"
 	"github.com/mete/mete/rules"
@@ -58,7 +60,7 @@ type Handler struct {
 // New returns a handler that decides by the engine. Without a token, it must
 // be served on loopback only.
 func New(engine *rules.Engine, proxy Proxy, token access.Token, log *slog.Logger) (*Handler, error) {
-	if err := engine.CheckDoor(rules.ViaForwardAuth); err != nil {
+	if err := (*core.Engine)(engine).AddDoor(rules.ViaForwardAuth); err != nil {
 		return nil, err
 	}
 	return &Handler{engine, proxy, token.Logged(log, "forward-auth"), warn.New(log)}, nil
@@ -88,17 +90,17 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.refuse(w, &c, http.StatusBadRequest, err)
 		return
 	}
-	res, err := h.engine.Take(r.Context(), req)
+	res, err := (*core.Engine)(h.engine).Admit(r.Context(), (*core.Request)(req))
+	if errors.Is(err, core.ErrLeft) {
+		h.refuse(w, &c, http.StatusServiceUnavailable, nil)
+		return
+	}
 	if err != nil {
 		h.refuse(w, &c, http.StatusBadRequest, err)
 		return
 	}
 	if res.Err != nil {
 		h.warnings.Warn("cannot decide", res.Err.Error())
-	}
-	if h.engine.Sleep(r.Context(), req) != nil {
-		h.refuse(w, &c, http.StatusServiceUnavailable, nil)
-		return
 	}
 	header.Write(w.Header(), res)
 	if !res.Allowed() {

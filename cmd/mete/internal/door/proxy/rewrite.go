@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/internal/text/clean"
 	"github.com/mete/mete/rules"
 )
@@ -20,7 +21,7 @@ func (p *Proxy) rewrite(pr *httputil.ProxyRequest) {
 	clientHeader := set.Client.AddressHeader()
 	chain := in.Header[clientHeader]
 	req := p.engine.NewRequest(rules.ViaHTTP)
-	client, relayed := req.ClientAddr(in.RemoteAddr, chain)
+	client, relayed := (*core.Request)(req).ClientAddr(in.RemoteAddr, chain)
 	req.Release()
 
 	for name := range out {

@@ -47,7 +47,7 @@ func (c *comparer) add(ctx context.Context, logged *accesslog.Request, current *
 		return fmt.Errorf("the old rules: %w", err)
 	}
 	c.old.add(&old.Decision)
-	for _, gap := range old.Gaps {
+	for _, gap := range c.player.gaps() {
 		c.gaps[gap.Index].add(gap)
 	}
 	switch {

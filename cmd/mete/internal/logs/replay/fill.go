@@ -6,12 +6,13 @@ import (
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/cmd/mete/internal/logs/accesslog"
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/internal/text/clean"
 	"github.com/mete/mete/rules"
 )
 
 // A Filler turns logged requests into requests for one set of rules. What the
-// rules need and a line does not record is unknown; see [rules.Result.Gaps].
+// rules need and a line does not record is unknown; see [core.Request.Gaps].
 type Filler struct {
 	// Only what the rules read is filled.
 	ip, method, path, host, via, domain bool
@@ -90,10 +91,10 @@ func (f *Filler) Request(engine *rules.Engine, logged *accesslog.Request) (*rule
 		return nil, err
 	}
 	if f.duration && logged.Has&accesslog.HasDuration == 0 {
-		r.SetUnknown(rules.UnknownDuration)
+		(*core.Request)(r).SetUnknown(core.UnknownDuration)
 	}
 	if f.status && logged.Has&accesslog.HasStatus == 0 {
-		r.SetUnknown(rules.UnknownStatus)
+		(*core.Request)(r).SetUnknown(core.UnknownStatus)
 	}
 	return r, nil
 }
@@ -104,7 +105,7 @@ func (f *Filler) fillTake(r *rules.Request, logged *accesslog.Request) error {
 	r.Hold = logged.Take.Hold
 	for _, a := range logged.Take.Attributes {
 		if f.lenient || a.Name == rules.AttrIP { // in a log, ip may be a name
-			r.Offer(a.Name, a.Value)
+			(*core.Request)(r).Offer(a.Name, a.Value)
 		} else if err := r.Set(a.Name, a.Value); err != nil {
 			return err
 		}
@@ -115,11 +116,11 @@ func (f *Filler) fillTake(r *rules.Request, logged *accesslog.Request) error {
 // fillHTTP reads the line as a live door reads a request, and then marks what
 // the line does not record.
 func (f *Filler) fillHTTP(r *rules.Request, logged *accesslog.Request) {
-	message := rules.Message{Peer: logged.Client, Method: logged.Method, Host: logged.Host}
+	message := core.Message{Peer: logged.Client, Method: logged.Method, Host: logged.Host}
 	if logged.Target != "" {
 		message.Path, message.Query = clean.SplitTarget(logged.Target)
 	}
-	r.SetMessage(&message, func(name string) []string {
+	(*core.Request)(r).SetMessage(&message, func(name string) []string {
 		value, _ := logged.Header(name)
 		if value == "" {
 			return nil
@@ -139,14 +140,14 @@ func (f *Filler) fillHTTP(r *rules.Request, logged *accesslog.Request) {
 	for i := range f.declared {
 		a := &f.declared[i]
 		// The client stands in for an absent value, so it must be known too.
-		known := records(logged, a) && (hasClient || r.Has(a.Name))
+		known := records(logged, a) && (hasClient || (*core.Request)(r).Has(a.Name))
 		unknownIf(r, a.Name, !known)
 	}
 }
 
 func unknownIf(r *rules.Request, name string, unknown bool) {
 	if unknown {
-		r.SetUnknown(name)
+		(*core.Request)(r).SetUnknown(name)
 	}
 }
 
@@ -157,7 +158,7 @@ func (f *Filler) countProxied(r *rules.Request, logged *accesslog.Request) {
 	if _, known := logged.Header(f.clientHeader); known {
 		return
 	}
-	if _, relayed := r.ClientAddr(logged.Client, nil); relayed {
+	if _, relayed := (*core.Request)(r).ClientAddr(logged.Client, nil); relayed {
 		f.proxied++
 	}
 }

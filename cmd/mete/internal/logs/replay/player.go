@@ -8,6 +8,7 @@ import (
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/cmd/mete/internal/logs/accesslog"
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/rules"
 )
 
@@ -53,7 +54,7 @@ func newPlayer(set rules.Set, start time.Time, maxMemory int64) (*player, error)
 	if p.store, err = mete.NewMemory(mete.WithClock(clock), mete.WithMaxMemory(maxMemory)); err != nil {
 		return nil, err
 	}
-	p.engine, err = rules.New(steady(set), p.store, rules.WithClock(clock), rules.WithLocalKeys())
+	p.engine, err = rules.New(steady(set), p.store, rules.WithClock(clock), core.WithLocalKeys())
 	return p, err
 }
 
@@ -91,6 +92,9 @@ func (p *player) decide(ctx context.Context, logged *accesslog.Request) (*rules.
 	p.running.add(logged.UnixMicro+lasts.Microseconds(), r)
 	return result, err
 }
+
+// gaps returns the rules that the last decision left out.
+func (p *player) gaps() []core.Gap { return (*core.Request)(p.request).Gaps() }
 
 // advance moves the clock to now, and settles each response on the way.
 func (p *player) advance(ctx context.Context, now int64) error {

@@ -160,7 +160,7 @@ func (r *replayer) decide(ctx context.Context, logged *accesslog.Request) error 
 
 func (r *replayer) count(result *rules.Result, logged *accesslog.Request) {
 	r.total.add(&result.Decision, result, logged.UnixMicro)
-	for _, gap := range result.Gaps {
+	for _, gap := range r.player.gaps() {
 		r.rules[gap.Index].gaps.add(gap)
 	}
 	for i := range result.Limits {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/mete/mete/cmd/mete/internal/logs/accesslog"
 	"github.com/mete/mete/cmd/mete/internal/words"
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/rules"
 )
 
@@ -89,9 +90,9 @@ func (g *gaps) lacks(set rules.Set) (words []string) {
 		word := "the attribute " + name
 		i := slices.IndexFunc(set.Attributes, func(a rules.Attribute) bool { return a.Name == name })
 		switch {
-		case name == rules.UnknownDuration:
+		case name == core.UnknownDuration:
 			word = "durations"
-		case name == rules.UnknownStatus:
+		case name == core.UnknownStatus:
 			word = "statuses"
 		case i >= 0 && set.Attributes[i].From != rules.FromCaller:
 			word = fmt.Sprintf("the %s %s", set.Attributes[i].From, printable(set.Attributes[i].Field, 128))

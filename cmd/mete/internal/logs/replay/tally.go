@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/internal/text/hint"
 	"github.com/mete/mete/rules"
 )
@@ -98,7 +99,7 @@ type gaps struct {
 	needs    []string
 }
 
-func (g *gaps) add(gap rules.Gap) {
+func (g *gaps) add(gap core.Gap) {
 	if g.requests++; !slices.Contains(g.needs, gap.Needs) {
 		g.needs = append(g.needs, gap.Needs)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/mete/mete"
 	"github.com/mete/mete/cmd/mete/internal/logs/accesslog"
 	"github.com/mete/mete/cmd/mete/internal/logs/replay"
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/rules"
 )
 
@@ -32,7 +33,7 @@ func newKeyer(key Key) (*keyer, error) {
 	k := &keyer{Key: key, unseen: slices.Clone(key.names), filler: replay.NewFiller(key.set(nil))}
 	k.declared = slices.Clone(k.declared)
 	var err error
-	k.engine, err = rules.New(k.set(k.unseen), admitAll{}, rules.WithLocalKeys())
+	k.engine, err = rules.New(k.set(k.unseen), admitAll{}, core.WithLocalKeys())
 	return k, err
 }
 

@@ -1,0 +1,140 @@
+package engine
+
+import (
+	"crypto/subtle"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/mete/mete"
+)
+
+// A KeyPart is one attribute of a rule's key, and its value as it may be shown.
+type KeyPart struct{ Name, Value string }
+
+const (
+	absentMark = "(absent) "
+	digestMark = "digest:"
+	maxShown   = 128 // bytes of a value that is shown whole
+	maxExcerpt = 48  // bytes kept of one that is not
+)
+
+// ShownKey returns the rule's key as text that is safe to show: printable, at
+// most 128 bytes a value, and accepted by [Engine.Reset]. It may be kept.
+//
+// A value that is [Attribute.Secret] is a digest; see [WithDigestSecret].
+// A value that is too long, or would not read back as itself, is an
+// excerpt and a digest. An IPv6 client is its range, and an address that stands
+// in for an absent value is as in "(absent) 192.0.2.1".
+func (a *Applied) ShownKey() []KeyPart {
+	r := a.request
+	rule := &r.policy.rules[a.Index]
+	parts := make([]KeyPart, len(rule.key))
+	var whole [maxKey]string
+	var digested [maxKey]bool
+	for i, attr := range rule.key {
+		text, ok := r.showPart(attr)
+		parts[i] = KeyPart{r.policy.attrs[attr].Name, text}
+		if digested[i] = !ok; ok {
+			whole[i] = text
+		}
+	}
+	digest := ""
+	for i := range parts {
+		if !digested[i] {
+			continue
+		}
+		if digest == "" {
+			key, _ := a.Key.AppendBinary(make([]byte, 0, 16))
+			digest = digestMark + r.engine.digests.seal(rule.mask(key, whole[:len(parts)]))
+		}
+		parts[i].Value += digest
+	}
+	return parts
+}
+
+// showPart returns a value whole or, failing that, what goes before its digest.
+func (r *Request) showPart(attr int) (text string, whole bool) {
+	v, standIn := r.keyPart(attr)
+	if standIn {
+		text, whole = r.showPart(attrIP)
+		if !v.addr.IsValid() && len(text) > maxExcerpt {
+			text, whole = "", false
+		}
+		return absentMark + text, whole
+	}
+	switch a := &r.policy.attrs[attr]; {
+	case a.Secret():
+		return "", false
+	case v.addr.IsValid():
+		return r.policy.showAddress(v), true
+	case r.policy.readsBack(attr, v.text):
+		return strings.Clone(v.text), true // it may be a slice of a large body
+	}
+	return excerpt(v.text), false
+}
+
+func (p *policy) showAddress(v *value) string {
+	if v.addr.Is6() {
+		return p.network(v.addr).String()
+	}
+	return v.addr.String()
+}
+
+// readsBack reports whether text can be shown, copied and given to Reset, and
+// still be the same value. A client must not pass for another in that way.
+func (p *policy) readsBack(attr int, text string) bool {
+	if len(text) > maxShown || !utf8.ValidString(text) || strings.TrimSpace(text) != text ||
+		strings.ContainsFunc(text, func(c rune) bool { return !strconv.IsPrint(c) }) ||
+		strings.HasPrefix(text, absentMark) || strings.Contains(text, digestMark) {
+		return false
+	}
+	if attr == attrIP {
+		return !meantAsAddress(text)
+	}
+	return p.canonical(attr, text) == text
+}
+
+// meantAsAddress tells an address, right or wrong, from a client's name.
+func meantAsAddress(text string) bool {
+	return strings.ContainsAny(text, ":/[") || strings.Trim(text, "0123456789.") == ""
+}
+
+// excerpt returns the start of text, with escapes for what is not printable.
+func excerpt(text string) string {
+	var b []byte
+	for text != "" && len(b) < maxExcerpt {
+		c, size := utf8.DecodeRuneInString(text)
+		if c != utf8.RuneError && strconv.IsPrint(c) {
+			b = append(b, text[:size]...)
+		} else {
+			b = append(b, strings.Trim(strconv.QuoteToASCII(text[:size]), `"`)...)
+		}
+		text = text[size:]
+	}
+	if text != "" {
+		b = append(b, "…"...)
+	}
+	return string(b) + " "
+}
+
+// mask turns a key's bytes into those that its digest encrypts, and back. It
+// depends on the rule's name and on the values shown beside the digest, so with
+// others the digest cannot reach this key.
+func (r *rule) mask(key []byte, whole []string) []byte {
+	const identity = 12 // the rest is the subject, which must stay
+	mask, _ := r.base.With(whole...).AppendBinary(make([]byte, 0, 16))
+	subtle.XORBytes(key, key[:identity], mask[:identity])
+	return key
+}
+
+// undigest returns the key that a digest names. It needs no table, so it reads
+// the digests of keys that this process never saw.
+func (r *Request) undigest(rule *rule, digest string, whole []string) (key mete.Key, err error) {
+	masked, err := r.engine.digests.open(digest)
+	if err != nil {
+		return key, err
+	}
+	err = key.UnmarshalBinary(rule.mask(masked, whole))
+	return key, err
+}

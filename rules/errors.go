@@ -1,0 +1,25 @@
+package rules
+
+import "github.com/mete/mete/internal/engine"
+
+// An Error is a fault in a [Set]. It wraps [mete.ErrInvalid].
+//
+//	Path    []string  leads to the fault by a rule file's field names and list indexes
+//	Rule    string    the name of the rule at fault, if any
+//	Problem string    what is wrong
+//	Fix     string    what is likely to mend it
+type Error = engine.Error
+
+var (
+	// ErrCaller is wrapped by the error of a bad request when the fault is in what
+	// the caller supplied, and not in what the client sent.
+	ErrCaller = engine.ErrCaller
+
+	// ErrNoRule means that no rule in force has the name. Errors that wrap it also
+	// wrap [mete.ErrInvalid].
+	ErrNoRule = engine.ErrNoRule
+
+	// ErrNoTicket is returned for a ticket that is unknown, altered or expired, and
+	// for renewing one that is settled. Nothing has changed.
+	ErrNoTicket = engine.ErrNoTicket
+)
