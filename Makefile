@@ -1,5 +1,5 @@
-# lab/ is a module of its own, so that the peers it measures stay out of users' builds.
-MODULES := . lab
+# e2e/ and lab/ are modules of their own, so that what they import stays out of users' module graphs.
+MODULES := . e2e lab
 
 GOLANGCI_VERSION := 2.16.0
 GOLANGCI_LOCAL := $(CURDIR)/bin/golangci-lint-$(GOLANGCI_VERSION)
@@ -24,7 +24,10 @@ export PATH := $(PATH):/usr/sbin
 
 test:
 	@scripts/install-test-deps
-	set -e; for m in $(MODULES); do CGO_ENABLED=1 go -C $$m test -race ./...; done
+	CGO_ENABLED=1 go test -race ./...
+	CGO_ENABLED=1 go -C lab test -race ./...
+	@# Never cached, since go test cannot see that the binary's sources or the manual have changed.
+	go -C e2e test -count 1 ./...
 
 # Debian has no Traefik, so this test stands apart.
 test-traefik: export PATH := $(PATH):$(CURDIR)/bin/traefik-env/bin

@@ -3,15 +3,11 @@ package report
 import (
 	"fmt"
 	"math/rand/v2"
-	"net/http"
-	"net/http/httptest"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/mete/mete/cmd/mete/internal/logs/replay"
-	"github.com/mete/mete/internal/browsertest"
 )
 
 var noon = time.Date(2026, time.March, 3, 12, 0, 7, 0, time.UTC)
@@ -52,53 +48,6 @@ func render(t *testing.T, s *replay.Summary, from Sources) string {
 		}
 	}
 	return page.String()
-}
-
-func TestInABrowser(t *testing.T) {
-	text := `</title></style></svg>"'><img src=/img class=planted><script>document.title=1</script>&amp;` + strings.Repeat("w", 200)
-	html := render(t, fullSummary(text), Sources{Rules: text, Against: text, Logs: []string{text}})
-	var requests atomic.Int64
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		requests.Add(1)
-		fmt.Fprint(w, html)
-	}))
-	defer server.Close()
-	page := browsertest.Start(t)
-	page.Open(server.URL)
-	expect := func(expression, want string) {
-		t.Helper()
-		if got := page.Eval(expression); got != want {
-			t.Errorf("%s is %q, want %q", expression, got, want)
-		}
-	}
-
-	expect(`document.querySelectorAll("script, img, .planted").length`, "0")
-	expect(`document.title`, "Partial replay of "+text+" · mete")
-	for _, place := range []string{".masthead bdi", "#against h2 bdi", "#against .key", "#rules a", "#notes li", ".fault", "#rule-1 h2", "#rule-1 .key"} {
-		expect(fmt.Sprintf(`document.querySelector(%q).textContent`, place), text)
-	}
-	expect(`[...document.querySelectorAll(".banner b")].map(b => b.textContent)`, "Partial.,1 rule not evaluated")
-	expect(`[...document.querySelectorAll("td.words")].map(td => td.textContent)`, "Not evaluated: the logs lack "+text+",Applied to no request")
-	expect(`document.querySelector("figcaption").firstChild.data`, "1 of 40 keys (2.5%) asked for more than 5 in any minute. ")
-	expect(`["line.limit", ".bin.refused"].map(s => Math.round(document.querySelector(s).getBBox().x)).reduce((a, b) => Math.abs(a - b) <= 1)`, "true")
-
-	for scheme, card := range map[string]string{"light": "rgb(255, 255, 255)", "dark": "rgb(23, 27, 33)"} {
-		for _, width := range []int64{360, 1280} {
-			page.Window(width, 800, scheme)
-			expect(`getComputedStyle(document.querySelector("section")).backgroundColor`, card)
-			expect(`document.documentElement.scrollWidth <= innerWidth`, "true")
-		}
-	}
-	if faults := page.Faults(); len(faults) > 0 || requests.Load() != 1 {
-		t.Errorf("%d requests, and faults %q", requests.Load(), faults)
-	}
-
-	// Even markup that got in could load nothing.
-	page.Eval(`document.body.insertAdjacentHTML("beforeend", "<img src=/img>")`)
-	page.Wait(`document.querySelector("img").complete`)
-	if requests.Load() != 1 {
-		t.Error("the page's policy let an image load")
-	}
 }
 
 func TestSizeIsBoundedAndTheWorstRulesAreKept(t *testing.T) {

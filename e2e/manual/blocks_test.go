@@ -1,4 +1,4 @@
-package doctest
+package manual
 
 import (
 	"encoding/json/jsontext"
@@ -19,6 +19,8 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/cmd/mete/e2e/internal/doctest"
+	"github.com/mete/mete/cmd/mete/e2e/internal/metetest"
 	"github.com/mete/mete/cmd/mete/internal/door/api/wire"
 	"github.com/mete/mete/rulefile"
 	"github.com/mete/mete/rules"
@@ -38,17 +40,10 @@ var covered = map[string]string{
 // drawings are blocks with nothing to run, by page and first words.
 var drawings = map[string]string{"docs/architecture.md": "door ", "docs/redis.md": "mete:1:{"}
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 // testFiles returns the source of the file that has each test.
 func testFiles(t *testing.T) map[string]string {
 	files, declaration := map[string]string{}, regexp.MustCompile(`(?m)^func (Test\w+)`)
-	err := filepath.WalkDir(Root(""), func(name string, _ fs.DirEntry, err error) error {
+	err := filepath.WalkDir(metetest.Root(""), func(name string, _ fs.DirEntry, err error) error {
 		if err == nil && strings.HasSuffix(name, "_test.go") {
 			source := string(must(os.ReadFile(name)))
 			for _, m := range declaration.FindAllStringSubmatch(source, -1) {
@@ -70,7 +65,7 @@ func TestEveryBlockHasATest(t *testing.T) {
 			t.Errorf("no test %s reads blocks of %s", name, kind)
 		}
 	}
-	for _, page := range Pages(t) {
+	for _, page := range doctest.Pages(t) {
 		for _, b := range page.Blocks {
 			start, hasDrawing := drawings[page.Path]
 			switch {
@@ -86,7 +81,7 @@ func TestEveryBlockHasATest(t *testing.T) {
 }
 
 func TestRuleFilesLoad(t *testing.T) {
-	for _, b := range Blocks(t, "yaml") {
+	for _, b := range doctest.Blocks(t, "yaml") {
 		file, err := rulefile.Parse("rules.yaml", []byte(b.Text))
 		if err == nil {
 			_, err = rules.New(file.Set, must(mete.NewMemory()))
@@ -98,7 +93,7 @@ func TestRuleFilesLoad(t *testing.T) {
 }
 
 func TestJSONParses(t *testing.T) {
-	for _, b := range Blocks(t, "json") {
+	for _, b := range doctest.Blocks(t, "json") {
 		for values := jsontext.NewDecoder(strings.NewReader(b.Text)); values.InputOffset() < int64(len(strings.TrimSpace(b.Text))); {
 			value, err := values.ReadValue()
 			if err == nil {
@@ -130,7 +125,7 @@ func parseAsItsReader(value []byte) (err error) {
 }
 
 func TestRequestsParse(t *testing.T) {
-	for _, b := range Blocks(t, "http") {
+	for _, b := range doctest.Blocks(t, "http") {
 		for line := range strings.Lines(b.Text) {
 			target, rest, _ := strings.Cut(line, "{")
 			var p wire.Parser
@@ -155,7 +150,7 @@ func TestRequestsParse(t *testing.T) {
 }
 
 func TestPrometheusAcceptsTheManual(t *testing.T) {
-	for _, b := range Own(t, "docs/metrics.md") {
+	for _, b := range doctest.Own(t, "docs/metrics.md") {
 		text, args := b.Text, []string{"check", "config", "--syntax-only"}
 		if b.Kind == "promql" {
 			text, args = fmt.Sprintf("groups: [{name: manual, rules: [{record: sample, expr: %q}]}]", b.Text), []string{"check", "rules"}
@@ -171,7 +166,7 @@ func TestPrometheusAcceptsTheManual(t *testing.T) {
 }
 
 func TestLinksResolve(t *testing.T) {
-	for _, page := range Pages(t) {
+	for _, page := range doctest.Pages(t) {
 		for _, link := range page.Links {
 			to := must(url.Parse(link))
 			if to.IsAbs() {
@@ -181,9 +176,9 @@ func TestLinksResolve(t *testing.T) {
 			if to.Path != "" {
 				target = path.Join(path.Dir(page.Path), to.Path)
 			}
-			if _, err := os.Stat(Root(target)); err != nil {
+			if _, err := os.Stat(metetest.Root(target)); err != nil {
 				t.Errorf("%s: %s leads to no file", page.Path, link)
-			} else if to.Fragment != "" && !slices.Contains(Read(t, target).Anchors, to.Fragment) {
+			} else if to.Fragment != "" && !slices.Contains(doctest.Read(t, target).Anchors, to.Fragment) {
 				t.Errorf("%s: %s leads to no heading", page.Path, link)
 			}
 		}
@@ -191,8 +186,8 @@ func TestLinksResolve(t *testing.T) {
 }
 
 func TestTheReadmeListsEveryPage(t *testing.T) {
-	readme := Read(t, "README.md")
-	for _, page := range Pages(t) {
+	readme := doctest.Read(t, "README.md")
+	for _, page := range doctest.Pages(t) {
 		if strings.HasPrefix(page.Path, "docs/") && !slices.Contains(readme.Links, page.Path) {
 			t.Errorf("README.md has no link to %s", page.Path)
 		}
@@ -201,8 +196,8 @@ func TestTheReadmeListsEveryPage(t *testing.T) {
 
 func TestTheContributorsGuideNamesRealFiles(t *testing.T) {
 	isPath := regexp.MustCompile(`^\w[\w/.-]*(/|\.(go|lua|md|json))$`)
-	for _, span := range Read(t, "CONTRIBUTING.md").Spans {
-		if _, err := os.Stat(Root(span)); err != nil && isPath.MatchString(span) {
+	for _, span := range doctest.Read(t, "CONTRIBUTING.md").Spans {
+		if _, err := os.Stat(metetest.Root(span)); err != nil && isPath.MatchString(span) {
 			t.Errorf("there is no %s", span)
 		}
 	}

@@ -16,7 +16,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mete/mete/internal/doctest"
+	"github.com/mete/mete/cmd/mete/e2e/internal/doctest"
+	"github.com/mete/mete/cmd/mete/e2e/internal/metetest"
 )
 
 func must[T any](v T, err error) T {
@@ -30,7 +31,7 @@ func must[T any](v T, err error) T {
 func TestGoBlocksCompile(t *testing.T) {
 	source := must(os.ReadFile("testdata/preamble.go"))
 	for _, b := range doctest.Blocks(t, "go") {
-		source = fmt.Appendf(source, "func _() error {\n//line %s:%d\n%sreturn nil\n}\n", doctest.Root(b.Page), b.Line, b.Text)
+		source = fmt.Appendf(source, "func _() error {\n//line %s:%d\n%sreturn nil\n}\n", metetest.Root(b.Page), b.Line, b.Text)
 	}
 	positions := token.NewFileSet()
 	file, err := parser.ParseFile(positions, "testdata/preamble.go", source, 0)

@@ -1,18 +1,20 @@
-package dashboard
+package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
 
-	"github.com/mete/mete/cmd/mete/internal/admin"
-	"github.com/mete/mete/cmd/mete/internal/door/access"
-	"github.com/mete/mete/internal/browsertest"
+	"github.com/mete/mete/cmd/mete/e2e/internal/browsertest"
+	"github.com/mete/mete/cmd/mete/e2e/internal/metetest"
 	"github.com/mete/mete/internal/fleet/redistest"
-	"github.com/mete/mete/redisstore"
 )
 
 const (
@@ -36,20 +38,35 @@ type tab struct {
 	down atomic.Bool
 }
 
-func (f *fixture) open() *tab {
-	var token access.Token
-	if err := token.UnmarshalText([]byte(password)); err != nil {
-		f.t.Fatal(err)
+// startMarked starts a node whose rules have markup in them, and returns their file.
+func startMarked(t *testing.T, flags ...string) (node *metetest.Node, rules string) {
+	t.Setenv("METE_ADMIN_TOKEN", password)
+	rules = metetest.File(t, "rules.yaml", marked)
+	return metetest.Start(t, append([]string{"serve", "--rules", rules}, flags...)...), rules
+}
+
+// takeTimes sends n requests with one attribute, and returns how many were allowed.
+func takeTimes(node *metetest.Node, n int, name, value string) (allowed int) {
+	for range n {
+		answer := node.Post("/v1/take", fmt.Sprintf(`{"attributes": {%q: %q}}`, name, value))
+		if answer.Status == http.StatusOK {
+			allowed++
+		}
 	}
-	p, port := new(tab), http.StripPrefix("/behind", admin.Handler(f.mux, token, func() bool { return false }))
+	return allowed
+}
+
+func openDashboard(t *testing.T, node *metetest.Node) *tab {
+	p := new(tab)
+	port := http.StripPrefix("/behind", httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: node.Admin}))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if p.down.Load() {
 			panic(http.ErrAbortHandler)
 		}
 		port.ServeHTTP(w, r)
 	}))
-	f.t.Cleanup(server.Close)
-	p.Page = browsertest.Start(f.t)
+	t.Cleanup(server.Close)
+	p.Page = browsertest.Start(t)
 	p.Open(strings.Replace(server.URL, "//", "//anyone:"+password+"@", 1) + "/behind/")
 	return p
 }
@@ -64,7 +81,8 @@ func (p *tab) refresh() { p.Eval("document.dispatchEvent(new Event('visibilitych
 func (p *tab) tabTo(t *testing.T, selector string) {
 	t.Helper()
 	for range 30 {
-		if p.Type("\t"); p.Eval("document.activeElement.matches("+strconv.Quote(selector)+")") == "true" {
+		p.Type("\t")
+		if p.Eval("document.activeElement.matches("+strconv.Quote(selector)+")") == "true" {
 			return
 		}
 	}
@@ -72,13 +90,16 @@ func (p *tab) tabTo(t *testing.T, selector string) {
 }
 
 func TestOnCallByKeyboard(t *testing.T) {
-	f := newFixture(t, marked, nil)
-	f.take(12, "tenant", markup)
-	f.step()
-	p := f.open()
+	node, _ := startMarked(t)
+	p := openDashboard(t, node)
+	takeTimes(node, 12, "tenant", markup)
+	refusing := regexp.MustCompile(`Refused\n[1-5]\.\d`) // ten refusals, in one step of two seconds or across two
+	redistest.Await(t, "a rate of refusals", func() bool {
+		p.refresh()
+		return refusing.MatchString(p.Eval("document.getElementById('traffic').innerText"))
+	})
 	p.says("top", "tenant="+markup)
 	p.says("top", "banned")
-	p.says("traffic", "Refused\n5.0")
 	p.Wait("document.querySelector('#chart path.refused:not(.area)').getAttribute('d')")
 
 	p.tabTo(t, "summary")
@@ -89,8 +110,7 @@ func TestOnCallByKeyboard(t *testing.T) {
 	// Rows change places around the focus, a selection and a half-typed form.
 	p.Eval("document.querySelector('[name=tenant]').value = 'half'")
 	p.Eval("getSelection().selectAllChildren(document.querySelector('#top .key'))")
-	f.take(100, "plan", "free")
-	f.step()
+	takeTimes(node, 100, "plan", "free")
 	p.refresh()
 	p.Wait("document.querySelector('#rules b').innerText == 'plans' && document.querySelector('#top .key').innerText == 'plan=free'")
 	got := p.Eval("[document.activeElement.querySelector('b').innerText, getSelection(), document.querySelector('[name=tenant]').value]")
@@ -113,7 +133,7 @@ func TestOnCallByKeyboard(t *testing.T) {
 	p.says("confirm", markup)
 	p.Type("\r") // Cancel has the focus
 	p.Wait("!document.getElementById('confirm').open")
-	if f.take(1, "tenant", markup) != 0 {
+	if takeTimes(node, 1, "tenant", markup) != 0 {
 		t.Fatal("Cancel reset the key")
 	}
 	p.Type("\r")
@@ -121,7 +141,7 @@ func TestOnCallByKeyboard(t *testing.T) {
 	p.Type("\t\r")
 	p.says("reset-outcome", "cleared its usage and ban")
 	p.Wait("document.querySelectorAll('#top li').length == 1")
-	if n := f.take(3, "tenant", markup); n != 2 {
+	if n := takeTimes(node, 3, "tenant", markup); n != 2 {
 		t.Errorf("%d allowed after the reset, want 2", n)
 	}
 
@@ -139,19 +159,19 @@ func TestOnCallByKeyboard(t *testing.T) {
 
 func TestBanners(t *testing.T) {
 	server := redistest.Start(t)
-	redis := must(redisstore.Open("redis://" + server.Addr))
-	defer redis.Close()
-	f := newFixture(t, marked, redis)
-	p := f.open()
+	node, rules := startMarked(t, "--store", server.URL)
+	p := openDashboard(t, node)
 	p.says("store", "Redis is up · 1\u00a0node")
 	p.Wait("!document.querySelector('#banners .banner')")
 
-	f.failReload("rules: [{name: <i>}]")
+	metetest.Write(t, rules, "rules: [{name: <i>}]")
 	server.Kill()
-	redistest.Await(t, "an open breaker", func() bool { f.take(1, "plan", "a"); return redis.Stats().BreakerOpen })
-	p.refresh()
+	redistest.Await(t, "the banner for Redis", func() bool {
+		takeTimes(node, 1, "plan", "a")
+		p.refresh()
+		return strings.Contains(p.Eval("document.getElementById('banners').innerText"), "Redis is down")
+	})
 	p.says("banners", `rules.yaml:1: rule "<i>" has no limit`)
-	p.says("banners", "Redis is down")
 	if faults := p.Faults(); len(faults) > 0 {
 		t.Errorf("faults: %q", faults)
 	}

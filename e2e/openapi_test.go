@@ -1,9 +1,10 @@
-package api
+package e2e
 
 import (
 	"encoding/json/v2"
 	"fmt"
 	"io"
+	"log/slog"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -13,18 +14,25 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"time"
 
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/getkin/kin-openapi/openapi3filter"
 	"github.com/getkin/kin-openapi/routers"
 
+	"github.com/mete/mete"
+	"github.com/mete/mete/cmd/mete/internal/door/access"
+	"github.com/mete/mete/cmd/mete/internal/door/api"
 	"github.com/mete/mete/cmd/mete/internal/door/api/wire"
 	"github.com/mete/mete/internal/fleet/redistest"
+	"github.com/mete/mete/redisstore"
+	"github.com/mete/mete/rulefile"
+	"github.com/mete/mete/rules"
 )
 
 func loadSpec(t *testing.T) *openapi3.T {
 	t.Helper()
-	spec, err := openapi3.NewLoader().LoadFromFile("../../../../../docs/openapi.yaml")
+	spec, err := openapi3.NewLoader().LoadFromFile("../docs/openapi.yaml")
 	if err == nil {
 		err = spec.Validate(t.Context())
 	}
@@ -34,9 +42,29 @@ func loadSpec(t *testing.T) *openapi3.T {
 	return spec
 }
 
+func newAPI(t *testing.T, store mete.Store, token access.Token, ruleList string) http.Handler {
+	text := "attributes: {tenant: {from: caller}, tokens: {from: caller}}\nrules: [" + ruleList + "]"
+	file := must(rulefile.Parse("rules.yaml", []byte(text)))
+	return api.New(must(rules.New(file.Set, store)), token, slog.New(slog.DiscardHandler))
+}
+
+func post(s http.Handler, path, body string) *httptest.ResponseRecorder {
+	w := httptest.NewRecorder()
+	s.ServeHTTP(w, httptest.NewRequest(http.MethodPost, "http://localhost"+path, strings.NewReader(body)))
+	return w
+}
+
+// routesOf returns the JSON calls that a server lists when it is asked for another.
+func routesOf(s http.Handler) []string {
+	listed := regexp.MustCompile(`/v1/\w+`).FindAllString(post(s, "/", "").Body.String(), -1)
+	slices.Sort(listed)
+	return slices.DeleteFunc(listed, func(path string) bool { return path == "/v1/auth" })
+}
+
 func TestOpenAPIHasEveryRoute(t *testing.T) {
 	paths := loadSpec(t).Paths.Map()
-	if got, want := slices.Sorted(maps.Keys(paths)), slices.Sorted(maps.Keys(routes)); !slices.Equal(got, want) {
+	want := routesOf(newAPI(t, must(mete.NewMemory()), access.Token{}, "{name: all, limit: 1/s}"))
+	if got := slices.Sorted(maps.Keys(paths)); !slices.Equal(got, want) {
 		t.Errorf("the file has %v, and the server %v", got, want)
 	}
 	for path, item := range paths {
@@ -47,11 +75,11 @@ func TestOpenAPIHasEveryRoute(t *testing.T) {
 }
 
 func TestOpenAPIAndTheServerAcceptTheSameBodies(t *testing.T) {
-	s := newServer(t, "{name: all, limit: 1000/s}")
+	s := newAPI(t, must(mete.NewMemory()), access.Token{}, "{name: all, limit: 1000/s}")
 	for path, item := range loadSpec(t).Paths.Map() {
 		schema := item.Post.RequestBody.Value.Content.Get("application/json").Schema.Value
 
-		_, listed, _ := strings.Cut(send(s, http.MethodPost, path, strings.NewReader(`{"?":1}`)).Body.String(), "the fields are")
+		_, listed, _ := strings.Cut(post(s, path, `{"?":1}`).Body.String(), "the fields are")
 		fields := regexp.MustCompile(`\w{4,}`).FindAllString(listed, -1)
 		if want := slices.Sorted(maps.Keys(schema.Properties)); !slices.Equal(slices.Sorted(slices.Values(fields)), want) {
 			t.Errorf("%s: the file has %v, and the server %v", path, want, fields)
@@ -59,13 +87,14 @@ func TestOpenAPIAndTheServerAcceptTheSameBodies(t *testing.T) {
 
 		example := map[string]any{}
 		for name, field := range schema.Properties {
-			if example[name] = field.Value.Example; name == "ticket" {
+			example[name] = field.Value.Example
+			if name == "ticket" {
 				example[name] = "unknown"
 			}
 		}
 		compare := func(body map[string]any) (valid bool) {
 			text, _ := json.Marshal(body)
-			w, err := send(s, http.MethodPost, path, strings.NewReader(string(text))), schema.VisitJSON(body)
+			w, err := post(s, path, string(text)), schema.VisitJSON(body)
 			if (w.Code == http.StatusBadRequest) != (err != nil) {
 				t.Errorf("%s %s: the server says %d %s, and the file %v", path, text, w.Code, w.Body, err)
 			}
@@ -102,7 +131,7 @@ type part struct {
 	name   any
 }
 
-func (c witness) call(s *Server, path string, body io.Reader, status int, headers ...string) (ticket string) {
+func (c witness) call(s http.Handler, path string, body io.Reader, status int, headers ...string) (ticket string) {
 	c.Helper()
 	w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "http://localhost"+path, body)
 	for pair := range slices.Chunk(headers, 2) {
@@ -175,14 +204,21 @@ func (c witness) wantAllSeen(schema *openapi3.Schema) {
 func TestOpenAPIDescribesEveryAnswerAndNoOther(t *testing.T) {
 	c, text := witness{t, loadSpec(t), map[any]bool{}}, strings.NewReader
 	redis := redistest.Start(t)
-	s := newNode(t, redis.URL, 1, "{name: api, limit: 1/h, on_failure: refuse}, {name: here, limit: 9/h}")
-	guarded := newServer(t, "{name: api, limit: 1/h}")
-	_ = guarded.token.UnmarshalText([]byte("secret"))
+	store := must(redisstore.Open(redis.URL, redisstore.WithNodes(1), redisstore.WithTimeout(5*time.Second),
+		redisstore.WithLogger(slog.New(slog.DiscardHandler))))
+	defer store.Close()
+	s := newAPI(t, store, access.Token{}, "{name: api, limit: 1/h, on_failure: refuse}, {name: here, limit: 9/h}")
+	var token access.Token
+	if err := token.UnmarshalText([]byte("long-enough-secret")); err != nil {
+		t.Fatal(err)
+	}
+	guarded := newAPI(t, must(mete.NewMemory()), token, "{name: api, limit: 1/h}")
+	const acme = `{"attributes":{"tenant":"acme"}}`
 
 	ticket := `{"ticket":"` + c.call(s, "/v1/take", text(`{"attributes":{},"hold_ms":600000}`), 200) + `"}`
 	c.call(s, "/v1/take", text(acme), 429)
 	c.call(s, "/v1/take", text(`{"attributes":{},"cost":2}`), 429)
-	for path := range routes {
+	for _, path := range routesOf(s) {
 		c.call(s, path, text("{}"), 400)
 		c.call(guarded, path, text("{}"), 401)
 		c.call(s, path, text("{}"), 403, "Origin", "https://other.test")

@@ -1,18 +1,14 @@
-package main
+package e2e
 
 import (
 	"fmt"
-	"net/http"
-	"os"
-	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/mete/mete/internal/doctest"
-	"github.com/mete/mete/internal/fleet/redistest"
+	"github.com/mete/mete/cmd/mete/e2e/internal/doctest"
+	"github.com/mete/mete/cmd/mete/e2e/internal/metetest"
 )
 
 var (
@@ -26,9 +22,8 @@ func gist(output string) string {
 }
 
 func TestOutputInTheManualIsReal(t *testing.T) {
-	binary := buildMete(t)
 	t.Chdir(t.TempDir())
-	printed := gist(outputOfCommands(t) + outputOfTheAPI(t) + outputOfANode(t, binary))
+	printed := gist(outputOfCommands(t) + outputOfTheAPI(t) + outputOfANode(t))
 	for _, b := range slices.Concat(doctest.Blocks(t, "text"), doctest.Blocks(t, "console")) {
 		for line := range strings.Lines(b.Text) {
 			if !strings.HasPrefix(line, "$ ") && !strings.Contains(printed, gist(line)) {
@@ -38,36 +33,29 @@ func TestOutputInTheManualIsReal(t *testing.T) {
 	}
 }
 
-func save(t *testing.T, name, text string) {
-	t.Helper()
-	if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-}
-
 func outputOf(t *testing.T, line string) string {
-	_, stdout, stderr := runMete(t, "", strings.Fields(line)...)
-	t.Logf("mete %s\n%s%s", line, stdout, stderr)
-	return stdout + stderr
+	result := metetest.Run(t, "", strings.Fields(line)...)
+	t.Logf("mete %s\n%s%s", line, result.Stdout, result.Stderr)
+	return result.Stdout + result.Stderr
 }
 
 func outputOfCommands(t *testing.T) string {
-	save(t, "rules.yaml", "rules: [{name: api, limit: 100/min, brust: 5}]")
+	metetest.Write(t, "rules.yaml", "rules: [{name: api, limit: 100/min, brust: 5}]")
 	out := outputOf(t, "check rules.yaml")
-	save(t, "rules.yaml", "rules: [{name: api, limit: 100/min}]")
+	metetest.Write(t, "rules.yaml", "rules: [{name: api, limit: 100/min}]")
 	out += outputOf(t, "check --nodes 5 rules.yaml")
 
-	save(t, "rules.yaml", `attributes: {api_key: {header: X-Key}}
+	metetest.Write(t, "rules.yaml", `attributes: {api_key: {header: X-Key}}
 rules:
   - {name: per-client, key: [ip], limit: 2/min}
   - {name: paced, key: [ip], limit: 10/s, algorithm: leaky-bucket}
   - {name: per-key, key: [api_key], limit: 1/s}`)
-	save(t, "old.yaml", "rules: [{name: login, match: {path: /login}, key: [ip], limit: 1/min}]")
+	metetest.Write(t, "old.yaml", "rules: [{name: login, match: {path: /login}, key: [ip], limit: 1/min}]")
 	requests := func(client, n int, path string) string {
 		return strings.Repeat(fmt.Sprintf("192.0.2.%d - - [15/Jan/2027:08:00:01 +0000] \"GET %s HTTP/1.1\" 200 5\n", client, path), n)
 	}
-	save(t, "access.log", requests(1, 4, "/"))
-	save(t, "more.log", requests(1, 2, "/login")+requests(2, 5, "/")+requests(3, 3, "/"))
+	metetest.Write(t, "access.log", requests(1, 4, "/"))
+	metetest.Write(t, "more.log", requests(1, 2, "/login")+requests(2, 5, "/")+requests(3, 3, "/"))
 	return out + outputOf(t, "replay --rules rules.yaml access.log") + outputOf(t, "replay --rules rules.yaml --against old.yaml more.log")
 }
 
@@ -75,7 +63,7 @@ rules:
 func outputOfTheAPI(t *testing.T) string {
 	blocks := doctest.Read(t, "docs/api.md").Blocks
 	at := slices.IndexFunc(blocks, func(b doctest.Block) bool { return b.Kind == "console" })
-	api, _ := startInProcess(t, "--rules", tempFile(t, "rules.yaml", blocks[at-1].Text))
+	api := metetest.Serve(t, blocks[at-1].Text).Listen
 	call, _, _ := strings.Cut(strings.TrimPrefix(blocks[at].Text, "$ "), "\n")
 	curl(t, call+";"+call, api)
 	return curl(t, call, api)
@@ -92,36 +80,15 @@ rules:
 `
 
 // outputOfANode returns a busy node's log and headers, and what top and reset say of it.
-func outputOfANode(t *testing.T, binary string) (out string) {
-	save(t, "rules.yaml", nodeRules)
-	node := exec.CommandContext(t.Context(), binary, "serve", "--rules", "rules.yaml", "--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0")
-	log := ok(os.Create("node.log"))
-	defer log.Close()
-	node.Stderr = log
-	if err := node.Start(); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = node.Wait() })
-	await := func(pattern string) (found []string) {
-		redistest.Await(t, "the log to have "+pattern, func() bool {
-			found = regexp.MustCompile(pattern).FindStringSubmatch(string(ok(os.ReadFile(log.Name()))))
-			return found != nil
-		})
-		return found
-	}
-	bound := await(`listen=(\S+) admin=(\S+)\s`)
-
-	client := http.Client{Timeout: 10 * time.Second}
+func outputOfANode(t *testing.T) (out string) {
+	metetest.Write(t, "rules.yaml", nodeRules)
+	node := metetest.Start(t, "serve", "--rules", "rules.yaml")
 	take := func(times int, attributes string) (headers string) {
 		for range times {
-			response, err := client.Post("http://"+bound[1]+"/v1/take", "", strings.NewReader(`{"attributes": {`+attributes+`}}`))
-			if err != nil {
-				t.Fatal(err)
-			}
+			answer := node.Post("/v1/take", `{"attributes": {`+attributes+`}}`)
 			for _, name := range []string{"RateLimit-Policy", "RateLimit", "Retry-After"} {
-				headers += name + ": " + response.Header.Get(name) + "\n"
+				headers += name + ": " + answer.Header.Get(name) + "\n"
 			}
-			_ = response.Body.Close()
 		}
 		return headers
 	}
@@ -130,10 +97,10 @@ func outputOfANode(t *testing.T, binary string) (out string) {
 	take(2, `"path": "/trial", "ip": "192.0.2.1"`)
 	take(2, `"api_key": "k"`)
 	take(500, `"tenant": "acme"`)
-	out += outputOf(t, "top --admin "+bound[2]) + outputOf(t, "reset login ip=2001:db8::/64 --admin "+bound[2])
+	out += outputOf(t, "top --admin "+node.Admin) + outputOf(t, "reset login ip=2001:db8::/64 --admin "+node.Admin)
 
-	save(t, "rules.yaml", "rules: [{name: api, limit: 10/minuet}]")
-	await("decisions left out.*\n")
-	await("rules not loaded.*\n")
-	return out + string(ok(os.ReadFile(log.Name())))
+	metetest.Write(t, "rules.yaml", "rules: [{name: api, limit: 10/minuet}]")
+	node.AwaitLog("decisions left out.*\n")
+	node.AwaitLog("rules not loaded.*\n")
+	return out + node.Log()
 }

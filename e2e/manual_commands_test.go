@@ -1,24 +1,57 @@
-package main
+package e2e
 
 import (
+	"encoding/json/v2"
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/alecthomas/kong"
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/mete/mete/internal/doctest"
+	"github.com/mete/mete/cmd/mete/e2e/internal/doctest"
+	"github.com/mete/mete/cmd/mete/e2e/internal/metetest"
 )
 
-func grammar() *kong.Kong {
-	return kong.Must(&commands{}, kong.Name("mete"), kong.DefaultEnvars("METE"))
+// buildParser builds a mete that parses its command line and runs nothing. The
+// grammar is in package main, which no test outside it can import.
+func buildParser(t *testing.T) string {
+	t.Helper()
+	added := map[string]string{metetest.Root("cmd/mete/parse_only.go"): metetest.Root("e2e/testdata/parse_only.go")}
+	overlay := metetest.File(t, "overlay.json", string(must(json.Marshal(map[string]any{"Replace": added}))))
+	parser := filepath.Join(t.TempDir(), "mete")
+	build := exec.CommandContext(t.Context(), "go", "build", "-overlay", overlay, "-o", parser, "./cmd/mete")
+	build.Dir = metetest.Root("")
+	out, err := build.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	return parser
 }
+
+// helps returns each command's help, by its name.
+func helps(t *testing.T) map[string]string {
+	t.Helper()
+	listed := regexp.MustCompile(`(?m)^  ([a-z]+(?: [a-z]+)?)(?: |$)`)
+	all := map[string]string{}
+	for _, m := range listed.FindAllStringSubmatch(metetest.Run(t, "", "--help").Stdout, -1) {
+		all[m[1]] = metetest.Run(t, "", append(strings.Fields(m[1]), "--help")...).Stdout
+	}
+	if all["serve"] == "" || all["rules push"] == "" {
+		t.Fatalf("the commands were not found: %v", all)
+	}
+	return all
+}
+
+var (
+	flagName     = regexp.MustCompile(`--[a-z][a-z-]*`)
+	variableName = regexp.MustCompile(`METE_\w+`)
+)
 
 // meteCalls returns the arguments of each call of mete in a script, and sets
 // the variables that the script assigns. Nothing is run.
@@ -41,10 +74,10 @@ func meteCalls(t *testing.T, b doctest.Block) (calls [][]string) {
 		switch n := node.(type) {
 		case *syntax.Assign:
 			if n.Name != nil && strings.HasPrefix(n.Name.Value, "METE_") {
-				t.Setenv(n.Name.Value, ok(expand.Literal(words, n.Value)))
+				t.Setenv(n.Name.Value, must(expand.Literal(words, n.Value)))
 			}
 		case *syntax.CallExpr:
-			args := ok(expand.Fields(words, n.Args...))
+			args := must(expand.Fields(words, n.Args...))
 			if len(args) > 0 && (args[0] == "mete" || strings.HasSuffix(args[0], "/mete")) {
 				calls = append(calls, args[1:])
 			} else if len(args) > 2 && slices.Equal(args[:3], []string{"go", "run", "./cmd/mete"}) {
@@ -56,6 +89,7 @@ func meteCalls(t *testing.T, b doctest.Block) (calls [][]string) {
 }
 
 func TestCommandsInTheManualParse(t *testing.T) {
+	parser := buildParser(t)
 	parsed := 0
 	for _, page := range doctest.Pages(t) {
 		t.Run(page.Path, func(t *testing.T) { // a page's variables last to its end
@@ -65,8 +99,9 @@ func TestCommandsInTheManualParse(t *testing.T) {
 				}
 				for _, args := range meteCalls(t, b) {
 					parsed++
-					if _, err := grammar().Parse(args); err != nil {
-						t.Errorf("%s: %v: %v", b, args, err)
+					out, err := exec.CommandContext(t.Context(), parser, args...).CombinedOutput()
+					if err != nil {
+						t.Errorf("%s: %v: %v\n%s", b, args, err, out)
 					}
 				}
 			}
@@ -79,17 +114,22 @@ func TestCommandsInTheManualParse(t *testing.T) {
 
 // Commands in running text have placeholders, so only their names and flags are checked.
 func TestCommandsInRunningTextExist(t *testing.T) {
-	call, flag := regexp.MustCompile(`^mete ((?:rules )?[a-z]+)([^|&$]*)`), regexp.MustCompile(`--[a-z-]+`)
+	call := regexp.MustCompile(`^mete ((?:rules )?[a-z]+)([^|&$]*)`)
 	for _, page := range doctest.Pages(t) {
 		for _, span := range page.Spans {
 			m := call.FindStringSubmatch(span)
 			if m == nil {
 				continue
 			}
-			code, help, _ := runMete(t, "", append(strings.Fields(m[1]), "--help")...)
-			flags := flag.FindAllString(help, -1)
-			if code != 0 || slices.ContainsFunc(flag.FindAllString(m[2], -1), func(f string) bool { return !slices.Contains(flags, f) }) {
+			help := metetest.Run(t, "", append(strings.Fields(m[1]), "--help")...)
+			if help.Code != 0 {
 				t.Errorf("%s: there is no %q", page.Path, span)
+			}
+			known := flagName.FindAllString(help.Stdout, -1)
+			for _, flag := range flagName.FindAllString(m[2], -1) {
+				if !slices.Contains(known, flag) {
+					t.Errorf("%s: %q has no %s", page.Path, span, flag)
+				}
 			}
 		}
 	}
@@ -100,13 +140,13 @@ func TestTheManualHasEveryCommandAndFlag(t *testing.T) {
 	for _, page := range doctest.Pages(t) {
 		manual.WriteString(page.Source)
 	}
-	for _, command := range grammar().Model.Leaves(true) {
-		if !strings.Contains(manual.String(), command.FullPath()) {
-			t.Errorf("the manual lacks %s", command.FullPath())
+	for command, help := range helps(t) {
+		if !strings.Contains(manual.String(), "mete "+command) {
+			t.Errorf("the manual lacks mete %s", command)
 		}
-		for _, f := range command.Flags {
-			if !f.Hidden && !strings.Contains(manual.String(), "--"+f.Name) {
-				t.Errorf("the manual lacks --%s, of %s", f.Name, command.FullPath())
+		for _, flag := range flagName.FindAllString(help, -1) {
+			if flag != "--help" && !strings.Contains(manual.String(), flag) {
+				t.Errorf("the manual lacks %s, of mete %s", flag, command)
 			}
 		}
 	}
@@ -114,13 +154,11 @@ func TestTheManualHasEveryCommandAndFlag(t *testing.T) {
 
 func TestVariablesInTheManualExist(t *testing.T) {
 	var known []string
-	for _, command := range grammar().Model.Leaves(true) {
-		for _, f := range command.Flags {
-			known = append(known, f.Envs...)
-		}
+	for _, help := range helps(t) {
+		known = append(known, variableName.FindAllString(help, -1)...)
 	}
 	for _, b := range doctest.Blocks(t, "sh") {
-		for _, name := range regexp.MustCompile(`METE_\w+`).FindAllString(b.Text, -1) {
+		for _, name := range variableName.FindAllString(b.Text, -1) {
 			if !slices.Contains(known, name) {
 				t.Errorf("%s: no flag has the variable %s", b, name)
 			}
@@ -145,9 +183,9 @@ func curl(t *testing.T, script, api string) string {
 
 func TestTheReadmesFirstScreenWorks(t *testing.T) {
 	blocks := doctest.Read(t, "README.md").Blocks
-	t.Chdir(doctest.Root(""))
-	api, _ := startInProcess(t, meteCalls(t, blocks[0])[0][1:]...)
-	out := curl(t, blocks[1].Text, api)
+	t.Chdir(metetest.Root(""))
+	node := metetest.Start(t, meteCalls(t, blocks[0])[0]...)
+	out := curl(t, blocks[1].Text, node.Listen)
 	got := strings.Join(regexp.MustCompile(`HTTP/1.1 \d+|Retry-After`).FindAllString(out, -1), ", ")
 	if want := strings.Repeat("HTTP/1.1 200, ", 5) + "HTTP/1.1 429, Retry-After"; got != want {
 		t.Errorf("got %s", out)

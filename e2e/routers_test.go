@@ -1,6 +1,4 @@
-// Package routers sends generated spellings of requests through mete to real
-// routers, which do not agree on what those mean.
-package routers
+package e2e
 
 import (
 	"bufio"
@@ -11,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -21,6 +18,7 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/cmd/mete/e2e/internal/metetest"
 	"github.com/mete/mete/httplimit"
 	"github.com/mete/mete/internal/fleet/redistest"
 	"github.com/mete/mete/rulefile"
@@ -52,13 +50,6 @@ const nginxRoutes = `
 	location = /health { add_header Route health; add_header Target $request_uri; return 200; }
 	location / { return 404; }`
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func handler(name string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Route", name)
@@ -89,17 +80,14 @@ func likeAServlet(next http.Handler) http.Handler {
 	})
 }
 
+// Generated spellings of requests go through mete to real routers, which do not
+// agree on what those mean.
 func TestNoSpellingReachesAHandlerUncharged(t *testing.T) {
 	dir := t.TempDir()
-	binary, rulesPath := filepath.Join(dir, "mete"), filepath.Join(dir, "rules.yaml")
-	if out, err := exec.Command("go", "-C", "../..", "build", "-o", binary, "./cmd/mete").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
-	write(t, rulesPath, ruleFile)
+	rulesPath := metetest.File(t, "rules.yaml", ruleFile)
 	throughProxy := func(t *testing.T, upstream string) {
-		address := "127.0.0.1:" + redistest.FreePort(t)
-		start(t, address, binary, "proxy", "--rules", rulesPath, "--listen", address, "--admin-listen", "127.0.0.1:0", "--upstream", "http://"+upstream)
-		trySpellings(t, address)
+		node := metetest.Start(t, "proxy", "--rules", rulesPath, "--upstream", "http://"+upstream)
+		trySpellings(t, node.Listen)
 	}
 	for name, router := range goRouters() {
 		t.Run("middleware/"+name, func(t *testing.T) {
@@ -110,7 +98,7 @@ func TestNoSpellingReachesAHandlerUncharged(t *testing.T) {
 	}
 	t.Run("proxy/nginx", func(t *testing.T) {
 		address := "127.0.0.1:" + redistest.FreePort(t)
-		write(t, filepath.Join(dir, "nginx.conf"), `daemon off; master_process off; pid nginx.pid; events {}
+		metetest.Write(t, filepath.Join(dir, "nginx.conf"), `daemon off; master_process off; pid nginx.pid; events {}
 			http { access_log off; client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
 			server { listen `+address+`;`+nginxRoutes+`} }`)
 		start(t, address, "nginx", "-p", dir, "-c", "nginx.conf", "-e", "stderr")
@@ -251,10 +239,4 @@ func start(t *testing.T, address, program string, args ...string) {
 		}
 		return err == nil
 	})
-}
-
-func write(t *testing.T, path, text string) {
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
 }

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/doctest"
+	"github.com/mete/mete/cmd/mete/e2e/internal/doctest"
 	"github.com/mete/mete/internal/fleet/redistest"
 	"github.com/mete/mete/rulefile"
 	"github.com/mete/mete/rules"

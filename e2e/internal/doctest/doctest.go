@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"strings"
 	"testing"
 	"unicode"
@@ -16,6 +15,8 @@ import (
 	"github.com/yuin/goldmark/v2/ast"
 	"github.com/yuin/goldmark/v2/extension"
 	"github.com/yuin/goldmark/v2/parser"
+
+	"github.com/mete/mete/cmd/mete/e2e/internal/metetest"
 )
 
 // Page is one Markdown file.
@@ -40,17 +41,11 @@ type Block struct {
 // String says where the block is.
 func (b Block) String() string { return fmt.Sprintf("%s:%d", b.Page, b.Line) }
 
-// Root returns the path of a file in the repository.
-func Root(path string) string {
-	_, here, _, _ := runtime.Caller(0)
-	return filepath.Join(here, "../../..", path)
-}
-
 // Pages reads the Markdown at the root and in docs/.
 func Pages(t testing.TB) (pages []Page) {
 	t.Helper()
 	for _, folder := range []string{"", "docs/"} {
-		entries, err := os.ReadDir(Root(folder))
+		entries, err := os.ReadDir(metetest.Root(folder))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -100,7 +95,7 @@ var testComment = regexp.MustCompile(`^<!-- test: (\w+) -->`)
 // Read reads one page.
 func Read(t testing.TB, path string) Page {
 	t.Helper()
-	source, err := os.ReadFile(Root(path))
+	source, err := os.ReadFile(metetest.Root(path))
 	if err != nil {
 		t.Fatal(err)
 	}

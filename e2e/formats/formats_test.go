@@ -4,7 +4,7 @@
 // A released sample never changes. A new format gets a folder of its own beside
 // testdata/1, and a sample that is missing is made by
 //
-//	go test ./internal/formats -create
+//	go -C e2e test ./formats -create
 package formats
 
 import (

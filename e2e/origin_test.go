@@ -1,4 +1,4 @@
-package access
+package e2e
 
 import (
 	"io"
@@ -10,11 +10,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mete/mete/internal/browsertest"
+	"github.com/mete/mete/cmd/mete/e2e/internal/browsertest"
+	"github.com/mete/mete/cmd/mete/internal/door/access"
 )
 
-// page calls the server that sent it, by its own name and by another.
-const page = `<!doctype html><body><script>
+// callingPage calls the server that sent it, by its own name and by another.
+const callingPage = `<!doctype html><body><script>
 const own = location.hostname, other = "http://127.0.0.1:" + location.port;
 const call = (url, method) => fetch(url + "?" + own, {method, mode: "no-cors"}).catch(() => {});
 onload = async () => {
@@ -36,11 +37,11 @@ func TestPagesInARealBrowserReachOnlyTheirOwnLocalOrigin(t *testing.T) {
 		defer mu.Unlock()
 		switch {
 		case r.URL.Path == "/page":
-			_, _ = io.WriteString(w, page)
+			_, _ = io.WriteString(w, callingPage)
 		case strings.HasPrefix(r.URL.Path, "/api/"):
-			got[r.RequestURI] = Token{}.AdmitProgram(w, r)
+			got[r.RequestURI] = access.Token{}.AdmitProgram(w, r)
 		case r.URL.RawQuery != "":
-			got[r.RequestURI] = Token{}.AdmitOperator(w, r)
+			got[r.RequestURI] = access.Token{}.AdmitOperator(w, r)
 		}
 		if r.RequestURI == "/?link" {
 			finish()

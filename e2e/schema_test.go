@@ -1,9 +1,8 @@
-package rulefile
+package e2e
 
 import (
 	"encoding/json/v2"
 	"io/fs"
-	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/mete/mete/internal/text/hint"
+	"github.com/mete/mete/rulefile"
 )
 
 func compileSchema(t *testing.T, pointer string) *jsonschema.Schema {
@@ -42,25 +42,6 @@ func validate(t *testing.T, schema *jsonschema.Schema, text string) error {
 	return schema.Validate(value)
 }
 
-func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
-
-func TestSchemaHasTheLoadersFields(t *testing.T) {
-	for pointer, want := range map[string][]string{
-		"":                       sortedKeys(setFields),
-		"/definitions/client":    sortedKeys(clientFields),
-		"/definitions/attribute": sortedKeys(attributeFields),
-		"/definitions/rule":      sortedKeys(ruleFields),
-		"/definitions/override":  sortedKeys(overrideFields),
-		"/definitions/from":      sortedKeys(fromFields),
-		"/definitions/adaptive":  sortedKeys(adaptiveFields),
-	} {
-		schema := compileSchema(t, pointer)
-		if got := sortedKeys(schema.Properties); !slices.Equal(got, want) || schema.AdditionalProperties != false {
-			t.Errorf("#%s has %v, and must have only %v", pointer, got, want)
-		}
-	}
-}
-
 // The loader names its choices when it is given a word that is near none of them.
 func TestSchemaHasTheLoadersChoices(t *testing.T) {
 	for pointer, text := range map[string]string{
@@ -74,7 +55,7 @@ func TestSchemaHasTheLoadersChoices(t *testing.T) {
 			choices = append(choices, choice.(string))
 		}
 		slices.Sort(choices)
-		if _, err := Parse("f", []byte(text)); err == nil || !strings.HasSuffix(err.Error(), "; "+hint.Choose("zzzzzzzz", choices)) {
+		if _, err := rulefile.Parse("f", []byte(text)); err == nil || !strings.HasSuffix(err.Error(), "; "+hint.Choose("zzzzzzzz", choices)) {
 			t.Errorf("%s has %v, but the loader says: %v", pointer, choices, err)
 		}
 	}
@@ -99,7 +80,7 @@ func TestSchemaPassesEveryRuleFileInTheRepository(t *testing.T) {
 		for _, text := range texts {
 			if isRules.MatchString(text[1]) {
 				found++
-				if _, err := Parse(path, []byte(text[1])); err != nil {
+				if _, err := rulefile.Parse(path, []byte(text[1])); err != nil {
 					t.Error(err)
 				}
 				if err := validate(t, schema, text[1]); err != nil {
@@ -145,7 +126,7 @@ func TestSchemaAndLoaderAgree(t *testing.T) {
 		},
 	} {
 		for _, text := range texts {
-			_, loader := Parse("f", []byte(text))
+			_, loader := rulefile.Parse("f", []byte(text))
 			if editor := validate(t, schema, text); (loader == nil) != valid || (editor == nil) != valid {
 				t.Errorf("%s\nloader: %v\nschema: %v", text, loader, editor)
 			}

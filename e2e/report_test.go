@@ -1,0 +1,135 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/mete/mete/cmd/mete/e2e/internal/browsertest"
+	"github.com/mete/mete/cmd/mete/e2e/internal/metetest"
+	"github.com/mete/mete/cmd/mete/internal/logs/replay"
+	"github.com/mete/mete/cmd/mete/internal/logs/report"
+)
+
+var noon = time.Date(2026, time.March, 3, 12, 0, 7, 0, time.UTC)
+
+// busyRule has every part that a rule can have, and text in each place for it.
+func busyRule(text string, refused int64) replay.Rule {
+	bins := &replay.Timeline{Start: noon, BinSeconds: 1}
+	for range replay.MaxBins - 1 {
+		bins.Offered, bins.Admitted = append(bins.Offered, 3), append(bins.Admitted, 2)
+	}
+	worst := replay.Ranking{Top: []replay.Ranked{{Name: text, Requests: refused}}}
+	return replay.Rule{Name: text, Limit: text, Key: []string{text}, Evaluated: true, Lacks: []string{text}, Unevaluated: 1, Figures: &replay.Figures{
+		Requests: 2000, Allowed: 2000 - refused, Refused: refused, WorstKeys: worst, WorstPaths: worst, Timeline: bins,
+		Peaks: &replay.Peaks{Limit: 5, PeriodSeconds: 60, Keys: 40, Over: 1, SampledOneIn: 1, Bins: []replay.PeakBin{{From: 1, To: 5, Keys: 39}, {From: 6, To: 9, Keys: 1}}},
+	}}
+}
+
+func fullSummary(text string) *replay.Summary {
+	rule := busyRule(text, 7)
+	change, faults := replay.Change{Requests: 7, Worst: rule.WorstKeys}, replay.Faults{Count: 2, First: []string{text}}
+	return &replay.Summary{
+		Partial: true, First: noon, Last: noon.Add(10 * time.Minute), Counts: rule.Counts, Timeline: rule.Timeline,
+		Rules:   []replay.Rule{rule, {Name: "unseen", Lacks: []string{text}}, {Name: "idle", Evaluated: true, Figures: &replay.Figures{}}},
+		Against: &replay.Comparison{Old: rule.Counts, NewlyRefused: change, Freed: change},
+		Notes:   []string{text}, Unreadable: faults, Late: faults, Invalid: faults,
+	}
+}
+
+func render(t *testing.T, s *replay.Summary, from report.Sources) string {
+	t.Helper()
+	var page strings.Builder
+	if err := report.Write(&page, s, from); err != nil {
+		t.Fatal(err)
+	}
+	for _, fault := range []string{"NaN", "Inf", "ZgotmplZ", "%!"} {
+		if strings.Contains(page.String(), fault) {
+			t.Errorf("the page has %s", fault)
+		}
+	}
+	return page.String()
+}
+
+func TestReportInABrowser(t *testing.T) {
+	text := `</title></style></svg>"'><img src=/img class=planted><script>document.title=1</script>&amp;` + strings.Repeat("w", 200)
+	html := render(t, fullSummary(text), report.Sources{Rules: text, Against: text, Logs: []string{text}})
+	var requests atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		requests.Add(1)
+		fmt.Fprint(w, html)
+	}))
+	defer server.Close()
+	page := browsertest.Start(t)
+	page.Open(server.URL)
+	expect := func(expression, want string) {
+		t.Helper()
+		if got := page.Eval(expression); got != want {
+			t.Errorf("%s is %q, want %q", expression, got, want)
+		}
+	}
+
+	expect(`document.querySelectorAll("script, img, .planted").length`, "0")
+	expect(`document.title`, "Partial replay of "+text+" · mete")
+	for _, place := range []string{".masthead bdi", "#against h2 bdi", "#against .key", "#rules a", "#notes li", ".fault", "#rule-1 h2", "#rule-1 .key"} {
+		expect(fmt.Sprintf(`document.querySelector(%q).textContent`, place), text)
+	}
+	expect(`[...document.querySelectorAll(".banner b")].map(b => b.textContent)`, "Partial.,1 rule not evaluated")
+	expect(`[...document.querySelectorAll("td.words")].map(td => td.textContent)`, "Not evaluated: the logs lack "+text+",Applied to no request")
+	expect(`document.querySelector("figcaption").firstChild.data`, "1 of 40 keys (2.5%) asked for more than 5 in any minute. ")
+	expect(`["line.limit", ".bin.refused"].map(s => Math.round(document.querySelector(s).getBBox().x)).reduce((a, b) => Math.abs(a - b) <= 1)`, "true")
+
+	for scheme, card := range map[string]string{"light": "rgb(255, 255, 255)", "dark": "rgb(23, 27, 33)"} {
+		for _, width := range []int64{360, 1280} {
+			page.Window(width, 800, scheme)
+			expect(`getComputedStyle(document.querySelector("section")).backgroundColor`, card)
+			expect(`document.documentElement.scrollWidth <= innerWidth`, "true")
+		}
+	}
+	if faults := page.Faults(); len(faults) > 0 || requests.Load() != 1 {
+		t.Errorf("%d requests, and faults %q", requests.Load(), faults)
+	}
+
+	// Even markup that got in could load nothing.
+	page.Eval(`document.body.insertAdjacentHTML("beforeend", "<img src=/img>")`)
+	page.Wait(`document.querySelector("img").complete`)
+	if requests.Load() != 1 {
+		t.Error("the page's policy let an image load")
+	}
+}
+
+func TestReportOfRealReplays(t *testing.T) {
+	const markup = "<img%20src=x><b>"
+	rules := metetest.File(t, "<b>.yaml", "rules: [{name: each, key: [ip], limit: 2/min}]")
+	line := func(client string, after time.Duration) string {
+		at := time.Date(2026, time.March, 3, 12, 0, 0, 0, time.UTC).Add(after)
+		return fmt.Sprintf("%s - - [%s] \"GET /%s HTTP/1.1\" 200 5\n", client, at.Format("02/Jan/2006:15:04:05 -0700"), markup)
+	}
+	page := browsertest.Start(t)
+	for log, wants := range map[string][]string{
+		line("192.0.2.1", 0): {"3 Mar 2026, 12:00:00 UTC", "requests per second", "0 of 1 key (0.0%) asked for more than 2 in any minute"},
+		line("192.0.2.1", 0) + line("192.0.2.1", 100*24*time.Hour):     {"to 11 Jun 2026", "requests per day"},
+		strings.Repeat(line("192.0.2.1", 0), 5) + line("192.0.2.2", 0): {"1 of 2 keys (50.0%)", "192.0.2.1", "/<img", "<b>.yaml"},
+	} {
+		path := filepath.Join(t.TempDir(), "report.html")
+		result := metetest.Run(t, log, "replay", "--rules", rules, "--report", path)
+		if result.Code != 0 || !strings.Contains(result.Stdout, "each") {
+			t.Fatalf("got %+v", result)
+		}
+		page.Open("file://" + path)
+		text := page.Eval("document.body.innerText")
+		for _, want := range wants {
+			if !strings.Contains(text, want) {
+				t.Errorf("the page lacks %q:\n%s", want, text)
+			}
+		}
+		if faults := page.Faults(); len(faults) > 0 || page.Eval("document.images.length") != "0" {
+			t.Errorf("faults %q, or a path became an image", faults)
+		}
+	}
+}
