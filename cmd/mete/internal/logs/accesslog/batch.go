@@ -1,9 +1,7 @@
 package accesslog
 
 import (
-	"slices"
 	"time"
-	"unsafe"
 
 	"github.com/mete/mete/cmd/mete/internal/door/api/wire"
 )
@@ -17,6 +15,8 @@ const (
 	maxBatch  = 512
 )
 
+func newTurn(unixMicro int64, index int) turn { return turn(unixMicro)<<indexBits | turn(index) }
+
 func (t turn) unixMicro() int64 { return int64(t >> indexBits) }
 func (t turn) index() int       { return int(t & (1<<indexBits - 1)) }
 
@@ -26,10 +26,10 @@ type batch struct {
 	log     int
 	turns   []turn // those still to come, sorted
 	records []record
-	text    string
-	bounds  []uint32     // in text, of each record's strings
-	takes   []*wire.Take // up to the last record that has one
-	size    int          // in memory
+	text    string       // every record's strings, end to end
+	bounds  []uint32     // string i is text[bounds[i]:bounds[i+1]]
+	takes   []*wire.Take // by record, up to the last that has one
+	size    int          // bytes of memory
 
 	unreadable Faults
 	note       string
@@ -50,16 +50,33 @@ const ownStrings = 4
 // get fills r, whose headers are as many as the batch's.
 func (b *batch) get(t turn, r *Request) {
 	i := t.index()
-	rec, at := &b.records[i], b.bounds[i*(ownStrings+len(r.headers)):]
-	r.Log, r.Line, r.UnixMicro, r.Duration = b.log, rec.line, t.unixMicro(), rec.duration
-	r.Status, r.Has, r.Take = int(rec.status), rec.has, nil
-	if i < len(b.takes) {
-		r.Take = b.takes[i]
-	}
-	r.Client, r.Method, r.Target, r.Host = b.text[at[0]:at[1]], b.text[at[1]:at[2]], b.text[at[2]:at[3]], b.text[at[3]:at[4]]
+	rec := &b.records[i]
+	r.Log = b.log
+	r.Line = rec.line
+	r.UnixMicro = t.unixMicro()
+	r.Duration = rec.duration
+	r.Status = int(rec.status)
+	r.Has = rec.has
+	r.Take = b.take(i)
+
+	first := i * (ownStrings + len(r.headers))
+	r.Client = b.stringAt(first)
+	r.Method = b.stringAt(first + 1)
+	r.Target = b.stringAt(first + 2)
+	r.Host = b.stringAt(first + 3)
 	for h := range r.headers {
-		r.headers[h] = b.text[at[ownStrings+h]:at[ownStrings+h+1]]
+		r.headers[h] = b.stringAt(first + ownStrings + h)
 	}
+}
+
+func (b *batch) stringAt(i int) string { return b.text[b.bounds[i]:b.bounds[i+1]] }
+
+// take returns a record's take, or nil if it is an HTTP request.
+func (b *batch) take(i int) *wire.Take {
+	if i >= len(b.takes) {
+		return nil
+	}
+	return b.takes[i]
 }
 
 // remainder copies the requests still to come, to free the memory of the rest.
@@ -68,65 +85,11 @@ func (b *batch) remainder(headers int) batch {
 	stride := ownStrings + headers
 	for _, t := range b.turns {
 		i := t.index()
-		var take *wire.Take
-		if i < len(b.takes) {
-			take = b.takes[i]
-		}
-		rest.begin(t.unixMicro(), b.records[i], take)
-		for j := i * stride; j < (i+1)*stride; j++ {
-			rest.text = append(rest.text, b.text[b.bounds[j]:b.bounds[j+1]]...)
-			rest.cut()
+		rest.begin(t.unixMicro(), b.records[i], b.take(i))
+		for j := range stride {
+			rest.text = append(rest.text, b.stringAt(i*stride+j)...)
+			rest.endString()
 		}
 	}
 	return *rest.finish(b.log)
-}
-
-// A packer makes batches, reusing its own memory.
-type packer struct {
-	turns     []turn
-	records   []record
-	text      []byte
-	bounds    []uint32
-	takes     []*wire.Take
-	takeBytes int
-}
-
-func (p *packer) begin(unixMicro int64, rec record, take *wire.Take) {
-	if len(p.records) == 0 {
-		p.cut()
-	}
-	if take != nil {
-		p.takes = append(append(p.takes, make([]*wire.Take, len(p.records)-len(p.takes))...), take)
-		p.takeBytes += int(unsafe.Sizeof(*take)) + int(unsafe.Sizeof(wire.Attribute{}))*cap(take.Attributes) + int(rec.takeSize)
-	}
-	p.turns = append(p.turns, turn(unixMicro)<<indexBits|turn(len(p.records)))
-	p.records = append(p.records, rec)
-}
-
-// cut ends a string.
-func (p *packer) cut() { p.bounds = append(p.bounds, uint32(len(p.text))) }
-
-func (p *packer) add(line int, e *entry) {
-	p.begin(e.unixMicro, record{line, e.duration, int16(e.status), e.has, int32(e.takeSize)}, e.take)
-	for _, s := range [ownStrings][]byte{e.client, e.method, e.target, e.host} {
-		p.text = append(p.text, s...)
-		p.cut()
-	}
-	for i := range e.headers {
-		if h := &e.headers[i]; h.logged {
-			p.text = append(append(p.text, ':'), h.value...)
-		}
-		p.cut()
-	}
-}
-
-func (p *packer) finish(log int) *batch {
-	slices.Sort(p.turns)
-	b := &batch{log: log, turns: slices.Clone(p.turns), records: slices.Clone(p.records),
-		text: string(p.text), bounds: slices.Clone(p.bounds), takes: slices.Clone(p.takes)}
-	b.size = int(unsafe.Sizeof(*b)) + 8*cap(b.turns) + int(unsafe.Sizeof(record{}))*cap(b.records) +
-		len(b.text) + 4*cap(b.bounds) + 8*cap(b.takes) + p.takeBytes
-	clear(p.takes)
-	*p = packer{turns: p.turns[:0], records: p.records[:0], text: p.text[:0], bounds: p.bounds[:0], takes: p.takes[:0]}
-	return b
 }

@@ -2,9 +2,7 @@ package accesslog
 
 import (
 	"bytes"
-	"encoding/hex"
 	"errors"
-	"strings"
 	"time"
 )
 
@@ -38,7 +36,8 @@ func (p *parser) parseCommon(line []byte) error {
 		return err
 	}
 	p.setRequest(request)
-	if !p.setTraefikTail(tail) {
+	byTraefik := p.setTraefikTail(tail)
+	if !byTraefik {
 		p.target = unescape(p.target)
 		if len(p.headers) > 0 {
 			p.setCombinedHeaders(tail)
@@ -53,16 +52,21 @@ func (p *parser) parseCommon(line []byte) error {
 // the quotes in a target, so the first quote may not be the last.
 func (p *parser) cutAtStatus(b []byte) (request, tail []byte, err error) {
 	err = errRequest
-	for end := 0; ; err = errStatus {
-		n := closingQuote(b[end:])
-		if n < 0 {
+	end := 0 // just after a quote
+	for {
+		length := closingQuote(b[end:])
+		if length < 0 {
 			return nil, nil, err
 		}
-		if end += n + 1; end < len(b) && b[end] == ' ' {
-			if status, tail := word(b[end+1:]); p.setStatus(status) {
+		end += length + 1
+		if end < len(b) && b[end] == ' ' {
+			status, tail := word(b[end+1:])
+			valid := p.setStatus(status)
+			if valid {
 				return b[:end-1], tail, nil
 			}
 		}
+		err = errStatus
 	}
 }
 
@@ -73,17 +77,14 @@ func (p *parser) setTraefikTail(tail []byte) bool {
 	if !ok {
 		return false
 	}
-	var fields [4][]byte // the duration, URL, router and count
-	for i, before := range [...]string{`" `, `" "`, ` "`, `" `} {
-		tail, fields[i], ok = bytes.CutLast(tail, []byte(before))
-		if !ok {
-			return false
-		}
-	}
-	if len(bytes.Trim(fields[3], "0123456789")) > 0 {
+	tail, duration, hasDuration := bytes.CutLast(tail, []byte(`" `))
+	tail, _, hasURL := bytes.CutLast(tail, []byte(`" "`))
+	tail, _, hasRouter := bytes.CutLast(tail, []byte(` "`))
+	tail, count, hasCount := bytes.CutLast(tail, []byte(`" `))
+	if !hasDuration || !hasURL || !hasRouter || !hasCount || !onlyDigits(count) {
 		return false
 	}
-	p.setDuration(fields[0], time.Millisecond)
+	p.setDuration(duration, time.Millisecond)
 	if len(p.headers) > 0 {
 		_, tail, _ = bytes.Cut(tail, []byte(`"`))
 		referer, agent, _ := bytes.Cut(tail, []byte(`" "`))
@@ -99,21 +100,29 @@ func (p *parser) setNames(head []byte) error {
 	if string(names) == "- - " {
 		return p.setClient(client)
 	}
-	if _, after := word(names); isHost(client) && !bytes.HasPrefix(names, []byte("- ")) && bytes.Count(after, []byte(" ")) >= 2 {
+	_, afterSecond := word(names)
+	hasFourFields := bytes.Count(afterSecond, []byte(" ")) >= 2
+	if hasFourFields && isHost(client) && !startsWithDash(names) {
 		p.setHost(client)
 		head = names
 		client, names = word(head)
 	}
+	// The client may be a forwarded-for list, with a space after each comma.
 	for bytes.HasSuffix(client, []byte(",")) && len(names) > 0 {
 		next, rest := word(names)
-		client, names = head[:len(client)+1+len(next)], rest
+		client = head[:len(client)+len(" ")+len(next)]
+		names = rest
 	}
-	// Any other field in front would be mistaken for the client.
-	if n := bytes.Count(names, []byte(" ")); n < 2 || n > 2 && !bytes.HasPrefix(names, []byte("- ")) {
+	// The ident and user are left. Only after an empty ident may the user have
+	// spaces, or any other field in front would be mistaken for the client.
+	count := bytes.Count(names, []byte(" "))
+	if count < 2 || (count > 2 && !startsWithDash(names)) {
 		return errFields
 	}
 	return p.setClient(client)
 }
+
+func startsWithDash(fields []byte) bool { return bytes.HasPrefix(fields, []byte("- ")) }
 
 // isHost tells a server's name, perhaps with a port, from other prefixes of a
 // line: a time, a program's name and a colon, or the start of a list.
@@ -121,8 +130,9 @@ func isHost(b []byte) bool {
 	if len(b) == 0 || b[len(b)-1] == ',' {
 		return false
 	}
-	_, port, hasPort := bytes.Cut(b[bytes.IndexByte(b, ']')+1:], []byte(":"))
-	return !hasPort || len(port) > 0 && len(bytes.Trim(port, "0123456789")) == 0
+	afterIPv6 := b[bytes.IndexByte(b, ']')+1:]
+	_, port, hasPort := bytes.Cut(afterIPv6, []byte(":"))
+	return !hasPort || (len(port) > 0 && onlyDigits(port))
 }
 
 func (p *parser) setCombinedHeaders(tail []byte) {
@@ -132,57 +142,9 @@ func (p *parser) setCombinedHeaders(tail []byte) {
 		if !ok {
 			return
 		}
-		if index >= 0 && !p.headers[index].logged {
+		if index != notKept && !p.headers[index].logged {
 			p.setHeader(index, unescape(value))
 		}
 		tail = rest
 	}
-}
-
-// quoted cuts a field in quotes from the start of b.
-func quoted(b []byte) (value, rest []byte, ok bool) {
-	b, ok = bytes.CutPrefix(b, []byte(`"`))
-	end := closingQuote(b)
-	if !ok || end < 0 {
-		return nil, nil, false
-	}
-	return b[:end], bytes.TrimPrefix(b[end+1:], []byte(" ")), true
-}
-
-// closingQuote returns the index of the first quote that is not escaped, or -1.
-func closingQuote(b []byte) int {
-	for i := 0; ; i++ {
-		n := bytes.IndexByte(b[i:], '"')
-		if n < 0 {
-			return -1
-		}
-		i += n
-		if backslashes := i - len(bytes.TrimRight(b[:i], `\`)); backslashes%2 == 0 {
-			return i
-		}
-	}
-}
-
-// unescape undoes Apache's and nginx's escapes: \xHH, \", \\, \n and the like.
-func unescape(b []byte) []byte {
-	if bytes.IndexByte(b, '\\') < 0 {
-		return b
-	}
-	const letters, meanings = `"\bnrtv`, "\"\\\b\n\r\t\v"
-	out := make([]byte, 0, len(b))
-	for ; len(b) > 0; b = b[1:] {
-		c := b[0]
-		if c == '\\' && len(b) > 1 {
-			if i := strings.IndexByte(letters, b[1]); i >= 0 {
-				c, b = meanings[i], b[1:]
-			} else if b[1] == 'x' && len(b) >= 4 {
-				if decoded, err := hex.AppendDecode(out, b[2:4]); err == nil {
-					out, b = decoded, b[3:]
-					continue
-				}
-			}
-		}
-		out = append(out, c)
-	}
-	return out
 }

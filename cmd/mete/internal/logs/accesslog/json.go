@@ -4,11 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"slices"
-	"time"
 
-	// With jsontext, replaying a JSON log takes over a tenth more CPU, and the
-	// \x escapes that nginx writes without escape=json are errors.
 	"github.com/valyala/fastjson"
 )
 
@@ -24,45 +20,83 @@ func (p *parser) parseJSON(line []byte) error {
 	line = bytes.TrimSuffix(line, []byte(","))
 	var takeErr error
 	if bytes.Contains(line, []byte(`"attributes"`)) {
-		if takeErr = p.parseTake(line); takeErr == nil {
+		takeErr = p.parseTake(line)
+		if takeErr == nil {
 			return nil
 		}
 	}
 	object, err := p.json.ParseBytes(line)
 	if err != nil {
 		line = withoutLastCommas(line)
-		if object, err = p.json.ParseBytes(line); err != nil {
-			return errJSON
-		}
+		object, err = p.json.ParseBytes(line)
 	}
-	s := &p.nginx
-	switch {
-	case object.Exists("StartUTC") || object.Exists("StartLocal"):
-		s = &p.traefik
-	case object.GetObject("request") != nil && (!p.mapped || object.Exists("request", "uri")):
-		s = &p.caddy
+	if err != nil {
+		return errJSON
 	}
-	// Caddy also logs a request when it fails, and those to its admin port.
-	if logger := object.GetStringBytes("logger"); logger != nil && object.Exists("ts") &&
-		(s == &p.caddy || !p.mapped) && !bytes.HasPrefix(logger, []byte("http.log.access")) {
+	s := p.schemaOf(object)
+	if p.isCaddyMessage(object, s) {
 		return errOther
 	}
 	client, hasClient := s.client.find(object)
-	switch {
-	case hasClient:
-	case takeErr != nil && object.Exists("attributes") && !p.mapped:
-		return p.parseLooseTake(object, takeErr)
-	case s == &p.nginx && object.Exists("level") && (object.Exists("msg") || object.Exists("message")) && !object.Exists("status"):
-		return errOther
-	case s == &p.nginx:
-		return errNoClient
+	if !hasClient {
+		switch {
+		case takeErr != nil && object.Exists("attributes") && !p.mapped:
+			return p.parseLooseTake(object, takeErr)
+		case s == &p.nginx && isMessage(object):
+			return errOther
+		case s == &p.nginx:
+			return errNoClient
+		}
 	}
+	if err := p.setFields(object, s); err != nil {
+		return err
+	}
+	// Without escape=json, nginx writes escapes that JSON does not have.
+	if bytes.Contains(line, []byte(`\x`)) && !bytes.Contains(line, []byte(`\\x`)) {
+		p.target = unescape(p.target)
+	}
+	return p.setClient(client)
+}
+
+// schemaOf tells which server wrote an entry.
+func (p *parser) schemaOf(object *fastjson.Value) *schema {
+	if object.Exists("StartUTC") || object.Exists("StartLocal") {
+		return &p.traefik
+	}
+	if object.GetObject("request") != nil && (!p.mapped || object.Exists("request", "uri")) {
+		return &p.caddy
+	}
+	return &p.nginx
+}
+
+// isCaddyMessage reports whether an entry is from another of Caddy's loggers. They
+// also log a request when it fails, and those to the admin port.
+func (p *parser) isCaddyMessage(object *fastjson.Value, s *schema) bool {
+	logger := object.GetStringBytes("logger")
+	if logger == nil || !object.Exists("ts") {
+		return false
+	}
+	mayBeCaddy := s == &p.caddy || !p.mapped
+	return mayBeCaddy && !bytes.HasPrefix(logger, []byte("http.log.access"))
+}
+
+// isMessage reports whether an entry looks like any program's own message.
+func isMessage(object *fastjson.Value) bool {
+	hasText := object.Exists("msg") || object.Exists("message")
+	return hasText && object.Exists("level") && !object.Exists("status")
+}
+
+// setFields takes all but the client.
+func (p *parser) setFields(object *fastjson.Value, s *schema) error {
 	if err := p.setTimes(object, s); err != nil {
 		return err
 	}
-	// A column with gaps is often exported as floats.
-	if status, _ := s.status.find(object); len(status) > 0 && !p.setStatus(bytes.TrimSuffix(status, []byte(".0"))) {
-		return fmt.Errorf("the status %.40q is not three digits", status)
+	if status, _ := s.status.find(object); len(status) > 0 {
+		// A column with gaps is often exported as floats.
+		valid := p.setStatus(bytes.TrimSuffix(status, []byte(".0")))
+		if !valid {
+			return fmt.Errorf("the status %.40q is not three digits", status)
+		}
 	}
 	if request, ok := s.request.find(object); ok {
 		p.setRequest(request)
@@ -72,15 +106,11 @@ func (p *parser) parseJSON(line []byte) error {
 		method, _ := s.method.find(object)
 		p.setTarget(method, target)
 	}
-	// Without escape=json, nginx writes escapes that JSON does not have.
-	if bytes.Contains(line, []byte(`\x`)) && !bytes.Contains(line, []byte(`\\x`)) {
-		p.target = unescape(p.target)
-	}
 	if host, ok := s.host.find(object); ok {
 		p.setHost(host)
 	}
 	p.setHeaders(object, s)
-	return p.setClient(client)
+	return nil
 }
 
 func (p *parser) setTimes(object *fastjson.Value, s *schema) error {
@@ -105,14 +135,16 @@ func (p *parser) setTimes(object *fastjson.Value, s *schema) error {
 func (p *parser) setHeaders(object *fastjson.Value, s *schema) {
 	// Caddy logs every header, so one that is missing was not sent. Older versions
 	// redact one by leaving its list empty.
-	all := s == &p.caddy && object.Exists("request", "headers")
+	logsAll := s == &p.caddy && object.Exists("request", "headers")
 	for i, header := range s.headers {
-		if value, ok := header.find(object); ok || all && !header.exists(object) {
+		value, found := header.find(object)
+		notSent := !found && logsAll && !header.exists(object)
+		if found || notSent {
 			p.setHeader(i, value)
 		}
 	}
 	// Each proxy may have added a header of its own to the list.
-	if all && p.forwarded >= 0 {
+	if logsAll && p.forwarded != notKept {
 		var list [][]byte
 		for _, v := range object.GetArray("request", "headers", "X-Forwarded-For") {
 			list = append(list, v.GetStringBytes())
@@ -123,56 +155,22 @@ func (p *parser) setHeaders(object *fastjson.Value, s *schema) {
 	}
 }
 
-func (p *parser) parseTake(line []byte) error {
-	take, at, err := p.takes.ParseTimed(line)
-	if err != nil {
-		return err
-	}
-	take.Attributes = slices.Clone(take.Attributes)
-	p.take, p.takeSize, p.unixMicro, p.duration = &take, len(line), at.UnixMicro(), take.Hold
-	if take.Hold > 0 {
-		p.has |= HasDuration
-	}
-	if at.Nanosecond() == 0 {
-		p.has |= WholeSeconds
-	}
-	return nil
-}
-
-// parseLooseTake reads a take as other programs export it, which the service would
-// refuse with strict: with values in quotes, or another spelling of the time.
-func (p *parser) parseLooseTake(object *fastjson.Value, strict error) error {
-	for _, name := range []string{"time", "cost", "hold_ms", "peek"} {
-		text := bytes.TrimSpace(object.GetStringBytes(name))
-		if len(text) == 0 {
-			continue
-		}
-		if unixMicro, err := parseDate(text); err == nil {
-			text = fmt.Appendf(nil, "%q", time.UnixMicro(unixMicro).UTC().Format(time.RFC3339Nano))
-		}
-		value, err := fastjson.ParseBytes(text)
-		if err != nil {
-			return strict
-		}
-		object.Set(name, value)
-	}
-	return p.parseTake(object.MarshalTo(nil))
-}
-
 // withoutLastCommas drops the commas that come before a closing brace.
 func withoutLastCommas(line []byte) (out []byte) {
 	for len(line) > 0 {
-		n := 1
+		token := line[:1] // one byte, or a whole string
 		if line[0] == '"' {
-			n = closingQuote(line[1:]) + 2
-			if n < 2 {
+			length := closingQuote(line[1:])
+			if length < 0 {
 				return append(out, line...)
 			}
+			token = line[:length+len(`""`)]
 		}
-		if line[0] != ',' || !bytes.HasPrefix(bytes.TrimLeft(line[1:], " "), []byte("}")) {
-			out = append(out, line[:n]...)
+		line = line[len(token):]
+		isLastComma := token[0] == ',' && bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("}"))
+		if !isLastComma {
+			out = append(out, token...)
 		}
-		line = line[n:]
 	}
 	return out
 }

@@ -16,6 +16,13 @@ import (
 // readSize is small enough for hundreds of logs to be open together.
 const readSize = 64 << 10
 
+// The first bytes of a log that is not plain UTF-8.
+const (
+	gzipMark        = "\x1f\x8b"
+	utf16LittleMark = "\xff\xfe"
+	utf16BigMark    = "\xfe\xff"
+)
+
 // lines splits a log into lines. Unlike a bufio.Scanner it goes on after a line
 // that is too long, and says when the next line would need a read.
 type lines struct {
@@ -31,7 +38,8 @@ type lines struct {
 func openLines(log Log, progress io.Writer) (l *lines, err error) {
 	l = &lines{input: log.Reader}
 	if log.Reader == nil {
-		if l.file, err = os.Open(log.Name); err != nil {
+		l.file, err = os.Open(log.Name)
+		if err != nil {
 			return nil, errors.Unwrap(err) // the caller names the file
 		}
 		l.input = l.file
@@ -39,12 +47,13 @@ func openLines(log Log, progress io.Writer) (l *lines, err error) {
 	if progress != nil {
 		l.input = io.TeeReader(l.input, progress)
 	}
-	if l.startsWith("\x1f\x8b") {
-		if l.input, err = gzip.NewReader(l.input); err != nil {
+	if l.startsWith(gzipMark) {
+		l.input, err = gzip.NewReader(l.input)
+		if err != nil {
 			return l, err
 		}
 	}
-	if l.startsWith("\xff\xfe", "\xfe\xff") {
+	if l.startsWith(utf16LittleMark, utf16BigMark) {
 		l.input = transform.NewReader(l.input, unicode.BOMOverride(transform.Nop))
 	}
 	return l, l.err
@@ -54,7 +63,8 @@ func openLines(log Log, progress io.Writer) (l *lines, err error) {
 func (l *lines) startsWith(marks ...string) bool {
 	input := bufio.NewReaderSize(l.input, 16<<10)
 	start, err := input.Peek(2)
-	if l.input = input; err != nil && !errors.Is(err, io.EOF) {
+	l.input = input
+	if err != nil && !errors.Is(err, io.EOF) {
 		l.err = err
 	}
 	return slices.Contains(marks, string(start))
@@ -68,26 +78,33 @@ func (l *lines) close() {
 
 // fill reads until there is a line. The error is io.EOF after the last.
 func (l *lines) fill() error {
-	for seen := 0; bytes.IndexByte(l.rest[seen:], '\n') < 0; {
-		if l.err != nil {
-			if len(l.rest) == 0 || !errors.Is(l.err, io.EOF) {
-				return l.err
-			}
+	searched := 0
+	for bytes.IndexByte(l.rest[searched:], '\n') < 0 {
+		if len(l.rest) > 0 && errors.Is(l.err, io.EOF) { // the last line has no newline
 			l.rest = append(l.rest, '\n')
-			break
+			return nil
+		}
+		if l.err != nil {
+			return l.err
 		}
 		// Enough is kept of a long line to tell that it is too long.
-		seen = min(len(l.rest), MaxLine+1)
-		l.buffer = append(l.buffer[:0], l.rest[:seen]...)
-		if cap(l.buffer)-seen < readSize/2 {
-			l.buffer = slices.Grow(l.buffer, readSize)
-		}
-		var n int
-		n, l.err = l.input.Read(l.buffer[seen:min(cap(l.buffer), seen+readSize)])
-		l.buffer = l.buffer[:seen+n]
-		l.rest = l.buffer
+		searched = min(len(l.rest), MaxLine+1)
+		l.readAfter(l.rest[:searched])
 	}
 	return nil
+}
+
+// readAfter moves kept to the start of the buffer, and reads once behind it.
+func (l *lines) readAfter(kept []byte) {
+	l.buffer = append(l.buffer[:0], kept...)
+	if cap(l.buffer)-len(kept) < readSize/2 {
+		l.buffer = slices.Grow(l.buffer, readSize)
+	}
+	end := min(cap(l.buffer), len(kept)+readSize)
+	n, err := l.input.Read(l.buffer[len(kept):end])
+	l.err = err
+	l.buffer = l.buffer[:len(kept)+n]
+	l.rest = l.buffer
 }
 
 // next returns a line that has been read whole, valid until the next fill.

@@ -8,6 +8,12 @@ import (
 
 var errEnvoy = errors.New("not Envoy's default format: want flags, two sizes and two durations after the status")
 
+// isEnvoy reports whether a line begins with a date in brackets.
+func isEnvoy(line []byte) bool {
+	const dash = len("[2006")
+	return line[0] == '[' && len(line) > dash && line[dash] == '-'
+}
+
 // parseEnvoy reads Envoy's default format, in which nothing is escaped:
 //
 //	[start] "request" status flags in out ms upstream-ms "forwarded-for" "agent" "id" "authority" "upstream"
@@ -16,7 +22,8 @@ func (p *parser) parseEnvoy(line []byte) (err error) {
 	if !found {
 		return errFormat
 	}
-	if p.unixMicro, err = parseDate(start); err != nil {
+	p.unixMicro, err = parseDate(start)
+	if err != nil {
 		return err
 	}
 	request, rest, found := bytes.Cut(rest, []byte(`" `))
@@ -24,37 +31,43 @@ func (p *parser) parseEnvoy(line []byte) (err error) {
 		return errRequest
 	}
 	p.setRequest(request)
-	numbers, rest, found := bytes.Cut(rest, []byte(` "`))
-	var fields [6][]byte
-	for i := range fields {
-		fields[i], numbers = word(numbers)
-	}
-	if !p.setStatus(fields[0]) {
+	numbers, headers, hasHeaders := bytes.Cut(rest, []byte(` "`))
+	status, numbers := word(numbers)
+	_, numbers = word(numbers) // flags
+	_, numbers = word(numbers) // bytes in
+	_, numbers = word(numbers) // bytes out
+	duration, numbers := word(numbers)
+	upstreamDuration, extra := word(numbers)
+	valid := p.setStatus(status)
+	if !valid {
 		return errStatus
 	}
-	if len(numbers) > 0 || found && len(fields[5]) == 0 {
+	complete := len(upstreamDuration) > 0
+	if len(extra) > 0 || (hasHeaders && !complete) {
 		return errEnvoy
 	}
-	if len(fields[5]) > 0 {
-		p.setDuration(fields[4], time.Millisecond)
+	if complete {
+		p.setDuration(duration, time.Millisecond)
 	}
+	return p.setEnvoyHeaders(headers)
+}
+
+// setEnvoyHeaders reads the quoted fields, which may be cut off.
+func (p *parser) setEnvoyHeaders(fields []byte) error {
 	between := []byte(`" "`)
-	forwarded, rest, found := bytes.Cut(rest, between)
+	forwarded, rest, found := bytes.Cut(fields, between)
 	if !found {
 		return nil
 	}
 	// The agent may hold quotes, so the fields after it are found from the end.
-	var last [3][]byte
-	for i := range last {
-		before, field, found := bytes.CutLast(rest, between)
-		if !found {
-			return p.setClient(forwarded)
-		}
-		rest, last[i] = before, field
+	rest, _, _ = bytes.CutLast(rest, between) // the upstream
+	rest, authority, _ := bytes.CutLast(rest, between)
+	agent, requestID, complete := bytes.CutLast(rest, between)
+	if complete {
+		p.setHost(authority)
+		p.setHeader(p.agent, agent)
+		p.setHeader(p.requestID, requestID)
 	}
-	p.setHost(last[1])
-	p.setHeader(p.agent, rest)
-	p.setHeader(p.requestID, last[2])
 	return p.setClient(forwarded)
 }
 
@@ -70,7 +83,14 @@ func isALB(line []byte) bool {
 
 // parseALB reads a line of an AWS Application Load Balancer.
 func (p *parser) parseALB(line []byte) error {
-	const end, client, status, request, agent, start = 1, 3, 8, 12, 13, 21
+	const ( // the places of fields
+		end     = 1
+		client  = 3
+		status  = 8
+		request = 12
+		agent   = 13
+		start   = 21
+	)
 	var fields [start + 1][]byte
 	for i := range fields {
 		if len(line) == 0 || line[0] != '"' {
@@ -82,7 +102,8 @@ func (p *parser) parseALB(line []byte) error {
 	if len(fields[request]) == 0 {
 		return errRequest
 	}
-	if !p.setStatus(fields[status]) {
+	valid := p.setStatus(fields[status])
+	if !valid {
 		return errStatus
 	}
 	ended, err := parseDate(fields[end])
@@ -91,10 +112,14 @@ func (p *parser) parseALB(line []byte) error {
 	}
 	// A line that is cut off before the start still counts, at its end.
 	p.unixMicro = ended
-	if started, err := parseDate(fields[start]); err == nil && started <= ended && ended-started <= longest.Microseconds() {
-		p.unixMicro, p.duration, p.has = started, time.Duration(ended-started)*time.Microsecond, p.has|HasDuration
+	started, err := parseDate(fields[start])
+	if err == nil && started <= ended && ended-started <= longest.Microseconds() {
+		p.unixMicro = started
+		p.duration = time.Duration(ended-started) * time.Microsecond
+		p.has |= HasDuration
 	}
-	p.setHost(p.setRequest(fields[request]))
+	host := p.setRequest(fields[request])
+	p.setHost(host)
 	p.target = unescape(p.target)
 	if len(fields[agent]) > 0 {
 		p.setHeader(p.agent, unescape(fields[agent]))

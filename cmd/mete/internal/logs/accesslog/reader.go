@@ -26,7 +26,7 @@ type source struct {
 	lines    *lines // nil until it is opened
 	reached  int64  // the earliest time in its last batch
 	readable bool
-	fault    error // why its first line that is no request is none
+	fault    error // why the first line that was not a request could not be read
 	ended    bool
 }
 
@@ -87,8 +87,10 @@ func (r *reader) run(ctx context.Context, out chan<- *batch) {
 // probe finds when a file begins. Its faults are met again when it is read.
 func (r *reader) probe(s *source) {
 	trial := *s
-	for range 4 {
-		if r.read(&trial, nil); trial.readable || trial.ended {
+	const mostBatches = 4
+	for range mostBatches {
+		r.read(&trial, nil)
+		if trial.readable || trial.ended {
 			break
 		}
 	}
@@ -112,16 +114,18 @@ func (r *reader) read(s *source, progress io.Writer) *batch {
 	if s.lines == nil {
 		s.lines, err = openLines(s.Log, progress)
 	}
+	if err == nil {
+		err = s.lines.fill()
+	}
 	var unreadable Faults
 	if err == nil {
-		if err = s.lines.fill(); err == nil {
-			unreadable = r.parseLines(s)
-		}
+		unreadable = r.parseLines(s)
 	}
 	b := r.packer.finish(s.index)
 	b.unreadable = unreadable
 	if len(b.turns) > 0 {
-		s.reached, s.readable = b.turns[0].unixMicro(), true
+		s.reached = b.turns[0].unixMicro()
+		s.readable = true
 	}
 	if err != nil {
 		s.ended = true
@@ -159,7 +163,8 @@ func (s *source) end(err error) (note string, _ error) {
 	cut := errors.Is(err, io.ErrUnexpectedEOF)
 	switch {
 	case cut && s.readable:
-		return fmt.Sprintf("%s: the compressed data is cut short; only its first %d lines were read.", s.Name, s.lines.number), nil
+		const format = "%s: the compressed data is cut short; only its first %d lines were read."
+		return fmt.Sprintf(format, s.Name, s.lines.number), nil
 	case cut:
 		return "", fmt.Errorf("%s has no readable line; the compressed data is cut short", s.Name)
 	case !errors.Is(err, io.EOF):

@@ -23,9 +23,12 @@ type Request struct {
 	Status                       int // 0 if there was no response
 	Has                          Fields
 
-	// A header's value follows a mark, and is empty if the log does not say.
-	headerNames, headers []string
+	headerNames []string
+	headers     []string // loggedMark and the value, or empty if the log does not say
 }
+
+// loggedMark tells a header that was logged as absent from one that was not logged.
+const loggedMark = ":"
 
 // Fields is the set of things that a line records.
 type Fields uint8
@@ -45,7 +48,7 @@ const (
 func (r *Request) Header(name string) (value string, logged bool) {
 	for i, kept := range r.headerNames {
 		if r.headers[i] != "" && strings.EqualFold(kept, name) {
-			return r.headers[i][1:], true
+			return r.headers[i][len(loggedMark):], true
 		}
 	}
 	return "", false
@@ -61,12 +64,14 @@ const faultsDescribed = 10
 
 // Add counts one line.
 func (f *Faults) Add(log string, line int, err error) {
-	if f.Count++; f.Count <= faultsDescribed {
+	f.Count++
+	if f.Count <= faultsDescribed {
 		f.First = append(f.First, fmt.Sprintf("%s, line %d: %v", log, line, err))
 	}
 }
 
 func (f *Faults) join(other Faults) {
 	f.Count += other.Count
-	f.First = append(f.First, other.First[:min(len(other.First), faultsDescribed-len(f.First))]...)
+	kept := min(len(other.First), faultsDescribed-len(f.First))
+	f.First = append(f.First, other.First[:kept]...)
 }

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/valyala/fastjson"
 )
 
 // A layout says under which names a JSON format may have each field.
@@ -19,7 +17,9 @@ type layout struct {
 	unit time.Duration
 }
 
-var fieldNames = []string{"time", "start", "duration", "duration_ms", "client", "method", "target", "request", "host", "status"}
+var fieldNames = []string{
+	"time", "start", "duration", "duration_ms", "client", "method", "target", "request", "host", "status",
+}
 
 // nginx has no layout of its own. These are its variables, and their usual aliases.
 var nginxLayout = layout{
@@ -71,8 +71,11 @@ var traefikLayout = layout{
 // line), host, status and header.NAME.
 func CheckFields(fields map[string]string) error {
 	for _, field := range slices.Sorted(maps.Keys(fields)) {
-		if header, ok := strings.CutPrefix(field, "header."); (!ok || header == "") && !slices.Contains(fieldNames, field) {
-			return fmt.Errorf("unknown field %q; the fields are %s and header.NAME", field, strings.Join(fieldNames, ", "))
+		header, isHeader := strings.CutPrefix(field, "header.")
+		known := slices.Contains(fieldNames, field) || (isHeader && header != "")
+		if !known {
+			choices := strings.Join(fieldNames, ", ")
+			return fmt.Errorf("unknown field %q; the fields are %s and header.NAME", field, choices)
 		}
 		if fields[field] == "" {
 			return fmt.Errorf("%s has no name; give %[1]s=NAME", field)
@@ -101,7 +104,9 @@ func (l layout) schema(options Options) schema {
 		end: all("time"), start: all("start"), client: all("client"), method: all("method"),
 		target: all("target"), request: all("request"), host: all("host"), status: all("status"),
 		durations: []durationField{
-			{own("duration"), time.Second}, {own("duration_ms"), time.Millisecond}, {pathsOf(l.fields["duration"]...), l.unit},
+			{own("duration"), time.Second},
+			{own("duration_ms"), time.Millisecond},
+			{pathsOf(l.fields["duration"]...), l.unit},
 		},
 	}
 	if own("target") != nil {
@@ -117,49 +122,4 @@ func (l layout) schema(options Options) schema {
 		s.headers = append(s.headers, pathsOf(mapped, l.header(name)))
 	}
 	return s
-}
-
-// paths are the places where a field may be, the best first.
-type paths [][]string
-
-func pathsOf(names ...string) (p paths) {
-	for _, name := range names {
-		if strings.Contains(name, ".") {
-			p = append(p, strings.Split(name, "."))
-		}
-		if name != "" {
-			p = append(p, []string{name})
-		}
-	}
-	return p
-}
-
-// find returns the text of the first that is a string or number, or a list of them.
-func (p paths) find(object *fastjson.Value) (text []byte, found bool) {
-	for _, path := range p {
-		if text, found = textOf(object.Get(path...)); found {
-			break
-		}
-	}
-	return text, found
-}
-
-func (p paths) exists(object *fastjson.Value) bool {
-	return slices.ContainsFunc(p, func(path []string) bool { return object.Exists(path...) })
-}
-
-func textOf(v *fastjson.Value) (text []byte, ok bool) {
-	if v == nil {
-		return nil, false
-	}
-	switch v.Type() {
-	case fastjson.TypeString:
-		return v.GetStringBytes(), true
-	case fastjson.TypeNumber:
-		return v.MarshalTo(nil), true
-	case fastjson.TypeArray:
-		return textOf(v.Get("0"))
-	default:
-		return nil, v.Type() == fastjson.TypeNull
-	}
 }

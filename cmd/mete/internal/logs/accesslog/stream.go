@@ -91,20 +91,27 @@ func (s *Stream) All() iter.Seq[*Request] {
 	}
 }
 
+// receive waits for one batch, or for the end of them.
 func (s *Stream) receive() {
 	select {
 	case b, ok := <-s.batches:
 		if !ok {
-			s.batches, s.err = nil, s.ctx.Err()
+			s.endReading(s.ctx.Err())
 			return
 		}
 		s.hold(b)
 	case <-s.ctx.Done():
-		for n := len(s.batches); n > 0 && s.err == nil; n-- {
+		for waiting := len(s.batches); waiting > 0 && s.err == nil; waiting-- {
 			s.hold(<-s.batches)
 		}
-		s.batches, s.err = nil, cmp.Or(s.err, s.ctx.Err())
+		s.endReading(s.ctx.Err())
 	}
+}
+
+// endReading takes no more batches, and keeps the first cause.
+func (s *Stream) endReading(cause error) {
+	s.batches = nil
+	s.err = cmp.Or(s.err, cause)
 }
 
 func (s *Stream) hold(b *batch) {
@@ -113,17 +120,25 @@ func (s *Stream) hold(b *batch) {
 		s.notes = append(s.notes, b.note)
 	}
 	if b.err != nil {
-		s.batches, s.held, s.err = nil, nil, b.err
+		s.endReading(b.err)
+		s.held = nil
 		return
 	}
-	n, _ := slices.BinarySearch(b.turns, turn(s.now)<<indexBits)
-	slices.SortFunc(b.turns[:n], func(a, b turn) int { return a.index() - b.index() })
-	for _, t := range b.turns[:n] {
-		s.late.Add(s.names[b.log], b.records[t.index()].line, errLate)
-	}
-	if b.turns = b.turns[n:]; len(b.turns) > 0 {
-		heap.Push(&s.held, heldBatch{b.turns[0].unixMicro(), b})
+	s.dropLate(b)
+	if len(b.turns) > 0 {
+		heap.Push(&s.held, heldBatch{next: b.turns[0].unixMicro(), batch: b})
 		s.heldSize += b.size
+	}
+}
+
+// dropLate takes out the requests that are earlier than one already yielded.
+func (s *Stream) dropLate(b *batch) {
+	count, _ := slices.BinarySearch(b.turns, newTurn(s.now, 0))
+	late := b.turns[:count]
+	b.turns = b.turns[count:]
+	slices.SortFunc(late, func(a, b turn) int { return cmp.Compare(a.index(), b.index()) })
+	for _, t := range late {
+		s.late.Add(s.names[b.log], b.records[t.index()].line, errLate)
 	}
 }
 
@@ -132,17 +147,21 @@ func (s *Stream) pop(r *Request) {
 	b := s.held[0].batch
 	b.get(b.turns[0], r)
 	s.now = r.UnixMicro
-	if b.turns = b.turns[1:]; len(b.turns) == 0 {
+	b.turns = b.turns[1:]
+	if len(b.turns) == 0 {
 		heap.Pop(&s.held)
 		s.heldSize -= b.size
 		return
 	}
-	if s.held[0].next = b.turns[0].unixMicro(); s.held[0].next == s.now {
+	s.held[0].next = b.turns[0].unixMicro()
+	if s.held[0].next == s.now { // the batch is still the first
 		return
 	}
 	heap.Fix(&s.held, 0)
 	// A few requests that must wait long would otherwise fill the window.
-	if s.held[0].batch != b && s.batches != nil && len(b.turns) <= len(b.records)/4 {
+	mustWait := s.held[0].batch != b
+	mostlySpent := len(b.turns) <= len(b.records)/4
+	if mustWait && mostlySpent && s.batches != nil {
 		s.heldSize -= b.size
 		*b = b.remainder(len(r.headers))
 		s.heldSize += b.size
@@ -173,31 +192,3 @@ func (s *Stream) Late() Faults { return s.late }
 
 // Notes returns a sentence for each log that was cut short.
 func (s *Stream) Notes() []string { return s.notes }
-
-type heldBatch struct {
-	next int64 // the time of its next request
-	*batch
-}
-
-// batchHeap has the batch with the earliest request first.
-type batchHeap []heldBatch
-
-func (h batchHeap) Less(i, j int) bool {
-	a, b := &h[i], &h[j]
-	if a.next != b.next {
-		return a.next < b.next
-	}
-	if a.log != b.log {
-		return a.log < b.log
-	}
-	return a.records[0].line < b.records[0].line
-}
-
-func (h batchHeap) Len() int      { return len(h) }
-func (h batchHeap) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
-func (h *batchHeap) Push(b any)   { *h = append(*h, b.(heldBatch)) }
-
-func (h *batchHeap) Pop() any {
-	*h = slices.Delete(*h, len(*h)-1, len(*h))
-	return nil
-}

@@ -12,6 +12,7 @@ import (
 
 const (
 	stampLayout = "02/Jan/2006:15:04:05 -0700"
+	secondsAt   = len("02/Jan/2006:15:04:")
 	// endOfTime is the year 2200 in Unix microseconds. Any two times before it
 	// are a time.Duration apart, and milliseconds mistaken for seconds fall after it.
 	endOfTime = 7258118400_000000
@@ -24,25 +25,37 @@ var errEra = errors.New("the time is not between 1970 and 2200; a number counts 
 // stampParser reads the common format's times. It remembers the last minute that
 // it saw, because neighbouring lines mostly share it and time.Parse is slow.
 type stampParser struct {
+	filled bool
 	stamp  [len(stampLayout)]byte // with the seconds zeroed
 	minute int64
 }
 
 func (p *stampParser) parse(text []byte) (unixMicro int64, err error) {
-	const at = len("02/Jan/2006:15:04:")
-	if len(text) != len(p.stamp) || text[at] < '0' || text[at] > '5' || !isDigit(text[at+1]) {
+	if len(text) != len(stampLayout) {
 		return parseDate(text)
 	}
-	if string(text[:at]) != string(p.stamp[:at]) || string(text[at+2:]) != string(p.stamp[at+2:]) || p.stamp[0] == 0 {
+	tens, ones := text[secondsAt], text[secondsAt+1]
+	if tens < '0' || tens > '5' || !isDigit(ones) {
+		return parseDate(text)
+	}
+	if !p.remembers(text) {
 		stamp := [len(stampLayout)]byte(text)
-		stamp[at], stamp[at+1] = '0', '0'
+		copy(stamp[secondsAt:], "00")
 		minute, err := time.Parse(stampLayout, string(stamp[:]))
 		if err != nil {
 			return parseDate(text)
 		}
-		p.stamp, p.minute = stamp, minute.UnixMicro()
+		*p = stampParser{filled: true, stamp: stamp, minute: minute.UnixMicro()}
 	}
-	return p.minute + int64((text[at]-'0')*10+text[at+1]-'0')*1e6, nil
+	seconds := int64(tens-'0')*10 + int64(ones-'0')
+	return p.minute + seconds*1e6, nil
+}
+
+// remembers reports whether a stamp differs from the last only in its seconds.
+func (p *stampParser) remembers(text []byte) bool {
+	return p.filled &&
+		string(text[:secondsAt]) == string(p.stamp[:secondsAt]) &&
+		string(text[secondsAt+2:]) == string(p.stamp[secondsAt+2:])
 }
 
 var dateLayouts = []string{
@@ -54,8 +67,9 @@ var dateLayouts = []string{
 // parseDate reads a date and time that leave no doubt: they have an offset.
 func parseDate(text []byte) (unixMicro int64, err error) {
 	date := strings.ToUpper(string(text))
-	if len(date) > 10 && date[10] == ' ' {
-		date = date[:10] + "T" + date[11:]
+	const day = len(time.DateOnly)
+	if len(date) > day && date[day] == ' ' {
+		date = date[:day] + "T" + date[day+1:]
 	}
 	for _, layout := range dateLayouts {
 		if t, err := time.Parse(layout, date); err == nil {
@@ -86,12 +100,14 @@ func (p *parser) setTime(text []byte) (err error) {
 	if !(0 <= n && n < 1e20) {
 		return errEra
 	}
-	micros := 1e6 // in its unit
-	for n*micros >= 1e17 {
-		micros /= 1e3
+	// Try seconds, then milliseconds and so on, until the time is not absurdly late.
+	const tooLate = 1e17 // microseconds, past the year 5000
+	microsPerUnit := 1e6
+	for n*microsPerUnit >= tooLate {
+		microsPerUnit /= 1e3
 		p.has &^= WholeSeconds
 	}
-	p.unixMicro = int64(math.Round(n * micros))
+	p.unixMicro = int64(math.Round(n * microsPerUnit))
 	return nil
 }
 
@@ -102,11 +118,13 @@ func (p *parser) setDuration(text []byte, unit time.Duration) {
 	nanos := math.Round(n * float64(unit))
 	if err != nil {
 		d, err := time.ParseDuration(string(text))
-		if nanos = float64(d); err != nil {
+		if err != nil {
 			return
 		}
+		nanos = float64(d)
 	}
 	if 0 <= nanos && nanos <= float64(longest) {
-		p.duration, p.has = time.Duration(nanos), p.has|HasDuration
+		p.duration = time.Duration(nanos)
+		p.has |= HasDuration
 	}
 }
