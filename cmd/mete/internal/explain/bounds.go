@@ -24,13 +24,16 @@ func boundsOf(l mete.Limit) bounds {
 		// The whole capacity, and the refill of every tick but the last.
 		b.inPeriod = l.Capacity() + n - ceilDiv(n, ticks)
 	case mete.AlgFixedWindow:
-		b.atOnce, b.inPeriod = 2*n, 2*n
+		b.atOnce = 2 * n
+		b.inPeriod = 2 * n
 	case mete.AlgSlidingCounter:
 		// n on a window's last tick has all but faded one period later. It
 		// never fades entirely, so a window after a busy one falls short of n.
 		b.inPeriod = 2*n - ceilDiv(2*n, ticks)
-		if b.sustained = n - ceilDiv(n, ticks); n == 1 {
-			b.sustained, b.span = 1, 2*period
+		b.sustained = n - ceilDiv(n, ticks)
+		if n == 1 { // every other window admits it
+			b.sustained = 1
+			b.span = 2 * period
 		}
 	case mete.AlgSlidingWindow:
 		b.span += time.Duration(ceilDiv(ticks, int64(l.Buckets()))) * time.Microsecond

@@ -2,12 +2,12 @@ package explain
 
 import (
 	"math/big"
-	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/cmd/mete/internal/inspect"
 	"github.com/mete/mete/cmd/mete/internal/words"
 	"github.com/mete/mete/internal/fleet/failover"
 	"github.com/mete/mete/rules"
@@ -20,19 +20,20 @@ type worst struct{ atOnce, inPeriod *big.Int }
 // worstOf is for so many budgets under l, which is a limit of the given period or
 // a share of one.
 func worstOf(l mete.Limit, period time.Duration, budgets int64) worst {
-	atOnce, inPeriod := l.Capacity(), big.NewInt(l.Capacity())
+	one := bounds{atOnce: l.Capacity(), inPeriod: l.Capacity()}
 	if l.Algorithm() != mete.AlgConcurrency {
-		b := boundsOf(l)
-		atOnce, inPeriod = b.atOnce, big.NewInt(b.inPeriod)
+		one = boundsOf(l)
 	}
+	inPeriod := big.NewInt(one.inPeriod)
 	if period != l.Period() { // a bucket's share earns the whole count, over a longer period
 		refill := times(big.NewInt(l.Count()), period.Microseconds()-1)
-		inPeriod.Add(big.NewInt(l.Capacity()), refill.Quo(refill, big.NewInt(l.Period().Microseconds())))
+		refill.Quo(refill, big.NewInt(l.Period().Microseconds()))
+		inPeriod.Add(big.NewInt(l.Capacity()), refill)
 	}
-	return worst{times(big.NewInt(atOnce), budgets), times(inPeriod, budgets)}
+	return worst{atOnce: times(big.NewInt(one.atOnce), budgets), inPeriod: times(inPeriod, budgets)}
 }
 
-func times(a *big.Int, b int64) *big.Int { return a.Mul(a, big.NewInt(b)) }
+func times(a *big.Int, b int64) *big.Int { return new(big.Int).Mul(a, big.NewInt(b)) }
 
 func (w worst) plus(other worst) worst {
 	return worst{new(big.Int).Add(w.atOnce, other.atOnce), new(big.Int).Add(w.inPeriod, other.inPeriod)}
@@ -52,18 +53,13 @@ func (w worst) words(l mete.Limit) string {
 
 // onNode reports whether each node counts the rule alone. One adaptive limit
 // makes it so for all of the rule's.
-func onNode(r *rules.Rule) bool {
-	_, adaptive := r.Limit.Adaptive()
-	return adaptive || r.Scope == rules.ScopeNode || slices.ContainsFunc(r.Overrides, func(o rules.Override) bool {
-		_, adaptive := o.Limit.Adaptive()
-		return adaptive
-	})
-}
+func onNode(r *rules.Rule) bool { return r.Scope == rules.ScopeNode || inspect.Adapts(r) }
 
 // fleet gives the worst cases of p.nodes nodes that share a Redis.
 func (p *printer) fleet(r *rules.Rule, l mete.Limit, cost rules.Cost) {
 	if onNode(r) {
-		p.line("fleet", worstOf(l, l.Period(), p.nodes).words(l)+", as each node counts alone; an outage changes nothing")
+		all := worstOf(l, l.Period(), p.nodes)
+		p.line("fleet", all.words(l)+", as each node counts alone; an outage changes nothing")
 		return
 	}
 	exact := worstOf(l, l.Period(), 1)
@@ -74,17 +70,24 @@ func (p *printer) fleet(r *rules.Rule, l mete.Limit, cost rules.Cost) {
 		p.line("fleet", exact.words(l)+", as on one node; leases add nothing, since blocks end with the window")
 	default:
 		p.line("fleet", exact.words(l)+", plus what nodes hold unspent as that begins")
-		p.line("leased", "a node's block is at most "+comma(l.Capacity()/2)+" and 100 ms of its demand; it is paid for first, so the sustained rate holds")
+		p.line("leased", "a node's block is at most "+comma(l.Capacity()/2)+" and 100 ms of its demand; "+
+			"it is paid for first, so the sustained rate holds")
 	}
+	p.outage(r, l, cost)
+}
 
+// outage says what the nodes admit while Redis is down.
+func (p *printer) outage(r *rules.Rule, l mete.Limit, cost rules.Cost) {
 	share := failover.Share(l, p.nodes)
-	switch units, fixed := cost.Fixed(); {
+	units, fixed := cost.Fixed()
+	switch {
 	case r.OnFailure == mete.FailAllow:
 		p.line("outage", "no bound, as every request is admitted")
 	case r.OnFailure == mete.FailRefuse:
 		p.line("outage", "adds nothing, as requests are unavailable")
 	case fixed && units > share.Capacity() && !r.Postpaid:
-		p.line("outage", "adds nothing, as the cost of "+comma(units)+" is above a node's share of "+comma(share.Capacity())+", so requests are unavailable")
+		p.line("outage", "adds nothing, as the cost of "+comma(units)+" is above a node's share of "+
+			comma(share.Capacity())+", so requests are unavailable")
 	default:
 		p.shares(l, share)
 	}
@@ -92,7 +95,8 @@ func (p *printer) fleet(r *rules.Rule, l mete.Limit, cost rules.Cost) {
 
 func (p *printer) shares(l, share mete.Limit) {
 	text := comma(share.Capacity()) + " for each node"
-	if a := l.Algorithm(); (a == mete.AlgTokenBucket || a == mete.AlgLeakyBucket) && p.nodes > 1 {
+	isBucket := l.Algorithm() == mete.AlgTokenBucket || l.Algorithm() == mete.AlgLeakyBucket
+	if isBucket && p.nodes > 1 {
 		text += ", refilled at " + comma(share.Count()) + " per " + words.Period(share.Period())
 	}
 	if l.Capacity() < p.nodes {

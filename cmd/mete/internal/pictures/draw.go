@@ -15,7 +15,11 @@ const second = time.Second
 
 // bursts gives each algorithm the same requests, and draws a stroke for each.
 func bursts() picture {
-	const top, pitch, left = 112, 46, 160
+	const (
+		top   = 112 // of the first row
+		pitch = 46  // from row to row
+		left  = 160
+	)
 	rows := []struct {
 		limit mete.Limit
 		habit string
@@ -28,7 +32,8 @@ func bursts() picture {
 		{mete.SlidingCounter(10, time.Minute), "frees by an estimate"},
 	}
 	offered := slices.Concat(every(second, 48*second, 74*second), every(second, 100*second, 135*second))
-	shown, bottom := span{40 * second, 160 * second}, float64(top+pitch*len(rows)+20)
+	shown := span{40 * second, 160 * second}
+	bottom := float64(top + pitch*len(rows) + 20)
 
 	var c chart.Canvas
 	strokes := func(class string, times []time.Duration, from, to float64) {
@@ -61,8 +66,9 @@ func bursts() picture {
 	shown.label(&c, 20*second, bottom+16)
 	return picture{
 		title: "The same two bursts under 10 per minute",
-		alt:   "Two bursts of requests under each algorithm at 10 per minute. The most let through in any minute: " + strings.Join(most, ", ") + ".",
-		left:  left, right: 100, height: int(bottom) + 34, canvas: &c,
+		alt: "Two bursts of requests under each algorithm at 10 per minute. " +
+			"The most let through in any minute: " + strings.Join(most, ", ") + ".",
+		left: left, right: 100, height: int(bottom) + 34, canvas: &c,
 	}
 }
 
@@ -70,7 +76,8 @@ func bursts() picture {
 func boundary() picture {
 	const left = 48
 	offered := every(second/2, 55*second, 65*second)
-	shown, axis := span{45 * second, 75 * second}, chart.NewAxis(20, 96, 256)
+	shown := span{45 * second, 75 * second}
+	axis := chart.NewAxis(20, 96, 256)
 
 	var c chart.Canvas
 	c.Text("", chart.Point{Y: 54}, 20-left, "Requests admitted so far, of a burst that lasts ten seconds")
@@ -95,8 +102,9 @@ func boundary() picture {
 	shown.label(&c, 5*second, axis.Bottom+20)
 	return picture{
 		title: "At its boundary, a fixed window of 10 per minute admits twice that",
-		alt:   fmt.Sprintf("A ten-second burst across the end of a minute, at 10 per minute: fixed-window admits %d, and sliding-log %d.", fixed, sliding),
-		left:  left, right: 140, height: 294, canvas: &c,
+		alt: fmt.Sprintf("A ten-second burst across the end of a minute, at 10 per minute: "+
+			"fixed-window admits %d, and sliding-log %d.", fixed, sliding),
+		left: left, right: 140, height: 294, canvas: &c,
 	}
 }
 
@@ -128,7 +136,8 @@ func warmup() picture {
 	shown.label(&c, 5*second, 334)
 	return picture{
 		title: "Warm-up turns the opening burst into a ramp",
-		alt: fmt.Sprintf("A token bucket of 100 per second admits %d in its first second. With a warm-up of ten seconds it admits %d, and rises to %d a second.",
+		alt: fmt.Sprintf("A token bucket of 100 per second admits %d in its first second. "+
+			"With a warm-up of ten seconds it admits %d, and rises to %d a second.",
 			plain[0], warmed[0], warmed[10]),
 		left: left, right: 32, height: 352, canvas: &c,
 	}

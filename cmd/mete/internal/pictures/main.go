@@ -10,6 +10,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/mete/mete/cmd/mete/internal/logs/chart"
 )
@@ -25,7 +26,8 @@ func main() {
 		log.Fatal("usage: pictures FOLDER")
 	}
 	for name, draw := range pictures {
-		if err := os.WriteFile(filepath.Join(os.Args[1], name), []byte(draw().String()), 0o644); err != nil {
+		path := filepath.Join(os.Args[1], name)
+		if err := os.WriteFile(path, []byte(draw().String()), 0o644); err != nil {
 			log.Fatal(err)
 		}
 	}
@@ -64,15 +66,19 @@ rect { fill: var(--tone, var(--soft)) }
 `
 
 func (p picture) String() string {
-	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" role="img">
-<!-- Made by go generate ./cmd/mete/internal/pictures -->
-<title>%s</title>
-<desc>%s</desc>
-<style>%s</style>
-<rect class="card" x=".5" y=".5" width="%d" height="%d" rx="10"/>
-<text class="plain title" x="20" y="32">%[3]s</text>
-<svg x="%[8]d" width="%d" overflow="visible">
-%s</svg>
-</svg>
-`, width, p.height, html.EscapeString(p.title), html.EscapeString(p.alt), style, width-1, p.height-1, p.left, width-p.left-p.right, p.canvas)
+	var b strings.Builder
+	line := func(format string, args ...any) { fmt.Fprintf(&b, format+"\n", args...) }
+	title := html.EscapeString(p.title)
+	line(`<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %d %d" role="img">`,
+		width, p.height, width, p.height)
+	line(`<!-- Made by go generate ./cmd/mete/internal/pictures -->`)
+	line(`<title>%s</title>`, title)
+	line(`<desc>%s</desc>`, html.EscapeString(p.alt))
+	line(`<style>%s</style>`, style)
+	line(`<rect class="card" x=".5" y=".5" width="%d" height="%d" rx="10"/>`, width-1, p.height-1)
+	line(`<text class="plain title" x="20" y="32">%s</text>`, title)
+	line(`<svg x="%d" width="%d" overflow="visible">`, p.left, width-p.left-p.right)
+	line(`%s</svg>`, p.canvas)
+	line(`</svg>`)
+	return b.String()
 }

@@ -23,7 +23,8 @@ func run(limit mete.Limit, offered []time.Duration) (gone, refused []time.Durati
 	var now time.Duration
 	limiter := must(mete.New(limit, mete.WithClock(func() time.Time { return start.Add(now) })))
 	for _, now = range offered {
-		if d := must(limiter.Take(1)); d.Allowed() {
+		d := must(limiter.Take(1))
+		if d.Allowed() {
 			gone = append(gone, now+d.Delay)
 		} else {
 			refused = append(refused, now)

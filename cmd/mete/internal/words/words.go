@@ -18,7 +18,8 @@ func Plural(n int64, noun string) string { return english.Plural(int(n), noun, "
 
 // Share writes a percentage. It never rounds some to none, nor most to all.
 func Share(part, whole int64) string {
-	switch percent := 100 * float64(part) / float64(max(whole, 1)); {
+	percent := 100 * float64(part) / float64(max(whole, 1))
+	switch {
 	case part > 0 && percent < 0.1:
 		return "<0.1%"
 	case part < whole && percent > 99.9:

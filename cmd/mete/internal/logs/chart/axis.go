@@ -31,9 +31,14 @@ func (a Axis) Y(count float64) float64 { return a.Bottom - (a.Bottom-a.Top)*coun
 // Grid draws a line at each of the axis's steps, with its count on the left.
 func (c *Canvas) Grid(a Axis) {
 	for count := 0.0; count <= a.Max; count += a.Step {
-		c.Level("grid", a.Y(count))
-		c.Text("end", Point{0, a.Y(count) + 4}, -8, Short(count))
+		c.GridLine(a.Y(count), count)
 	}
+}
+
+// GridLine draws one line of a grid, with its count on the left.
+func (c *Canvas) GridLine(y, count float64) {
+	c.Level("grid", y)
+	c.Text("end", Point{0, y + 4}, -8, Short(count))
 }
 
 // Level draws a line across the canvas.

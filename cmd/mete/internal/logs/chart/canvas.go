@@ -23,7 +23,8 @@ func (c *Canvas) String() string { return c.svg.String() }
 
 // Line draws a straight line.
 func (c *Canvas) Line(class string, from, to Point) {
-	c.add("line", class, "", `x1="%s" y1="%s" x2="%s" y2="%s"`, across(from.X), pixels(from.Y), across(to.X), pixels(to.Y))
+	c.add("line", class, "", `x1="%s" y1="%s" x2="%s" y2="%s"`,
+		across(from.X), pixels(from.Y), across(to.X), pixels(to.Y))
 }
 
 // Box draws a rectangle between two opposite corners. A tip shows on hover.
@@ -48,8 +49,9 @@ func (c *Canvas) Steps(class string, points []Point) {
 	}
 	var d strings.Builder
 	fmt.Fprintf(&d, "M%s %s", pixels(1000*points[0].X), pixels(points[0].Y))
-	for i, p := range points[1:] {
-		if p.Y != points[i].Y || i == len(points)-2 {
+	for i := 1; i < len(points); i++ {
+		p := points[i]
+		if p.Y != points[i-1].Y || i == len(points)-1 {
 			fmt.Fprintf(&d, "H%sV%s", pixels(1000*p.X), pixels(p.Y))
 		}
 	}
@@ -60,12 +62,15 @@ func (c *Canvas) Steps(class string, points []Point) {
 }
 
 func (c *Canvas) add(element, class, content, attributes string, values ...any) {
-	fmt.Fprintf(&c.svg, "<%s class=\"%s\" %s>%s</%[1]s>\n", element, html.EscapeString(class), fmt.Sprintf(attributes, values...), content)
+	attributes = fmt.Sprintf(attributes, values...)
+	fmt.Fprintf(&c.svg, "<%s class=\"%s\" %s>%s</%s>\n", element, html.EscapeString(class), attributes, content, element)
 }
 
 func across(x float64) string { return pixels(100*x) + "%" }
 
 // pixels rounds twice, so that processors which differ in a float's last bit agree.
 func pixels(v float64) string {
-	return strconv.FormatFloat(math.Round(math.Round(v*1e6)/1e4)/100, 'f', -1, 64)
+	millionths := math.Round(v * 1e6)
+	hundredths := math.Round(millionths / 1e4)
+	return strconv.FormatFloat(hundredths/100, 'f', -1, 64)
 }

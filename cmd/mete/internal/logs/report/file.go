@@ -34,16 +34,20 @@ func (f *File) check() error {
 	if f.path == "-" {
 		return errors.New("name a file, such as report.html")
 	}
-	if old, err := os.Stat(f.path); err == nil {
-		if err := f.mayReplace(old); err != nil {
-			return err
-		}
-		f.mode = old.Mode().Perm()
-		// A rename would replace a link, and not its target.
-		if f.path, err = filepath.EvalSymlinks(f.path); err != nil {
-			return err
-		}
-	} else if !errors.Is(err, fs.ErrNotExist) {
+	old, err := os.Stat(f.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return atomicfile.Probe(f.createTemp)
+	}
+	if err != nil {
+		return err
+	}
+	if err := f.mayReplace(old); err != nil {
+		return err
+	}
+	f.mode = old.Mode().Perm()
+	// A rename would replace a link, and not its target.
+	f.path, err = filepath.EvalSymlinks(f.path)
+	if err != nil {
 		return err
 	}
 	return atomicfile.Probe(f.createTemp)
@@ -62,8 +66,9 @@ func (f *File) mayReplace(old fs.FileInfo) error {
 	if !old.Mode().IsRegular() {
 		return errors.New("it is not a regular file")
 	}
-	// In "--report *.log", the first log is no input.
-	if ext := strings.ToLower(filepath.Ext(f.path)); old.Size() > 0 && ext != ".html" && ext != ".htm" {
+	// In "--report *.log", the shell makes the first log the report's name.
+	ext := strings.ToLower(filepath.Ext(f.path))
+	if old.Size() > 0 && ext != ".html" && ext != ".htm" {
 		return errors.New("it would replace a file whose name does not end in .html")
 	}
 	// A rename would pass over a file's being read-only.

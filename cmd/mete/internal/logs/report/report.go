@@ -3,6 +3,7 @@
 package report
 
 import (
+	"cmp"
 	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
@@ -31,8 +32,16 @@ var (
 	style string
 
 	layout = template.Must(template.New("report").Funcs(template.FuncMap{
-		"comma": humanize.Comma, "join": strings.Join, "plural": words.Plural, "share": words.Share, "distinct": distinct,
-		"millis": millis, "between": between, "ranking": newRanking, "timeline": timeline, "spread": spread,
+		"between":  between,
+		"comma":    humanize.Comma,
+		"distinct": distinct,
+		"join":     strings.Join,
+		"millis":   millis,
+		"plural":   words.Plural,
+		"ranking":  newRanking,
+		"share":    words.Share,
+		"spread":   spread,
+		"timeline": timeline,
 	}).Parse(markup))
 )
 
@@ -59,10 +68,15 @@ type page struct {
 func Write(w io.Writer, s *replay.Summary, from Sources) error {
 	// A browser drops the carriage returns of a Windows checkout before it hashes.
 	hash := sha256.Sum256([]byte(strings.ReplaceAll(style, "\r", "")))
-	p := page{Summary: s, Sources: from, Style: template.CSS(style), StyleHash: base64.StdEncoding.EncodeToString(hash[:])}
+	p := page{
+		Summary:   s,
+		Sources:   from,
+		Style:     template.CSS(style),
+		StyleHash: base64.StdEncoding.EncodeToString(hash[:]),
+	}
 
 	rules := slices.Clone(s.Rules)
-	slices.SortStableFunc(rules, func(a, b replay.Rule) int { return slices.Compare(rank(a), rank(b)) })
+	slices.SortStableFunc(rules, byInterest)
 	var applied []replay.Rule
 	for _, rule := range rules {
 		if !rule.Evaluated {
@@ -76,22 +90,37 @@ func Write(w io.Writer, s *replay.Summary, from Sources) error {
 	p.Notes = s.Notes
 	if more := len(s.Notes) - maxNotes; more > 0 {
 		// The notes on the whole log are at both ends, around those on each rule.
-		p.Notes, p.MoreNotes = slices.Concat(s.Notes[:maxNotes/2], s.Notes[maxNotes/2+more:]), int64(more)
+		p.Notes = slices.Concat(s.Notes[:maxNotes/2], s.Notes[maxNotes/2+more:])
+		p.MoreNotes = int64(more)
 	}
 	return layout.Execute(w, p)
 }
 
-// rank orders rules by their kind, and then by how much they refuse.
-func rank(r replay.Rule) []int64 {
+// The kinds of rule, in the order of the page.
+const (
+	refusing = iota
+	refusingInShadow
+	notEvaluated
+	quiet
+)
+
+// rank returns a rule's kind, and its size among those of that kind.
+func rank(r replay.Rule) (kind int, size int64) {
 	switch {
 	case !r.Evaluated:
-		return []int64{2}
-	case r.Refused > 0 && !r.Shadow:
-		return []int64{0, -r.Refused}
-	case r.Refused > 0:
-		return []int64{1, -r.Refused}
+		return notEvaluated, 0
+	case r.Refused == 0:
+		return quiet, r.Requests
+	case r.Shadow:
+		return refusingInShadow, r.Refused
 	}
-	return []int64{3, -r.Requests}
+	return refusing, r.Refused
+}
+
+func byInterest(a, b replay.Rule) int {
+	kindA, sizeA := rank(a)
+	kindB, sizeB := rank(b)
+	return cmp.Or(cmp.Compare(kindA, kindB), cmp.Compare(sizeB, sizeA))
 }
 
 func first[T any](all []T, n int) (kept []T, left int64) {

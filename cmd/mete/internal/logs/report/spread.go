@@ -12,66 +12,113 @@ import (
 	"github.com/mete/mete/cmd/mete/internal/words"
 )
 
-// spread draws how many keys had each peak, and the limit among them. Both
-// scales are logarithmic, since the few keys that matter are far out in the tail.
+// spread draws how many keys had each peak, and the limit among them.
 func spread(p *replay.Peaks) figure {
-	var most, highest int64
-	lowest := min(1, p.Limit)
+	s := newLogScales(p)
+	var c chart.Canvas
+	s.drawGrid(&c)
 	for _, bin := range p.Bins {
 		if bin.Keys > 0 {
-			most, lowest, highest = max(most, bin.Keys), min(lowest, bin.From), bin.To
+			s.drawBin(&c, bin, p.Limit)
 		}
 	}
-	from, to := float64(lowest)-0.5, 1.3*float64(max(highest, p.Limit, 8))
-	x := func(peak float64) float64 { return math.Log((peak+1)/(from+1)) / math.Log((to+1)/(from+1)) }
-	// The axis starts below 1, so that a single key has a bar.
-	const floor = 0.4
-	decades := max(1, math.Ceil(math.Log10(float64(most))))
-	axis := chart.Axis{Max: decades + floor, Top: top, Bottom: bottom}
-	y := func(keys float64) float64 { return axis.Y(math.Log10(keys) + floor) }
-
-	var c chart.Canvas
-	c.Level("grid", bottom)
-	for d := range int(decades) + 1 {
-		c.Level("grid", y(math.Pow10(d)))
-		c.Text("end", chart.Point{Y: y(math.Pow10(d)) + 4}, -8, chart.Short(math.Pow10(d)))
-	}
-	for _, bin := range p.Bins {
-		if bin.Keys == 0 {
-			continue
-		}
-		class, peak := "bin allowed", humanize.Comma(bin.From)
-		if bin.From > p.Limit {
-			class = "bin refused"
-		}
-		if bin.To > bin.From {
-			peak += " to " + humanize.Comma(bin.To)
-		}
-		c.Box(class, chart.Point{X: x(float64(bin.From) - 0.5), Y: y(float64(bin.Keys))}, chart.Point{X: x(float64(bin.To) + 0.5), Y: bottom},
-			words.Plural(bin.Keys, "key")+" peaked at "+peak)
-	}
-	for d := 0; math.Pow10(d) <= to; d++ {
-		tick(&c, x(math.Pow10(d)), chart.Short(math.Pow10(d)), to > 1e6 && d%3 != 0)
-		for _, peak := range []float64{2 * math.Pow10(d), 5 * math.Pow10(d)} {
-			if peak <= to && to < 1e4 {
-				tick(&c, x(peak), chart.Short(peak), to > 100)
-			}
-		}
-	}
-	at, class, dx := x(float64(p.Limit)+0.5), "limit", 6.0
-	if at > 0.5 {
-		class, dx = "limit end", -6
-	}
-	c.Line("limit", chart.Point{X: at, Y: 2}, chart.Point{X: at, Y: bottom})
-	c.Text(class, chart.Point{X: at, Y: 13}, dx, "limit "+humanize.Comma(p.Limit))
+	s.labelPeaks(&c)
+	s.drawLimit(&c, p.Limit)
 
 	when := "at once"
 	if p.PeriodSeconds > 0 {
-		when = "in any " + words.Period(time.Duration(math.Round(p.PeriodSeconds*1e6))*time.Microsecond)
+		period := time.Duration(math.Round(p.PeriodSeconds*1e6)) * time.Microsecond
+		when = "in any " + words.Period(period)
 	}
-	alt := fmt.Sprintf("%s of %s (%s) asked for more than %s %s.", humanize.Comma(p.Over), words.Plural(p.Keys, "key"), words.Share(p.Over, p.Keys), humanize.Comma(p.Limit), when)
+	alt := fmt.Sprintf("%s of %s (%s) asked for more than %s %s.", humanize.Comma(p.Over),
+		words.Plural(p.Keys, "key"), words.Share(p.Over, p.Keys), humanize.Comma(p.Limit), when)
 	if p.SampledOneIn > 1 {
 		alt += fmt.Sprintf(" This is estimated from one key in %s.", humanize.Comma(p.SampledOneIn))
 	}
 	return newFigure(&c, "most asked "+when, alt)
+}
+
+// logScales place peaks across a chart, and numbers of keys up it. Both are
+// logarithmic, since the few keys that matter are far out in the tail.
+type logScales struct {
+	from, to float64 // the peaks at the left and right edges
+	decades  float64 // of keys
+}
+
+// oneKey is the height, in decades, of a single key's bar.
+const oneKey = 0.4
+
+func newLogScales(p *replay.Peaks) logScales {
+	var mostKeys, highest int64
+	lowest := min(1, p.Limit)
+	for _, bin := range p.Bins {
+		if bin.Keys > 0 {
+			mostKeys = max(mostKeys, bin.Keys)
+			lowest = min(lowest, bin.From)
+			highest = bin.To
+		}
+	}
+	return logScales{
+		from:    float64(lowest) - 0.5,
+		to:      1.3 * float64(max(highest, p.Limit, 8)),
+		decades: max(1, math.Ceil(math.Log10(float64(mostKeys)))),
+	}
+}
+
+func (s logScales) x(peak float64) float64 {
+	return math.Log((peak+1)/(s.from+1)) / math.Log((s.to+1)/(s.from+1))
+}
+
+func (s logScales) y(keys float64) float64 {
+	axis := chart.Axis{Max: s.decades + oneKey, Top: top, Bottom: bottom}
+	return axis.Y(math.Log10(keys) + oneKey)
+}
+
+func (s logScales) drawGrid(c *chart.Canvas) {
+	c.Level("grid", bottom)
+	for decade := range int(s.decades) + 1 {
+		keys := math.Pow10(decade)
+		c.GridLine(s.y(keys), keys)
+	}
+}
+
+func (s logScales) drawBin(c *chart.Canvas, bin replay.PeakBin, limit int64) {
+	class := "bin allowed"
+	if bin.From > limit {
+		class = "bin refused"
+	}
+	tip := words.Plural(bin.Keys, "key") + " peaked at " + humanize.Comma(bin.From)
+	if bin.To > bin.From {
+		tip += " to " + humanize.Comma(bin.To)
+	}
+	topLeft := chart.Point{X: s.x(float64(bin.From) - 0.5), Y: s.y(float64(bin.Keys))}
+	bottomRight := chart.Point{X: s.x(float64(bin.To) + 0.5), Y: bottom}
+	c.Box(class, topLeft, bottomRight, tip)
+}
+
+// labelPeaks marks the powers of ten, and on a short scale 2 and 5 times each.
+func (s logScales) labelPeaks(c *chart.Canvas) {
+	for decade := 0; math.Pow10(decade) <= s.to; decade++ {
+		power := math.Pow10(decade)
+		minor := s.to > 1e6 && decade%3 != 0
+		tick(c, s.x(power), chart.Short(power), minor)
+		for _, peak := range []float64{2 * power, 5 * power} {
+			if peak <= s.to && s.to < 1e4 {
+				tick(c, s.x(peak), chart.Short(peak), s.to > 100)
+			}
+		}
+	}
+}
+
+// drawLimit puts the line's label on the side that has more room.
+func (s logScales) drawLimit(c *chart.Canvas, limit int64) {
+	x := s.x(float64(limit) + 0.5)
+	c.Line("limit", chart.Point{X: x, Y: 2}, chart.Point{X: x, Y: bottom})
+	at := chart.Point{X: x, Y: 13}
+	label := "limit " + humanize.Comma(limit)
+	if x > 0.5 {
+		c.Text("limit end", at, -6, label)
+	} else {
+		c.Text("limit", at, 6, label)
+	}
 }

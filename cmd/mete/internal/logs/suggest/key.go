@@ -16,26 +16,22 @@ type Key struct {
 
 var builtIn = []string{rules.AttrIP, rules.AttrMethod, rules.AttrHost, rules.AttrPath, rules.AttrDomain, rules.AttrVia}
 
+var sources = map[string]rules.Source{"header": rules.FromHeader, "query": rules.FromQuery, "cookie": rules.FromCookie}
+
 // ParseKey reads a key's parts. Each is a built-in attribute, header:NAME,
 // query:NAME, cookie:NAME, or the name of a caller's attribute.
 func ParseKey(parts []string) (Key, error) {
 	var k Key
 	for _, part := range parts {
-		a := rules.Attribute{Name: strings.TrimSpace(part)}
-		if source, field, ok := strings.Cut(a.Name, ":"); ok {
-			sources := map[string]rules.Source{"header": rules.FromHeader, "query": rules.FromQuery, "cookie": rules.FromCookie}
-			if a.From, ok = sources[source]; !ok {
-				return k, fmt.Errorf("%q has an unknown source; use header:NAME, query:NAME or cookie:NAME", part)
-			}
-			a.Field = strings.TrimSpace(field)
-			if a.Name = strings.ReplaceAll(strings.ToLower(a.Field), "-", "_"); slices.Contains(builtIn, a.Name) {
-				a.Name = source + "_" + a.Name
-			}
+		a, err := parsePart(part)
+		if err != nil {
+			return k, err
 		}
 		if slices.Contains(k.names, a.Name) {
 			return k, fmt.Errorf("%q is in the key twice", part)
 		}
-		if k.names = append(k.names, a.Name); !slices.Contains(builtIn, a.Name) {
+		k.names = append(k.names, a.Name)
+		if !slices.Contains(builtIn, a.Name) {
 			k.declared = append(k.declared, a)
 		}
 	}
@@ -44,6 +40,24 @@ func ParseKey(parts []string) (Key, error) {
 	}
 	_, err := rules.New(k.set(nil), admitAll{})
 	return k, err
+}
+
+func parsePart(part string) (rules.Attribute, error) {
+	source, field, hasSource := strings.Cut(strings.TrimSpace(part), ":")
+	if !hasSource {
+		return rules.Attribute{Name: strings.TrimSpace(part)}, nil
+	}
+	from, known := sources[source]
+	if !known {
+		const format = "%q has an unknown source; use header:NAME, query:NAME or cookie:NAME"
+		return rules.Attribute{}, fmt.Errorf(format, part)
+	}
+	field = strings.TrimSpace(field)
+	name := strings.ReplaceAll(strings.ToLower(field), "-", "_")
+	if slices.Contains(builtIn, name) {
+		name = source + "_" + name
+	}
+	return rules.Attribute{Name: name, From: from, Field: field}, nil
 }
 
 // attribute returns the declaration of a name, or nil.

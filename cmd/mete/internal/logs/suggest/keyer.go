@@ -37,11 +37,17 @@ func newKeyer(key Key) (*keyer, error) {
 	return k, err
 }
 
-// set has a rule with the key, and then one for each attribute in probes, which
-// is named after its place there and applies to the requests that have it.
+// keyRule is the index of the rule that has the key. The probes follow it.
+const keyRule = 0
+
+// set has a rule with the key, and then a probe for each of these attributes:
+// a rule that applies to the requests that have it.
 func (k Key) set(probes []string) rules.Set {
 	limit := mete.TokenBucket(1, time.Second)
-	set := rules.Set{Attributes: slices.Clone(k.declared), Rules: []rules.Rule{{Name: "key", Key: k.names, Limit: limit}}}
+	set := rules.Set{
+		Attributes: slices.Clone(k.declared),
+		Rules:      []rules.Rule{keyRule: {Name: "key", Key: k.names, Limit: limit}},
+	}
 	for i, name := range probes {
 		probe := rules.Rule{Name: fmt.Sprint(i), Key: []string{name}, Limit: limit}
 		if !slices.Contains(builtIn, name) { // in a key, the client would stand in for it
@@ -73,17 +79,25 @@ func (k *keyer) of(ctx context.Context, logged *accesslog.Request) (key mete.Key
 	if err != nil {
 		return key, 0, false, err
 	}
-	probed := result.Limits
-	if ok = len(probed) > 0 && probed[0].Index == 0; ok {
-		key, cost, probed = probed[0].Key, probed[0].Cost, probed[1:]
+	applied := result.Limits
+	ok = len(applied) > 0 && applied[0].Index == keyRule
+	if ok {
+		key, cost = applied[0].Key, applied[0].Cost
+		applied = applied[1:]
 	}
-	if len(probed) > 0 {
-		for _, p := range slices.Backward(probed) {
-			k.unseen = slices.Delete(k.unseen, p.Index-1, p.Index)
-		}
-		err = k.engine.SetRules(k.set(k.unseen))
+	return key, cost, ok, k.markSeen(applied)
+}
+
+// markSeen drops the probes that have applied, and their attributes from unseen.
+func (k *keyer) markSeen(probes []rules.Applied) error {
+	if len(probes) == 0 {
+		return nil
 	}
-	return key, cost, ok, err
+	for _, probe := range slices.Backward(probes) {
+		i := probe.Index - (keyRule + 1)
+		k.unseen = slices.Delete(k.unseen, i, i+1)
+	}
+	return k.engine.SetRules(k.set(k.unseen))
 }
 
 // declare adds a take's new attributes, since rules that lacked them would turn
@@ -95,7 +109,8 @@ func (k *keyer) declare(logged *accesslog.Request) error {
 			continue
 		}
 		if len(more.declared) == mostAttributes || len(given.Name) > longestName {
-			return fmt.Errorf("at most %d attributes can be declared, with names of up to %d bytes", mostAttributes, longestName)
+			const format = "at most %d attributes can be declared, with names of up to %d bytes"
+			return fmt.Errorf(format, mostAttributes, longestName)
 		}
 		more.declared = append(more.declared, rules.Attribute{Name: strings.Clone(given.Name)})
 	}

@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	short = iota
-	long
-	horizons
+	short    = iota // the horizon of bursts
+	long            // that of the sustained rate
+	horizons        // how many there are
 )
 
 // counts has a limit's N for each horizon. 0 is no limit.
@@ -39,10 +39,12 @@ func (s *search) limit(horizon int, n int64) mete.Limit {
 // refuse more if either were one less. Bursts get first call on half of the keys.
 func (s *search) tightest(ctx context.Context, allowed int) (c counts, err error) {
 	if s.periods[long] > 0 {
-		if c[short], err = s.least(ctx, c, short, allowed/2); err != nil {
+		c[short], err = s.least(ctx, c, short, allowed/2)
+		if err != nil {
 			return c, err
 		}
-		if c[long], err = s.least(ctx, c, long, allowed); err != nil {
+		c[long], err = s.least(ctx, c, long, allowed)
+		if err != nil {
 			return c, err
 		}
 	}
@@ -53,7 +55,8 @@ func (s *search) tightest(ctx context.Context, allowed int) (c counts, err error
 // least returns the smallest count for one horizon, beside the other's. It
 // doubles before it bisects, as a count that is too low soon shows it.
 func (s *search) least(ctx context.Context, c counts, horizon, allowed int) (int64, error) {
-	var fails, holds int64
+	var fails int64 // the largest count known to refuse too many
+	var holds int64 // the smallest known not to, or 0
 	for holds != fails+1 {
 		switch {
 		case fails == mete.MaxUnits:
@@ -79,16 +82,12 @@ func (s *search) least(ctx context.Context, c counts, horizon, allowed int) (int
 // refused returns the keys that the counts do not spare, up to so many.
 func (s *search) refused(ctx context.Context, c counts, most int) (keys []*history, err error) {
 	for _, h := range s.keys {
-		for horizon, n := range c {
-			if n > h.refusedAt[horizon] && n < h.sparedAt[horizon] {
-				if err := s.try(ctx, h, horizon, n); err != nil {
-					return nil, err
-				}
-			}
-			if n > 0 && n <= h.refusedAt[horizon] {
-				keys = append(keys, h)
-				break
-			}
+		refuses, err := s.refuses(ctx, c, h)
+		if err != nil {
+			return nil, err
+		}
+		if refuses {
+			keys = append(keys, h)
 		}
 		if len(keys) == most {
 			break
@@ -97,61 +96,45 @@ func (s *search) refused(ctx context.Context, c counts, most int) (keys []*histo
 	return keys, nil
 }
 
+// refuses reports whether either count refuses one of a key's requests.
+func (s *search) refuses(ctx context.Context, c counts, h *history) (bool, error) {
+	for horizon, n := range c {
+		untried := h.refusedAt[horizon] < n && n < h.sparedAt[horizon]
+		if untried {
+			if err := s.try(ctx, h, horizon, n); err != nil {
+				return false, err
+			}
+		}
+		if n > 0 && n <= h.refusedAt[horizon] {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// logClock shows the time of the request that is being decided.
+type logClock struct{ unixMicro int64 }
+
+func (c *logClock) now() time.Time { return time.UnixMicro(c.unixMicro) }
+
 // try learns whether a count spares the key.
 func (s *search) try(ctx context.Context, h *history, horizon int, n int64) error {
-	var now int64
-	limiter, err := mete.New(s.limit(horizon, n), mete.WithClock(func() time.Time { return time.UnixMicro(now) }))
+	var clock logClock
+	limiter, err := mete.New(s.limit(horizon, n), mete.WithClock(clock.now))
 	if err != nil {
 		return err
 	}
 	for at, cost := range h.requests() {
-		now = at
-		if d, err := limiter.Take(cost); err != nil || !d.Allowed() {
+		clock.unixMicro = at
+		d, err := limiter.Take(cost)
+		if err != nil {
+			return err
+		}
+		if !d.Allowed() {
 			h.refusedAt[horizon] = n
-			return errors.Join(err, ctx.Err())
+			return ctx.Err()
 		}
 	}
 	h.sparedAt[horizon] = n
 	return ctx.Err()
-}
-
-// A toll is what some rules would have refused.
-type toll struct{ requests, keys int64 }
-
-func (t *toll) add(requests int64) { t.requests, t.keys = t.requests+requests, t.keys+min(requests, 1) }
-
-// tolls runs the keys under the charges together. It returns what each refused,
-// and last what those that are not shadows refused between them.
-func tolls(ctx context.Context, keys []*history, charges []mete.Charge) ([]toll, error) {
-	all, refused := make([]toll, len(charges)+1), make([]int64, len(charges)+1)
-	decisions := make([]mete.Decision, len(charges))
-	for _, h := range keys {
-		var now int64
-		store, err := mete.NewMemory(mete.WithClock(func() time.Time { return time.UnixMicro(now) }), mete.WithMaxMemory(256<<10))
-		if err != nil {
-			return nil, err
-		}
-		clear(refused)
-		for at, cost := range h.requests() {
-			now = at
-			for i := range charges {
-				charges[i].Cost = cost
-			}
-			if err := store.Take(ctx, charges, decisions); err != nil {
-				return nil, err
-			}
-			for i := range decisions {
-				if !decisions[i].Allowed() {
-					refused[i]++
-				}
-			}
-			if !mete.Combine(decisions).Allowed() {
-				refused[len(charges)]++
-			}
-		}
-		for i, n := range refused {
-			all[i].add(n)
-		}
-	}
-	return all, ctx.Err()
 }

@@ -3,6 +3,7 @@
 package suggest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -54,15 +55,16 @@ func (s *Suggestion) note(format string, args ...any) {
 }
 
 func suggestFor(ctx context.Context, hs *histories, o Options) (*Suggestion, error) {
-	s := &Suggestion{key: o.Key, requests: hs.requests, keys: int64(len(hs.all)), first: time.UnixMicro(hs.first), last: time.UnixMicro(hs.last)}
-	search := search{hs.all, [horizons]time.Duration{o.Short, o.Long}}
-	if o.Long == 0 {
-		for _, period := range []time.Duration{time.Minute, time.Hour, notation.Day} {
-			if period > o.Short && s.last.Sub(s.first) >= 2*period {
-				search.periods[long] = period
-			}
-		}
+	s := &Suggestion{
+		key:      o.Key,
+		requests: hs.requests,
+		keys:     int64(len(hs.all)),
+		first:    time.UnixMicro(hs.first),
+		last:     time.UnixMicro(hs.last),
 	}
+	search := search{keys: hs.all}
+	search.periods[short] = o.Short
+	search.periods[long] = cmp.Or(o.Long, longPeriod(o.Short, s.last.Sub(s.first)))
 	loose, err := search.tightest(ctx, len(hs.all)/1000)
 	if err != nil {
 		return nil, err
@@ -77,13 +79,26 @@ func suggestFor(ctx context.Context, hs *histories, o Options) (*Suggestion, err
 	if err != nil {
 		return nil, err
 	}
-	s.tiers = []tier{search.tier("99.9%", "", loose), search.tier("99%", "-strict", strict)}
-	if s.tiers[1].shadow = true; strict == loose {
-		s.tiers = s.tiers[:1]
+	s.tiers = []tier{search.tier("99.9%", "", loose)}
+	if strict == loose {
 		s.note("Sparing only 99%% of keys would allow no tighter limits.")
+	} else {
+		shadow := search.tier("99%", "-strict", strict)
+		shadow.shadow = true
+		s.tiers = append(s.tiers, shadow)
 	}
 	s.caution(search.periods)
 	return s, s.assess(ctx, hit)
+}
+
+// longPeriod returns the longest round period above short that the traffic covers twice, or 0.
+func longPeriod(short, covered time.Duration) time.Duration {
+	for _, period := range []time.Duration{notation.Day, time.Hour, time.Minute} {
+		if period > short && covered >= 2*period {
+			return period
+		}
+	}
+	return 0
 }
 
 func (s *search) tier(share, suffix string, c counts) tier {
@@ -108,19 +123,20 @@ func (s *Suggestion) assess(ctx context.Context, hit []*history) error {
 			c.Shadow = t.shadow
 			all = append(all, c)
 		}
-		each, err := tolls(ctx, hit, alone)
+		_, together, err := tolls(ctx, hit, alone)
 		if err != nil {
 			return err
 		}
-		t.toll = each[len(alone)]
+		t.toll = together
 	}
-	each, err := tolls(ctx, hit, all)
+	each, _, err := tolls(ctx, hit, all)
 	if err != nil {
 		return err
 	}
 	for _, t := range s.tiers {
 		for i := range t.rules {
-			t.rules[i].toll, each = each[0], each[1:]
+			t.rules[i].toll = each[0]
+			each = each[1:]
 		}
 	}
 	return nil
@@ -130,14 +146,18 @@ func (s *Suggestion) assess(ctx context.Context, hit []*history) error {
 func (s *Suggestion) caution(periods [horizons]time.Duration) {
 	switch {
 	case s.keys < 100:
-		s.note("Too few keys for 99%% or 99.9%% to mean anything: both are every key, so the busiest sets the limits, even if it is an abuser.")
+		s.note("Too few keys for 99%% or 99.9%% to mean anything: both are every key, " +
+			"so the busiest sets the limits, even if it is an abuser.")
 	case s.keys < 1000:
-		s.note("Too few keys for 99.9%% to mean anything: under 1,000 it is every key, so the busiest sets the enforced limits, even if it is an abuser.")
+		s.note("Too few keys for 99.9%% to mean anything: under 1,000 it is every key, " +
+			"so the busiest sets the enforced limits, even if it is an abuser.")
 	case s.keys < 10_000:
-		s.note("Few keys for 99.9%%: it leaves out only %s, so another log may give quite different limits.", words.Plural(s.keys/1000, "key"))
+		s.note("Few keys for 99.9%%: it leaves out only %s, so another log may give quite different limits.",
+			words.Plural(s.keys/1000, "key"))
 	}
 	if longest := slices.Max(periods[:]); s.last.Sub(s.first) < 2*longest {
-		s.note("The log is shorter than twice the period of %s, so longer traffic may well be refused more.", period(longest))
+		s.note("The log is shorter than twice the period of %s, so longer traffic may well be refused more.",
+			period(longest))
 	} else if periods[long] == 0 {
 		s.note("The log is too short to suggest a sustained limit as well.")
 	}

@@ -2,6 +2,8 @@ package suggest
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -34,7 +36,8 @@ func (f *file) comment(indent, format string, args ...any) {
 // File returns the suggestion as a rule file.
 func (s *Suggestion) File() string {
 	var f file
-	f.comment("", "Suggested from %s by %s, %s to %s UTC.", words.Plural(s.requests, "request"), words.Plural(s.keys, "key"),
+	f.comment("", "Suggested from %s by %s, %s to %s UTC.",
+		words.Plural(s.requests, "request"), words.Plural(s.keys, "key"),
 		s.first.UTC().Format(time.DateTime), s.last.UTC().Format(time.DateTime))
 	for _, note := range s.notes {
 		f.WriteString("#\n")
@@ -60,9 +63,11 @@ func (s *Suggestion) File() string {
 
 func (s *Suggestion) writeTier(f *file, t tier) {
 	if t.shadow {
-		f.comment("  ", "Shadow, so only counted: the tightest that spare %s of keys. Enforced in place of the above, they would have refused %s.", t.share, s.describe(t.toll))
+		f.comment("  ", "Shadow, so only counted: the tightest that spare %s of keys. "+
+			"Enforced in place of the above, they would have refused %s.", t.share, s.describe(t.toll))
 	} else {
-		f.comment("  ", "Enforced: the tightest that spare %s of keys. They would have refused %s.", t.share, s.describe(t.toll))
+		f.comment("  ", "Enforced: the tightest that spare %s of keys. They would have refused %s.",
+			t.share, s.describe(t.toll))
 	}
 	names := make([]string, len(s.key.names))
 	for i, name := range s.key.names {
@@ -103,18 +108,17 @@ func period(d time.Duration) string {
 	if d%time.Hour == 0 {
 		return fmt.Sprintf("%dh", d/time.Hour)
 	}
-	return strings.NewReplacer(" seconds", "s", " second", "s", " minutes", "m", " minute", "m").Replace(notation.FormatPeriod(d))
+	shorten := strings.NewReplacer(" seconds", "s", " second", "s", " minutes", "m", " minute", "m")
+	return shorten.Replace(notation.FormatPeriod(d))
 }
 
 // scalar quotes a name unless YAML would read it as itself. Go's escapes are YAML's too.
 func scalar(name string) string {
-	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-	switch strings.ToLower(name) {
-	case "", "null", "true", "false":
-	default:
-		if strings.Contains(letters, name[:1]) && strings.Trim(name, letters+"0123456789_-") == "" {
-			return name
-		}
+	isKeyword := slices.Contains([]string{"null", "true", "false"}, strings.ToLower(name))
+	if plainName.MatchString(name) && !isKeyword {
+		return name
 	}
 	return strconv.Quote(name)
 }
+
+var plainName = regexp.MustCompile(`^[a-zA-Z][\w-]*$`)
