@@ -22,8 +22,8 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	collector := metrics.New(engine, metrics.WithMemory(store))
-	prometheus.NewRegistry().MustRegister(collector) // or prometheus.MustRegister
+	registry := prometheus.NewRegistry() // or the default one, with prometheus.MustRegister
+	registry.MustRegister(metrics.New(engine, metrics.WithMemory(store)))
 
 	for range 3 {
 		req := engine.NewRequest(rules.ViaAPI)
@@ -32,6 +32,14 @@ func Example() {
 		}
 		req.Release()
 	}
-	fmt.Printf("%+v\n", collector.Totals().Requests)
-	// Output: {Allowed:2 Limited:1 Never:0 Unavailable:0}
+	families, err := registry.Gather()
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, family := range families {
+		if family.GetName() == "mete_decision_duration_seconds" {
+			fmt.Println(family.GetMetric()[0].GetHistogram().GetSampleCount(), "decisions")
+		}
+	}
+	// Output: 3 decisions
 }

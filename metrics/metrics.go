@@ -6,121 +6,36 @@
 package metrics
 
 import (
-	"context"
-	"slices"
-	"sync"
-	"sync/atomic"
-	"time"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/observe/histogram"
+	"github.com/mete/mete/internal/observe/tally"
 	"github.com/mete/mete/rules"
 )
 
-// doors ends with the name for any door of the user's own.
-var doors = [...]rules.Via{rules.ViaAPI, rules.ViaHTTP, rules.ViaGRPC, rules.ViaEnvoy, rules.ViaForwardAuth, "other"}
-
-// Shares of a budget are counted in millionths.
-const whole = 1_000_000
-
-var shares = []int64{100_000, 250_000, 500_000, 750_000, 900_000, 990_000}
-
 // A Collector is a Prometheus collector of one engine's metrics. A rule's series
 // begin at zero when it is loaded, outlast changes to the rules, and end with it.
-type Collector struct {
-	engine *rules.Engine
-	memory *mete.Memory
-
-	took   *histogram.Histogram
-	byName atomic.Pointer[map[string]*ruleCounts]
-	mu     sync.Mutex // held to replace byName
-
-	requests [len(doors)]outcomeCounts
-	degraded atomic.Uint64
-}
-
-type outcomeCounts [mete.Never + 1]atomic.Uint64
-
-type ruleCounts struct {
-	used                     *histogram.Histogram
-	outcomes                 outcomeCounts
-	overruled, shadowRefused atomic.Uint64
-}
+type Collector tally.Collector
 
 // An Option configures a [Collector].
 type Option func(*Collector)
 
 // WithMemory adds the bytes that memory holds, and the budget that it was given.
 func WithMemory(memory *mete.Memory) Option {
-	return func(c *Collector) { c.memory = memory }
+	return func(c *Collector) { (*tally.Collector)(c).Report(memory) }
 }
 
 // New counts the engine's decisions from now on.
 func New(engine *rules.Engine, opts ...Option) *Collector {
-	c := &Collector{engine: engine, took: histogram.New(histogram.Latencies, float64(time.Second))}
+	c := (*Collector)(tally.New(engine))
 	for _, opt := range opts {
 		opt(c)
 	}
-	c.byName.Store(new(map[string]*ruleCounts))
-	c.follow()
-	engine.Observe(c.observe)
 	return c
 }
 
-// follow brings byName up to the rules in force, and returns both.
-func (c *Collector) follow() ([]rules.Stats, map[string]*ruleCounts) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	inForce, old := c.engine.Stats(), *c.byName.Load()
-	byName := make(map[string]*ruleCounts, len(inForce))
-	for _, s := range inForce {
-		if byName[s.Rule] = old[s.Rule]; old[s.Rule] == nil {
-			byName[s.Rule] = &ruleCounts{used: histogram.New(shares, whole)}
-		}
-	}
-	c.byName.Store(&byName)
-	return inForce, byName
-}
+// Describe implements [prometheus.Collector].
+func (c *Collector) Describe(ch chan<- *prometheus.Desc) { prometheus.DescribeByCollect(c, ch) }
 
-func (c *Collector) observe(_ context.Context, res *rules.Result) {
-	if res.Peek {
-		return
-	}
-	door := slices.Index(doors[:], res.Via)
-	if door < 0 {
-		door = len(doors) - 1
-	}
-	c.requests[door][res.Outcome].Add(1)
-	c.took.Add(int64(res.Took))
-	if res.Degraded {
-		c.degraded.Add(1)
-	}
-	for i := range res.Limits {
-		a := &res.Limits[i]
-		counts := (*c.byName.Load())[a.Rule]
-		if counts == nil {
-			_, byName := c.follow()
-			if counts = byName[a.Rule]; counts == nil { // the rule has just gone
-				continue
-			}
-		}
-		counts.add(a, res.Outcome)
-	}
-}
-
-func (r *ruleCounts) add(a *rules.Applied, request mete.Outcome) {
-	d := &a.Decision
-	switch {
-	case d.Outcome == mete.Allowed && request != mete.Allowed:
-		r.overruled.Add(1)
-	case d.Outcome == mete.Unavailable && a.Shadow: // no verdict, and the engine counts it as undecided
-	case d.Outcome != mete.Allowed && a.Shadow:
-		r.shadowRefused.Add(1)
-	default:
-		r.outcomes[d.Outcome].Add(1)
-	}
-	if a.Counted && !d.Degraded { // a node's share is not the budget
-		free := float64(d.Remaining) / float64(max(a.Limit.Capacity(), 1))
-		r.used.Add(whole - int64(min(free, 1)*whole+0.5))
-	}
-}
+// Collect implements [prometheus.Collector].
+func (c *Collector) Collect(ch chan<- prometheus.Metric) { (*tally.Collector)(c).Collect(ch) }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/mete/mete"
 	core "github.com/mete/mete/internal/engine"
+	"github.com/mete/mete/internal/observe/tally"
 	"github.com/mete/mete/metrics"
 	"github.com/mete/mete/rules"
 )
@@ -66,6 +67,8 @@ func (r rig) load(list ...rules.Rule) {
 	}
 }
 
+func (r rig) totals() tally.Totals { return (*tally.Collector)(r.Collector).Totals() }
+
 func (r rig) scrape() string {
 	registry := prometheus.NewPedanticRegistry()
 	registry.MustRegister(r.Collector)
@@ -95,15 +98,15 @@ func TestEachVerdictIsCountedOnce(t *testing.T) {
 		r.take("ann", func(req *rules.Request) { req.Peek = true })
 	}
 	r.take("bob", func(req *rules.Request) { req.Cost = 3 })
-	want := metrics.Totals{
-		Requests: metrics.Outcomes{Allowed: 2, Limited: 1, Never: 1},
-		Rules: []metrics.RuleTotals{
+	want := tally.Totals{
+		Requests: tally.Outcomes{Allowed: 2, Limited: 1, Never: 1},
+		Rules: []tally.RuleTotals{
 			{Rule: "tight", Allowed: 2, Limited: 1, Never: 1},
 			{Rule: "loose", Allowed: 2, Overruled: 2},
 			{Rule: "trial", Allowed: 1, ShadowRefused: 3},
 		},
 	}
-	if got := r.Totals(); !reflect.DeepEqual(got, want) || got.Requests.Refused() != 2 {
+	if got := r.totals(); !reflect.DeepEqual(got, want) || got.Requests.Refused() != 2 {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 	r.expect(`mete_requests_total{outcome="allowed",via="api"} 2`, `mete_requests_total{outcome="allowed",via="envoy"} 0`,
@@ -121,7 +124,7 @@ func TestAShadowWithNoRoomRefusesNothing(t *testing.T) {
 	for i := range 30_000 {
 		r.take(strconv.Itoa(i))
 	}
-	got, undecided := r.Totals().Rules[0], r.engine.Stats()[0].Undecided
+	got, undecided := r.totals().Rules[0], r.engine.Stats()[0].Undecided
 	if undecided == 0 || got.Allowed+undecided != 30_000 || got.ShadowRefused+got.Refused() != 0 {
 		t.Errorf("got %+v, and %d undecided", got, undecided)
 	}
@@ -163,10 +166,10 @@ func TestNoCountIsLostToReloads(t *testing.T) {
 	for i := range 200 {
 		r.load(perUser(strconv.Itoa(i), 1e6), stays)
 		r.load(stays, perUser(strconv.Itoa(i), 1e6))
-		r.Totals()
+		r.totals()
 	}
 	callers.Wait()
-	if got := r.Totals().Rules; len(got) != 2 || got[0].Allowed != 8000 {
+	if got := r.totals().Rules; len(got) != 2 || got[0].Allowed != 8000 {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -192,8 +195,8 @@ func TestNoRequestAddsASeries(t *testing.T) {
 	}
 	// The keys outgrew the memory, which the alerts must be able to see.
 	used := regexp.MustCompile(`\nmete_memory_bytes (\S+)`).FindStringSubmatch(r.scrape())[1]
-	if r.Totals().Requests.Unavailable == 0 || must(strconv.ParseFloat(used, 64)) < 0.8*(1<<20) {
-		t.Errorf("with %s bytes used: %+v", used, r.Totals())
+	if r.totals().Requests.Unavailable == 0 || must(strconv.ParseFloat(used, 64)) < 0.8*(1<<20) {
+		t.Errorf("with %s bytes used: %+v", used, r.totals())
 	}
 }
 

@@ -13,9 +13,9 @@ import (
 	"github.com/mete/mete/rules"
 )
 
-// MaxSize is the largest rule file, in bytes. It may hold a million fields, list
+// maxSize is the largest rule file, in bytes. It may hold a million fields, list
 // items and brackets, and aliases may add as much again.
-const MaxSize = 16 << 20
+const maxSize = 16 << 20
 
 // A File is a valid rule set that remembers where it came from.
 type File struct {
@@ -33,7 +33,7 @@ func Read(path string) (*File, error) {
 		return nil, err
 	}
 	defer r.Close()
-	text, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
+	text, err := io.ReadAll(io.LimitReader(r, maxSize+1))
 	if err != nil {
 		return nil, err
 	}

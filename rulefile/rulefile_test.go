@@ -243,7 +243,7 @@ func TestAliasBombsAreRefusedUnexpanded(t *testing.T) {
 
 func TestOversizedFileIsRefusedUnread(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "rules.yaml")
-	if err := errors.Join(os.WriteFile(path, nil, 0o600), os.Truncate(path, 64*rulefile.MaxSize)); err != nil {
+	if err := errors.Join(os.WriteFile(path, nil, 0o600), os.Truncate(path, 1<<30)); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := rulefile.Read(path); err == nil || !strings.Contains(err.Error(), "over 16 MiB") {

@@ -157,7 +157,7 @@ func (w *Watcher) read(info fs.FileInfo) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return io.ReadAll(io.NewSectionReader(file, 0, MaxSize+1)) // /dev/stdin may share its offset
+	return io.ReadAll(io.NewSectionReader(file, 0, maxSize+1)) // /dev/stdin may share its offset
 }
 
 func sameFile(a, b fs.FileInfo) bool {

@@ -25,8 +25,8 @@ const maxMarks = 1_000_000
 // cannot be stopped partway through a tree.
 func checkSize(data []byte) error {
 	const fix = "give limits per customer with from, in place of overrides"
-	if len(data) > MaxSize {
-		return &Error{Line: 1, Err: fmt.Errorf("the file is over %d MiB; %s", MaxSize>>20, fix)}
+	if len(data) > maxSize {
+		return &Error{Line: 1, Err: fmt.Errorf("the file is over %d MiB; %s", maxSize>>20, fix)}
 	}
 	marks := 0
 	for i, c := range data {
@@ -93,7 +93,7 @@ func (a *aliases) resolve(n *yaml.Node) (size int, err error) {
 	if strings.HasPrefix(n.Tag, "!") && !strings.HasPrefix(n.Tag, "!!") { // it would vanish from the value
 		return 0, errorAt(n, "YAML reads a leading ! as a tag, and rules have no negation; quote the value if the ! is part of it")
 	}
-	size = len(n.Value) + MaxSize/maxMarks // so that aliases add no more values than a file can have
+	size = len(n.Value) + maxSize/maxMarks // so that aliases add no more values than a file can have
 	for i, child := range n.Content {
 		if child.Kind != yaml.AliasNode {
 			childSize, err := a.resolve(child)
@@ -108,8 +108,8 @@ func (a *aliases) resolve(n *yaml.Node) (size int, err error) {
 			return 0, errorAt(child, "alias %s is inside the value that it names; write the value out", secret{})
 		}
 		size += childSize
-		if a.added += childSize; a.added > MaxSize {
-			return 0, errorAt(child, "aliases expand to more than %d MiB or a million values; use fewer of them", MaxSize>>20)
+		if a.added += childSize; a.added > maxSize {
+			return 0, errorAt(child, "aliases expand to more than %d MiB or a million values; use fewer of them", maxSize>>20)
 		}
 		n.Content[i] = child.Alias
 	}

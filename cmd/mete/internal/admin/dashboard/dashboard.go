@@ -11,6 +11,7 @@ import (
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/cmd/mete/internal/jsonout"
+	"github.com/mete/mete/internal/observe/tally"
 	"github.com/mete/mete/metrics"
 	"github.com/mete/mete/redisstore"
 	"github.com/mete/mete/rulefile"
@@ -33,6 +34,8 @@ type Node struct {
 	Redis   *redisstore.Store // nil without Redis
 }
 
+func (n Node) totals() tally.Totals { return (*tally.Collector)(n.Metrics).Totals() }
+
 // A Dashboard shows one node. Its charts move while [Dashboard.Record] runs.
 type Dashboard struct {
 	node    Node
@@ -42,7 +45,7 @@ type Dashboard struct {
 // New returns the node's dashboard.
 func New(node Node) *Dashboard {
 	d := &Dashboard{node: node}
-	d.history.start(node.Metrics.Totals(), time.Now())
+	d.history.start(node.totals(), time.Now())
 	return d
 }
 

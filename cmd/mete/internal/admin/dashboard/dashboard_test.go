@@ -69,7 +69,7 @@ func (f *fixture) take(n int, name, value string) (allowed int) {
 	return allowed
 }
 
-func (f *fixture) step() { f.history.add(f.node.Metrics.Totals(), f.history.at.Add(step)) }
+func (f *fixture) step() { f.history.add(f.node.totals(), f.history.at.Add(step)) }
 
 func (f *fixture) failReload(text string) {
 	status := *f.status.Load()
@@ -148,7 +148,7 @@ func TestHistoryFollowsReloads(t *testing.T) {
 func TestATrialExplainsAndCountsNothing(t *testing.T) {
 	f := newFixture(t, plain, nil)
 	f.take(3, "tenant", "a")
-	totals, stats := f.node.Metrics.Totals(), f.node.Engine.Stats()
+	totals, stats := f.node.totals(), f.node.Engine.Stats()
 	for cost, want := range map[string]string{"": "allowed", "2": "limited", "1,000": "never"} {
 		v := read[verdict](f, "try", `{"via": "api", "cost": "`+cost+`", "attributes": {"tenant": "a"}}`)
 		api := v.Limits[slices.IndexFunc(v.Limits, func(l ruleVerdict) bool { return l.Rule == "api" })]
@@ -159,7 +159,7 @@ func TestATrialExplainsAndCountsNothing(t *testing.T) {
 			t.Errorf("unused: %v", v.Unused)
 		}
 	}
-	if !reflect.DeepEqual(totals, f.node.Metrics.Totals()) || !slices.Equal(stats, f.node.Engine.Stats()) {
+	if !reflect.DeepEqual(totals, f.node.totals()) || !slices.Equal(stats, f.node.Engine.Stats()) {
 		t.Errorf("trials were counted: %v, then %v", stats, f.node.Engine.Stats())
 	}
 	if n := f.take(2, "tenant", "a"); n != 1 {

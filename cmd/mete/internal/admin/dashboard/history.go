@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mete/mete/metrics"
+	"github.com/mete/mete/internal/observe/tally"
 )
 
 const (
@@ -24,7 +24,7 @@ func (d *Dashboard) Record(ctx context.Context) {
 	for {
 		select {
 		case <-ticker.C:
-			d.history.add(d.node.Metrics.Totals(), time.Now())
+			d.history.add(d.node.totals(), time.Now())
 		case <-ctx.Done():
 			return
 		}
@@ -51,14 +51,14 @@ type history struct {
 	failing  int // points until the last failure is no longer recent
 }
 
-func countsOf(r metrics.RuleTotals) counts { return counts{r.Allowed, r.Refused(), r.ShadowRefused} }
+func countsOf(r tally.RuleTotals) counts { return counts{r.Allowed, r.Refused(), r.ShadowRefused} }
 
-func (h *history) start(totals metrics.Totals, now time.Time) {
+func (h *history) start(totals tally.Totals, now time.Time) {
 	h.add(totals, now)
 	h.taken = 0 // what came before has no rate
 }
 
-func (h *history) add(totals metrics.Totals, now time.Time) {
+func (h *history) add(totals tally.Totals, now time.Time) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	slot, seconds := h.taken%points, max(now.Sub(h.at), time.Millisecond).Seconds()

@@ -1,4 +1,4 @@
-package metrics
+package tally
 
 import "github.com/mete/mete"
 
@@ -31,7 +31,7 @@ type RuleTotals struct {
 	ShadowRefused uint64
 }
 
-// Totals reads the counts, for a display of your own.
+// Totals reads the counts.
 func (c *Collector) Totals() Totals {
 	t := Totals{Degraded: c.degraded.Load()}
 	for i := range c.requests {
@@ -41,7 +41,11 @@ func (c *Collector) Totals() Totals {
 	t.Rules = make([]RuleTotals, len(inForce))
 	for i, s := range inForce {
 		counts := byName[s.Rule]
-		t.Rules[i] = RuleTotals{Rule: s.Rule, Overruled: counts.overruled.Load(), ShadowRefused: counts.shadowRefused.Load()}
+		t.Rules[i] = RuleTotals{
+			Rule:          s.Rule,
+			Overruled:     counts.overruled.Load(),
+			ShadowRefused: counts.shadowRefused.Load(),
+		}
 		t.Rules[i].add(&counts.outcomes)
 	}
 	return t

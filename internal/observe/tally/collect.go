@@ -1,4 +1,4 @@
-package metrics
+package tally
 
 import (
 	"github.com/prometheus/client_golang/prometheus"
@@ -12,12 +12,17 @@ var (
 	degraded = series.New("mete_degraded_requests_total", "Requests that a failure policy had a part in deciding.")
 	took     = series.New("mete_decision_duration_seconds", "Time taken to decide a request.")
 
-	decisions = series.New("mete_rule_decisions_total", "Each rule's verdicts. Overruled means that it had room, but the request was refused.", "rule", "outcome")
-	shadowed  = series.New("mete_rule_shadow_refusals_total", "Requests that a rule in shadow found over its limit.", "rule")
-	skipped   = series.New("mete_rule_skipped_total", "Requests that a rule matched, but that lacked an attribute of its key.", "rule")
-	undecided = series.New("mete_rule_undecided_total", "Requests that a rule counted nowhere, because the store failed or was full.", "rule")
-	local     = series.New("mete_rule_local_total", "Requests that a rule decided by this node's share while the store failed.", "rule")
-	used      = series.New("mete_rule_budget_used_ratio", "The share of its key's budget that was in use after each request.", "rule")
+	decisions = series.New("mete_rule_decisions_total",
+		"Each rule's verdicts. Overruled means that it had room, but the request was refused.", "rule", "outcome")
+	shadowed = series.New("mete_rule_shadow_refusals_total", "Requests that a rule in shadow found over its limit.", "rule")
+	skipped  = series.New("mete_rule_skipped_total",
+		"Requests that a rule matched, but that lacked an attribute of its key.", "rule")
+	undecided = series.New("mete_rule_undecided_total",
+		"Requests that a rule counted nowhere, because the store failed or was full.", "rule")
+	local = series.New("mete_rule_local_total",
+		"Requests that a rule decided by this node's share while the store failed.", "rule")
+	used = series.New("mete_rule_budget_used_ratio",
+		"The share of its key's budget that was in use after each request.", "rule")
 
 	memoryBytes = series.New("mete_memory_bytes", "Memory that holds the usage kept in this process.")
 	memoryMax   = series.New("mete_memory_max_bytes", "The budget for mete_memory_bytes.")
@@ -25,10 +30,7 @@ var (
 
 var outcomes = [...]mete.Outcome{mete.Allowed, mete.Limited, mete.Never, mete.Unavailable}
 
-// Describe implements [prometheus.Collector].
-func (c *Collector) Describe(ch chan<- *prometheus.Desc) { prometheus.DescribeByCollect(c, ch) }
-
-// Collect implements [prometheus.Collector].
+// Collect sends the counts to Prometheus.
 func (c *Collector) Collect(ch chan<- prometheus.Metric) {
 	for i, via := range doors {
 		for _, o := range outcomes {
@@ -40,7 +42,8 @@ func (c *Collector) Collect(ch chan<- prometheus.Metric) {
 
 	inForce, byName := c.follow()
 	for _, s := range inForce {
-		rule, counts := s.Rule, byName[s.Rule]
+		rule := s.Rule
+		counts := byName[rule]
 		for _, o := range outcomes {
 			ch <- decisions.Counter(counts.outcomes[o].Load(), rule, o.String())
 		}
