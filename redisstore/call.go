@@ -19,7 +19,7 @@ type call struct {
 	decisions  []mete.Decision
 	err        error
 
-	claimed atomic.Bool // by the sender, or by a caller who gave up first
+	claimed atomic.Bool // see claim
 	done    chan struct{}
 	timer   *time.Timer
 }
@@ -49,38 +49,58 @@ func (s *remote) do(ctx context.Context, c *call, decisions []mete.Decision) err
 		return errClosed
 	}
 	lane := s.lanes.of(tagOf(c.operations[0].key))
-	if lane.sendAlone(ctx, c) {
+	sent := lane.sendAlone(ctx, c)
+	if sent {
 		return c.finish(decisions)
 	}
-	if !lane.queue.push(c) {
+	queued := lane.queue.push(c)
+	if !queued {
 		return errBusy
 	}
-	if c.timer == nil {
-		c.timer = time.NewTimer(s.timeout)
-	} else {
-		c.timer.Reset(s.timeout)
+	if err := c.await(ctx, s.timeout); err != nil {
+		return c.abandon(err)
 	}
-	var err error
-	select {
-	case <-c.done:
-		c.timer.Stop()
-		return c.finish(decisions)
-	case <-c.timer.C:
-		err = errTimeout
-	case <-ctx.Done():
-		c.timer.Stop()
-		err = ctx.Err()
-	}
-	if !c.claimed.Swap(true) {
-		return notRun{err}
-	}
-	return err
+	return c.finish(decisions)
 }
 
+// await returns nil once a sender has answered the call.
+func (c *call) await(ctx context.Context, timeout time.Duration) error {
+	if c.timer == nil {
+		c.timer = time.NewTimer(timeout)
+	} else {
+		c.timer.Reset(timeout)
+	}
+	defer c.timer.Stop()
+	select {
+	case <-c.done:
+		return nil
+	case <-c.timer.C:
+		return errTimeout
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// claim reports whether the caller is the first to want the call: a sender, to
+// send it, or its own caller, to withdraw it.
+func (c *call) claim() bool { return c.claimed.CompareAndSwap(false, true) }
+
+// abandon gives up on the call. It stays out of the pool, as a sender may have it.
+func (c *call) abandon(cause error) error {
+	withdrawn := c.claim()
+	if withdrawn {
+		return notRun{cause}
+	}
+	return cause
+}
+
+// finish hands over the call's results, and puts it back in the pool.
 func (c *call) finish(decisions []mete.Decision) error {
 	copy(decisions, c.decisions)
 	err := c.err
-	c.operations, c.decisions, c.err = c.operations[:0], c.decisions[:0], nil
+	c.operations = c.operations[:0]
+	c.decisions = c.decisions[:0]
+	c.err = nil
 	c.claimed.Store(false)
 	calls.Put(c)
 	return err

@@ -28,10 +28,13 @@ type lanes struct {
 	learned  time.Time
 }
 
+// of returns the lane for a hash tag.
 func (l *lanes) of(tag int) *lane { return l.all[l.byTag[tag].Load()] }
 
+// number returns that of the key's lane.
 func (l *lanes) number(key mete.Key) int { return int(l.byTag[tagOf(key)].Load()) }
 
+// open makes a lane, and starts its senders.
 func (l *lanes) open(number int) {
 	lane := &lane{queue: queue{wake: make(chan struct{}, sendersPerLane)}, spare: l.store.newSender()}
 	l.all[number] = lane
@@ -45,26 +48,34 @@ type lane struct {
 	queue queue
 	// quiet is set while calls come one at a time, and are answered.
 	quiet atomic.Bool
-	spare *sender
+
+	borrowing sync.Mutex // held by the caller who uses spare
+	spare     *sender
 }
 
 // sendAlone lets a lone caller send for itself, which spares waking a sender
 // and being woken. It reports false if the call must queue. Only a plain client
 // that Open made is known to keep to a deadline; a cancellation waits for that.
 func (l *lane) sendAlone(ctx context.Context, c *call) bool {
-	w := l.spare
-	if !w.store.punctual || !l.quiet.Load() || !w.TryLock() {
+	spare := l.spare
+	if !spare.store.punctual || !l.quiet.Load() {
 		return false
 	}
-	defer w.Unlock()
-	deadline := time.Now().Add(w.store.timeout)
-	if sooner, ok := ctx.Deadline(); ok && sooner.Before(deadline) {
-		deadline = sooner
+	borrowed := l.borrowing.TryLock()
+	if !borrowed {
+		return false
+	}
+	defer l.borrowing.Unlock()
+
+	deadline := time.Now().Add(spare.store.timeout)
+	if callers, ok := ctx.Deadline(); ok && callers.Before(deadline) {
+		deadline = callers
 	}
 	ctx, cancel := context.WithDeadline(context.Background(), deadline)
 	defer cancel()
-	w.batch = append(w.batch[:0], c)
-	if w.run(ctx); c.err != nil {
+	spare.batch = append(spare.batch[:0], c)
+	spare.send(ctx)
+	if c.err != nil {
 		l.quiet.Store(false)
 	}
 	return true
@@ -85,7 +96,7 @@ func (l *lanes) learn(ctx context.Context) {
 	for tag := range tags {
 		shard, err := l.cluster.MasterForKey(ctx, string(appendTag(nil, tag)))
 		if err != nil {
-			return
+			return // the lanes stay as they are, and the next batch tries again
 		}
 		lane, known := shards[shard]
 		if !known {

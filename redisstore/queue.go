@@ -16,20 +16,25 @@ const (
 
 // queue holds a lane's calls until a sender takes them.
 type queue struct {
-	mu      sync.Mutex
-	waiting []*call
-	flying  int  // calls that have been taken, and not answered
-	idle    int  // senders that wait on wake
-	cut     bool // the last batch left calls behind
-	wake    chan struct{}
+	mu         sync.Mutex
+	waiting    []*call
+	inFlight   int  // calls that have been taken, and not answered
+	idle       int  // senders that wait on wake
+	leftBehind bool // the last batch left calls behind
+	wake       chan struct{}
 }
 
 // due reports whether the calls that wait are worth a batch. A round trip costs
 // as much as ten decisions, so a few stragglers behind a large batch wait until
 // they are half as many, or it is over.
-func (q *queue) due() bool { return q.cut || len(q.waiting) > 0 && 2*len(q.waiting) >= q.flying }
+func (q *queue) due() bool {
+	if q.leftBehind {
+		return true
+	}
+	return len(q.waiting) > 0 && 2*len(q.waiting) >= q.inFlight
+}
 
-// unlock wakes a sender if there is work for it.
+// unlock also wakes a sender if there is work for it.
 func (q *queue) unlock() {
 	wanted := q.idle > 0 && q.due()
 	if wanted {
@@ -56,14 +61,23 @@ func (q *queue) push(c *call) bool {
 func (q *queue) take(batch []*call) []*call {
 	q.mu.Lock()
 	defer q.unlock()
-	n, most := 0, max(smallBatch, (len(q.waiting)+q.flying+1)/2)
-	for size, due := 0, q.due(); due && n < len(q.waiting) && len(batch) < most && size < batchOperations; n++ {
-		if c := q.waiting[n]; c.claimed.CompareAndSwap(false, true) {
-			batch, size = append(batch, c), size+len(c.operations)
+	seen := 0 // calls that leave the queue, whether taken or given up
+	if q.due() {
+		mostCalls := max(smallBatch, (len(q.waiting)+q.inFlight+1)/2)
+		operations := 0
+		for seen < len(q.waiting) && len(batch) < mostCalls && operations < batchOperations {
+			c := q.waiting[seen]
+			seen++
+			stillWanted := c.claim()
+			if stillWanted {
+				batch = append(batch, c)
+				operations += len(c.operations)
+			}
 		}
 	}
-	q.waiting, q.flying = slices.Delete(q.waiting, 0, n), q.flying+len(batch)
-	q.cut = n > 0 && len(q.waiting) > 0
+	q.waiting = slices.Delete(q.waiting, 0, seen)
+	q.inFlight += len(batch)
+	q.leftBehind = seen > 0 && len(q.waiting) > 0
 	if len(batch) == 0 {
 		q.idle++
 	}
@@ -74,6 +88,6 @@ func (q *queue) take(batch []*call) []*call {
 func (q *queue) landed(calls int) int {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.flying -= calls
+	q.inFlight -= calls
 	return len(q.waiting)
 }

@@ -22,25 +22,64 @@ var (
 	digest = redis.NewScript(source).Hash()
 )
 
-// constants are written into the script as literals, since a local that a
-// function refers to costs an allocation on every run.
-var constants = map[string]any{
-	"TOKEN_BUCKET": algo.TokenBucket, "LEAKY_BUCKET": algo.LeakyBucket, "FIXED_WINDOW": algo.FixedWindow,
-	"SLIDING_COUNTER": algo.SlidingCounter, "SLIDING_LOG": algo.SlidingLog, "SLIDING_WINDOW": algo.SlidingWindow,
-	"CONCURRENCY": algo.Concurrency, "RECORD": algo.Concurrency + 1,
-	"FOLLOWS": opFollows, "HAS_RECORDS": opHasRecords, "STARTS_BAN": flagStartsBan, "FORGET": flagForget, "BANNED": answerBanned, "EXTRA": answerExtra, "CLOCKS_DIFFER": answerClocksDiffer,
-	"ALLOWED": algo.Allowed, "UNAVAILABLE": uint8(mete.Unavailable), "LIMITED": algo.Limited, "NEVER": algo.Never,
-	"MAX_USED": int64(algo.MaxUsed), "MAX_WAIT": int64(algo.MaxWait), "QUEUED": algo.Queued,
-	"JUDGE": opJudge, "TAKE": opTake, "AMEND": opAmend, "RESET": opReset, "HAS_OPTIONS": opHasOptions, "MORE": opMore,
-	"ANSWER": "'<Bddddd'",
+// constants returns the names that are written into the script as literals, since
+// a local that a function refers to costs an allocation on every run.
+func constants() map[string]any {
+	names := map[string]any{
+		// The input; see wire.go.
+		"NO_TIME":     noTime,
+		"JUDGE":       opJudge,
+		"TAKE":        opTake,
+		"AMEND":       opAmend,
+		"RESET":       opReset,
+		"FOLLOWS":     opFollows,
+		"HAS_RECORDS": opHasRecords,
+		"HAS_OPTIONS": opHasOptions,
+		"MORE":        opMore,
+		"STARTS_BAN":  flagStartsBan,
+		"FORGET":      flagForget,
+		"QUEUED":      algo.Queued,
+		"KEEP_COST":   keepCost,
 
-	// A state is a checksum, its TTL's grain and six whole numbers: the most that
-	// Redis keeps in 64 bytes. One that has a sorted set has a seventh.
-	"STATE": "'<BBI7I7I7I7I7I7'", "STATE_BYTES": 44, "LONG_STATE": "'<BBI7I7I7I7I7I7I7'", "LONG_STATE_BYTES": 51,
-	"TTL_STEP": (time.Second / 4).Microseconds(),
-	// A step of Redis's clock up to this far back is waited out.
-	"SMALL_STEP": time.Second.Microseconds(),
+		// The reply.
+		"ALLOWED":       algo.Allowed,
+		"LIMITED":       algo.Limited,
+		"NEVER":         algo.Never,
+		"UNAVAILABLE":   uint8(mete.Unavailable),
+		"CLOCKS_DIFFER": answerClocksDiffer,
+		"EXTRA":         answerExtra,
+		"BANNED":        answerBanned,
+
+		// A state is a checksum, its TTL's grain and six whole numbers: the most that
+		// Redis keeps in 64 bytes. One that has a sorted set has a seventh.
+		"STATE":            "'<BBI7I7I7I7I7I7'",
+		"STATE_BYTES":      44,
+		"LONG_STATE":       "'<BBI7I7I7I7I7I7I7'",
+		"LONG_STATE_BYTES": 51,
+		"CHECKSUM_MODULUS": 251,
+
+		"TTL_STEP":  (time.Second / 4).Microseconds(),
+		"MAX_GRAIN": 39,
+		"KEEP_TTL":  "'keep'",
+		"DELETE":    "'delete'",
+
+		"MAX_USED":     int64(algo.MaxUsed),
+		"MAX_WAIT":     int64(algo.MaxWait),
+		"SMALL_STEP":   time.Second.Microseconds(), // a step of Redis's clock up to this far back is waited out
+		"WRAP":         int64(1) << 52,             // of a log's running totals
+		"MOST_TRIMMED": 16,                         // aged entries that one charge removes from a log
+		"MOST_SWEPT":   "'1000'",                   // times of lapsed slots that one operation reads
+	}
+	for _, kind := range algo.Kinds() { // as in TOKEN_BUCKET
+		names[strings.ToUpper(strings.ReplaceAll(kind.Name(), "-", "_"))] = kind
+	}
+	return names
 }
+
+var (
+	includeLine  = regexp.MustCompile(`--include [\w/]+`)
+	constantName = regexp.MustCompile(`\b[A-Z_]{4,}\b`)
+)
 
 // expand returns a Lua file with the files that it includes.
 func expand(name string) string {
@@ -48,17 +87,20 @@ func expand(name string) string {
 	if err != nil {
 		panic(err) // the files are part of the binary
 	}
-	return regexp.MustCompile(`--include \w+`).ReplaceAllStringFunc(string(text), func(line string) string {
+	return includeLine.ReplaceAllStringFunc(string(text), func(line string) string {
 		return expand(strings.TrimPrefix(line, "--include "))
 	})
 }
 
+// assemble returns the whole script. A name that is not a constant, such as KEYS, stays.
 func assemble() string {
-	return regexp.MustCompile(`\b[A-Z_]{4,}\b`).ReplaceAllStringFunc(expand("batch"), func(name string) string {
-		if value, ok := constants[name]; ok {
-			return fmt.Sprint(value)
+	values := constants()
+	return constantName.ReplaceAllStringFunc(expand("batch"), func(name string) string {
+		value, isConstant := values[name]
+		if !isConstant {
+			return name
 		}
-		return name
+		return fmt.Sprint(value)
 	})
 }
 

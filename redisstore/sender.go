@@ -3,19 +3,14 @@ package redisstore
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"net"
 	"runtime"
 	"slices"
-	"strings"
-	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/fleet/failover"
 )
 
 const (
@@ -24,12 +19,13 @@ const (
 	sendersPerLane = 2
 	// A full batch keeps Redis for about a third of a millisecond.
 	batchOperations = 128
+	// A lane is quiet once this many batches in a row have been one call, answered.
+	quietAfter = 3
 )
 
 // sender sends whatever has been queued since its last batch. There is no
 // timer, so a lone caller waits for nobody.
 type sender struct {
-	sync.Mutex // held by a caller who borrows it
 	encoder
 	batch []*call
 }
@@ -38,14 +34,21 @@ func (s *remote) newSender() *sender {
 	return &sender{store: s, numbers: map[mete.Key]int{}}
 }
 
+// serve sends the lane's batches until the store is closed.
 func (w *sender) serve(l *lane) {
-	for lone := 0; w.gather(&l.queue); {
+	loneBatches := 0
+	for w.gather(&l.queue) {
 		ctx, cancel := context.WithTimeout(w.store.closed, w.store.timeout)
-		w.run(ctx)
-		if lone++; l.queue.landed(len(w.batch)) > 0 || len(w.batch) > 1 || w.batch[0].err != nil {
-			lone = 0
+		w.send(ctx)
+
+		waiting := l.queue.landed(len(w.batch))
+		if waiting == 0 && len(w.batch) == 1 && w.batch[0].err == nil {
+			loneBatches++
+		} else {
+			loneBatches = 0
 		}
-		l.quiet.Store(lone > 2)
+		l.quiet.Store(loneBatches >= quietAfter)
+
 		w.store.lanes.learn(ctx) // first, so that these callers' next calls find their lanes
 		for _, c := range w.batch {
 			c.done <- struct{}{}
@@ -56,11 +59,13 @@ func (w *sender) serve(l *lane) {
 
 // gather waits for the next batch. It reports false once the store is closed.
 func (w *sender) gather(q *queue) bool {
-	for crowded := len(w.batch) > 1; ; {
+	crowded := len(w.batch) > 1
+	for {
 		if crowded { // the callers just answered are about to ask again
 			runtime.Gosched()
 		}
-		if w.batch = q.take(w.batch[:0]); len(w.batch) > 0 {
+		w.batch = q.take(w.batch[:0])
+		if len(w.batch) > 0 {
 			return true
 		}
 		select {
@@ -77,39 +82,23 @@ type script struct {
 	cmd   once
 }
 
-func (w *sender) run(ctx context.Context) {
-	tag := func(c *call) int { return w.store.group(c.operations[0].key) }
-	if w.store.lanes.cluster != nil {
-		slices.SortStableFunc(w.batch, func(a, b *call) int { return cmp.Compare(tag(a), tag(b)) })
-	}
-	var scripts []script
-	for from, to := 0, 1; from < len(w.batch); to++ {
-		if to == len(w.batch) || tag(w.batch[to]) != tag(w.batch[from]) {
-			scripts, from = append(scripts, script{w.batch[from:to], command(ctx, w.arguments(w.batch[from:to]))}), to
-		}
-	}
+// send carries out the batch, and leaves decisions or an error in each call.
+func (w *sender) send(ctx context.Context) {
+	scripts := w.divide(ctx)
 	sent := time.Now()
 	w.execute(ctx, scripts)
-
-	// NOSCRIPT means that it did not run, so this alone may be sent again.
-	var again []script
-	for i, s := range scripts {
-		if redis.HasErrorPrefix(s.cmd.Err(), "NOSCRIPT") {
-			scripts[i].cmd = command(ctx, append([]any{"eval", source}, s.cmd.Args()[2:]...))
-			again = append(again, scripts[i])
-		}
-	}
-	w.execute(ctx, again)
+	w.resendUnknown(ctx, scripts)
+	took := time.Since(sent)
 
 	// When a pipeline breaks after a redirection, only one of its scripts shows it.
 	// Those behind keep the redirection as their error, though they were sent again.
-	doubt := slices.ContainsFunc(scripts, script.mayHaveRun)
-	took, failed := time.Since(sent), false
+	inDoubt := slices.ContainsFunc(scripts, script.mayHaveRun)
+	failed := false
 	for _, s := range scripts {
 		reply, err := s.cmd.Bytes()
 		if err == nil {
 			err = decode(s.calls, reply)
-		} else if !doubt {
+		} else if !inDoubt {
 			err = notRun{err}
 		}
 		if err != nil {
@@ -118,6 +107,41 @@ func (w *sender) run(ctx context.Context) {
 		}
 	}
 	w.store.batches.add(w.batch, took, failed)
+}
+
+// divide makes a script of each group of calls that one script can reach.
+func (w *sender) divide(ctx context.Context) []script {
+	group := func(c *call) int { return w.store.group(c.operations[0].key) }
+	if w.store.lanes.cluster != nil {
+		slices.SortStableFunc(w.batch, func(a, b *call) int { return cmp.Compare(group(a), group(b)) })
+	}
+	var scripts []script
+	for rest := w.batch; len(rest) > 0; {
+		size := 1
+		for size < len(rest) && group(rest[size]) == group(rest[0]) {
+			size++
+		}
+		calls := rest[:size]
+		scripts = append(scripts, script{calls: calls, cmd: command(ctx, w.arguments(calls))})
+		rest = rest[size:]
+	}
+	return scripts
+}
+
+// resendUnknown sends the script's source where Redis did not know its digest.
+// Such a call did not run, so it alone may be sent again.
+func (w *sender) resendUnknown(ctx context.Context, scripts []script) {
+	var again []script
+	for i := range scripts {
+		s := &scripts[i]
+		if !redis.HasErrorPrefix(s.cmd.Err(), "NOSCRIPT") {
+			continue
+		}
+		keysAndInput := s.cmd.Args()[2:]
+		s.cmd = command(ctx, append([]any{"eval", source}, keysAndInput...))
+		again = append(again, *s)
+	}
+	w.execute(ctx, again)
 }
 
 func command(ctx context.Context, args []any) once {
@@ -141,6 +165,7 @@ func (w *sender) execute(ctx context.Context, scripts []script) {
 	}
 }
 
+// fail gives the error to each call.
 func (w *sender) fail(ctx context.Context, calls []*call, err error) {
 	if cluster := w.store.lanes.cluster; cluster != nil {
 		cluster.ReloadState(ctx) // a shard may have a new primary
@@ -150,30 +175,4 @@ func (w *sender) fail(ctx context.Context, calls []*call, err error) {
 	for _, c := range calls {
 		c.err = err
 	}
-}
-
-// refusals begin the replies with which Redis turns a script away. Any other may
-// be a proxy's, about a call that it had passed on.
-var refusals = []string{
-	"OOM", "READONLY", "LOADING", "BUSY", "MISCONF", "NOREPLICAS", "MASTERDOWN", "NOSCRIPT",
-	"NOAUTH", "WRONGPASS", "NOPERM", "max number of clients",
-	"CLUSTERDOWN", "TRYAGAIN", "MOVED", "ASK", "CROSSSLOT",
-}
-
-// mayHaveRun reports whether the script failed with an error that leaves open
-// whether it started.
-func (s script) mayHaveRun() bool {
-	err := s.cmd.Err()
-	if err == nil || errors.Is(err, failover.ErrNotRun) || errors.Is(err, redis.ErrPoolTimeout) {
-		return false
-	}
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
-		return false
-	}
-	text := err.Error()
-	if strings.Contains(text, "sentinels specified") { // none named a primary; go-redis has no value for this
-		return false
-	}
-	return strings.Contains(text, "user_script") ||
-		!slices.ContainsFunc(refusals, func(prefix string) bool { return redis.HasErrorPrefix(err, prefix) })
 }

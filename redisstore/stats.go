@@ -38,7 +38,9 @@ func (s *Store) Stats() Stats {
 	b := &s.remote.batches
 	stats := Stats{
 		Nodes: s.failover.Nodes(), BreakerOpen: s.failover.Down(), LocalBytes: s.failover.LocalBytes(),
-		FailedBatches: b.failed.Load(), BatchSize: Histogram(b.size.Snapshot()), BatchSeconds: Histogram(b.took.Snapshot()),
+		FailedBatches: b.failed.Load(),
+		BatchSize:     Histogram(b.size.Snapshot()),
+		BatchSeconds:  Histogram(b.took.Snapshot()),
 	}
 	stats.LeaseRequests, stats.LeaseFailures = s.leases.Stats()
 	return stats

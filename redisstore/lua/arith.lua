@@ -1,26 +1,37 @@
 -- Lua's numbers are doubles, exact up to 2^53. Every stored figure is below
 -- that, but a count times a time is not.
 
--- muldiv returns the quotient and remainder of a * b / d, exactly. A quotient
+-- muldiv returns the quotient and remainder of a * b / divisor, exactly. A quotient
 -- past 2^52, which is more than any usage or wait, comes back as 2^52.
-local function muldiv(a, b, d)
-  local p = a * b
-  if p < 2^52 then
-    local r = p % d
-    return (p - r) / d, r
+local function muldiv(a, b, divisor)
+  local product = a * b
+  if product < 2^52 then
+    local remainder = product % divisor
+    return (product - remainder) / divisor, remainder
   end
-  local q = p / d
-  if q >= 2^52 then return 2^52, 0 end
-  q = q - q % 1 -- off by two at most
+  local quotient = product / divisor
+  if quotient >= 2^52 then return 2^52, 0 end
+  quotient = quotient - quotient % 1 -- off by two at most
 
-  -- lost returns what rounding took from x * y (Dekker, 1971).
-  local function lost(x, y)
-    local xh, yh = x * (2^27 + 1), y * (2^27 + 1)
-    xh, yh = xh - (xh - x), yh - (yh - y)
-    local xl, yl = x - xh, y - yh
-    return ((xh * yh - x * y) + xh * yl + xl * yh) + xl * yl
+  -- roundingError returns what rounding took from x * y. It splits each factor
+  -- into halves whose products are exact (Dekker, 1971).
+  local function roundingError(x, y)
+    local xScaled, yScaled = x * (2^27 + 1), y * (2^27 + 1)
+    local xHigh, yHigh = xScaled - (xScaled - x), yScaled - (yScaled - y)
+    local xLow, yLow = x - xHigh, y - yHigh
+    return ((xHigh * yHigh - x * y) + xHigh * yLow + xLow * yHigh) + xLow * yLow
   end
-  local off = (p - q * d) + (lost(a, b) - lost(q, d))
-  local r = off % d
-  return q + (off - r) / d, r
+  local excess = (product - quotient * divisor) + (roundingError(a, b) - roundingError(quotient, divisor))
+  local remainder = excess % divisor
+  return quotient + (excess - remainder) / divisor, remainder
+end
+
+-- steadyDrainTime is how long whole + part/period units take to drain at count/period.
+local function steadyDrainTime(whole, part, count, period)
+  if whole < 0 then return 0 end
+  local time, remainder = muldiv(whole, period, count)
+  local rest = remainder + part + count - 1 -- so that the division rounds up
+  time = time + (rest - rest % count) / count
+  if time > MAX_WAIT then return MAX_WAIT end
+  return time
 end

@@ -11,20 +11,6 @@ package algo
 
 import "time"
 
-// Kind names an algorithm. The values are part of the stored formats.
-type Kind uint8
-
-// The algorithms.
-const (
-	TokenBucket Kind = iota + 1
-	LeakyBucket
-	FixedWindow
-	SlidingCounter
-	SlidingLog
-	SlidingWindow
-	Concurrency
-)
-
 // Usage and waits saturate here, so that every sum stays below 2^53, where
 // Lua's numbers stop being exact.
 const (
@@ -97,10 +83,10 @@ func Patience(maxDelay time.Duration) int64 {
 }
 
 // IsBucket reports whether usage drains continuously.
-func (l *Limit) IsBucket() bool { return l.Kind <= LeakyBucket }
+func (l *Limit) IsBucket() bool { return l.Kind.IsBucket() }
 
 // HasLog reports whether the state always has a [Log].
-func (l *Limit) HasLog() bool { return l.Kind >= SlidingLog }
+func (l *Limit) HasLog() bool { return l.Kind.HasLog() }
 
 // Advance brings s up to now. The process started at start.
 func (l *Limit) Advance(s *State, now, start int64) {

@@ -1,0 +1,66 @@
+-- apply carries out an action on one key's state, and sets the answer.
+--
+-- An algorithm is a block that reads apply's arguments and what load.lua defines.
+-- It sets room, moreAfter, resetAfter and receipt, and the rest of the answer where
+-- that is not "allowed at once, and nothing changed". It leaves the new state in
+-- expiry and figure1 to figure4.
+--
+-- One with a sorted set is a function instead, since the set may be missing or not
+-- ours, and only a call can catch that. It returns the expiry and five figures. A
+-- charge must not write to the set, but leave that to commit.
+
+local stepLog, stepSlots -- made when the batch first needs them
+
+local function apply(key, action, amount, detail, kind, count, period, capacity, options)
+  local deciding = action == JUDGE or action == TAKE -- or else amending, which is never refused
+  if count == 0 then
+    outcome = deciding and NEVER or ALLOWED
+    --include blank
+    return
+  end
+
+  local setKey = options and options.setKey > 0 and options.setKey
+  if setKey then values[setKey] = false end -- a string under that name is not ours to write back
+  --include load
+
+  outcome, wait, change, commit = ALLOWED, 0, 0, nil
+  if not sound then
+    -- There is no state to judge by.
+  elseif kind == TOKEN_BUCKET or kind == LEAKY_BUCKET then
+    --include algorithms/bucket
+  elseif kind == FIXED_WINDOW then
+    --include algorithms/window
+  elseif kind == SLIDING_COUNTER then
+    --include algorithms/counter
+  elseif kind == SLIDING_LOG or kind == SLIDING_WINDOW then
+    if not stepLog then
+      --include algorithms/log
+    end
+    sound, expiry, figure1, figure2, figure3, figure4, figure5 = pcall(stepLog,
+      action, amount, detail, kind, count, period, options, now, expiry, figure1, figure2, figure3, figure4, figure5)
+  elseif kind == CONCURRENCY then
+    if not stepSlots then
+      --include algorithms/slots
+    end
+    sound, expiry, figure1, figure2, figure3, figure4, figure5 = pcall(stepSlots,
+      action, amount, detail, count, period, options, now, expiry, figure1, figure2, figure3, figure4)
+  else
+    error('no algorithm has the number ' .. kind)
+  end
+
+  if not sound then
+    local longestUse = 2 * period
+    if kind == CONCURRENCY then
+      longestUse = 60e6
+    elseif kind == TOKEN_BUCKET or kind == LEAKY_BUCKET then
+      longestUse = period * (capacity / count)
+    end
+    --include abandon
+    outcome = UNAVAILABLE
+    --include blank
+  elseif change ~= 0 then
+    --include save
+    -- The set lives as long as its state. A write may have made it anew, with no TTL.
+    if setKey and (commit or amount < 0 or not ttlStands) then ttls[setKey] = ttlEnd end
+  end
+end

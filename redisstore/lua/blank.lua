@@ -1,0 +1,2 @@
+-- Empties the answer, for an outcome that has no figures.
+wait, room, moreAfter, resetAfter, change, commit = 0, 0, 0, 0, 0, nil

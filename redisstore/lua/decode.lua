@@ -1,0 +1,39 @@
+-- Reads the operation at position into the variables below. wire.go describes the bytes.
+
+local operationPosition = position
+local action -- JUDGE, TAKE, AMEND, CANCEL or RESET
+local key -- the number of its state
+local amount -- the cost, or the change in it
+local detail -- a charge's patience, or an amendment's receipt
+local kind, count, period, capacity -- the limit
+action, key, amount, detail, kind, count, period, capacity, position = read('<BHddBddd', input, position)
+
+local hasMore -- more charges of the same request follow
+local isShadow -- it follows a request, and does not affect it
+local options -- the rest of the limit, if there is any
+local extra = 0 -- units wanted beyond the cost, for a lease
+local hasRecords, flag, banKey, banSpan, holdKey, holdSpan
+
+-- The action's high bits are marks. Lua has no bit operators, so they come off
+-- from the greatest down.
+if action >= FOLLOWS then
+  hasMore = action >= MORE
+  if hasMore then action = action - MORE end
+
+  if action >= HAS_OPTIONS then
+    action = action - HAS_OPTIONS
+    givenOptions = givenOptions or {setKey = 0, buckets = 0, withheld = 0, age = 0, warmup = 0, ends = '', freed = 0}
+    options = givenOptions
+    extra, options.setKey, options.buckets, options.withheld, options.age, options.warmup, options.ends, position =
+      read('<dHBdddBc0', input, position)
+  end
+
+  hasRecords = action >= HAS_RECORDS
+  if hasRecords then
+    action = action - HAS_RECORDS
+    flag, banKey, banSpan, holdKey, holdSpan, position = read('<BHdHd', input, position)
+  end
+
+  isShadow = action >= FOLLOWS
+  if isShadow then action = action - FOLLOWS end
+end

@@ -1,0 +1,33 @@
+-- Carries out the operation that decode.lua has read, and sets the answer.
+
+if extra > 0 then -- a lease gets at most half of what the cost leaves
+  apply(key, JUDGE, amount, detail, kind, count, period, capacity, options)
+  if action == TAKE and outcome == ALLOWED then
+    extra = math.min(extra, math.floor(math.max(room - amount, 0) / 2))
+  else
+    extra = 0
+  end
+end
+
+if extra > 0 then
+  local delay = wait
+  apply(key, AMEND, amount + extra, 0, kind, count, period, capacity, options)
+  outcome, wait = ALLOWED, delay
+elseif not hasRecords then
+  apply(key, action, amount, detail, kind, count, period, capacity, options)
+elseif action == RESET then
+  values[key], ttls[key] = false, DELETE
+  values[banKey], ttls[banKey] = false, DELETE
+  if options and options.setKey > 0 then ttls[options.setKey] = DELETE end
+  outcome = ALLOWED
+  --include blank
+else
+  if not readRecord then
+    --include record
+  end
+  if action == JUDGE or action == TAKE then
+    --include charge
+  else
+    --include settle
+  end
+end

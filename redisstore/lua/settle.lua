@@ -1,0 +1,64 @@
+-- Settles a hold at the cost in amount or, given a holdSpan, renews it. Sets the answer.
+--
+-- Invariant: no more goes back to a state than the hold put there.
+
+local renewing = holdSpan > 0
+--include blank
+if count == 0 then
+  outcome = ALLOWED
+elseif not readRecord(holdKey, hold, period) then
+  outcome = UNAVAILABLE
+elseif hold.left == 0 or hold.settled and renewing then
+  outcome = NEVER
+elseif hold.settled then -- a repeat, which only learns how the state stands
+  apply(key, AMEND, 0, 0, kind, count, period, capacity, options)
+else
+  local answerIsSet = false
+  local function amend(how, units, ofReceipt)
+    apply(key, how, units, ofReceipt, kind, count, period, capacity, options)
+    if commit then commit() end
+    answerIsSet = true
+  end
+
+  local cost = amount == KEEP_COST and hold.cost or amount
+  local excess = math.min(hold.cost - cost, hold.refundable)
+  hold.settled = not renewing
+  hold.left = math.max(hold.left, holdSpan)
+
+  if kind == CONCURRENCY then -- slots are freed whatever the cost, and a renewal takes them again
+    options.freed = 0
+    if hold.cost > 0 then amend(AMEND, -hold.cost, hold.receipt) end
+    if renewing and options.freed > 0 then
+      amend(AMEND, options.freed, hold.left)
+      hold.receipt = receipt
+    end
+  elseif not renewing then
+    if excess ~= 0 then amend(action, -excess, hold.receipt) end
+  elseif excess < 0 then -- the raise gets a new receipt, which must cover what can still go back
+    local raise = -excess
+    if kind == LEAKY_BUCKET then -- only its newest charge can go back
+      amend(AMEND, 0, 0)
+      if hold.receipt ~= receipt then hold.refundable = 0 end
+    elseif kind ~= TOKEN_BUCKET and hold.refundable > 0 then -- the earlier part moves to the present
+      amend(AMEND, -hold.refundable, hold.receipt)
+      raise = raise - change
+      hold.refundable = 0
+    end
+    amend(AMEND, raise, 0)
+    hold.cost = cost
+    hold.refundable = hold.refundable + raise
+    hold.receipt = receipt
+  end
+  if not answerIsSet then amend(AMEND, 0, 0) end
+
+  if outcome == ALLOWED then
+    if flag == FORGET and not renewing then hold.left = 0 end
+    writeRecord(holdKey, hold, period)
+    local mayBan = banSpan > 0 and not renewing and room <= 0
+    if mayBan and readRecord(banKey, ban, banSpan) and ban.left == 0 then
+      --include start_ban
+      outcome = outcome + BANNED
+    end
+  end
+end
+wait, change, commit = 0, 0, nil -- the answer has no receipt, and amend has committed
