@@ -32,7 +32,8 @@ func newComparer(old rules.Set, start time.Time, maxMemory int64) (*comparer, er
 	}
 	p.filler.lenient = true // takes may have attributes that only the new rules declare
 	c := &comparer{player: p, gaps: make([]gaps, len(old.Rules))}
-	c.newlyRefused.keys.room, c.freed.keys.room = mostRoom, mostRoom
+	c.newlyRefused.keys.room = mostRoom
+	c.freed.keys.room = mostRoom
 	return c, nil
 }
 
@@ -43,7 +44,8 @@ func (c *comparer) add(ctx context.Context, logged *accesslog.Request, current *
 	if errors.Is(err, mete.ErrInvalid) {
 		c.invalid++
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return fmt.Errorf("the old rules: %w", err)
 	}
 	c.old.add(&old.Decision)
@@ -70,8 +72,10 @@ func (c *changeTally) add(refusal *rules.Result) {
 	}
 }
 
-func (c *changeTally) change() Change { return Change{c.requests, c.keys.distinct(), c.keys.ranking()} }
+func (c *changeTally) change() Change {
+	return Change{Requests: c.requests, Keys: c.keys.distinct(), Worst: c.keys.ranking()}
+}
 
 func (c *comparer) comparison() *Comparison {
-	return &Comparison{c.old, c.newlyRefused.change(), c.freed.change()}
+	return &Comparison{Old: c.old, NewlyRefused: c.newlyRefused.change(), Freed: c.freed.change()}
 }

@@ -10,29 +10,40 @@ type due[T any] struct {
 }
 
 func (a *agenda[T]) add(at int64, thing T) {
-	h := append(*a, due[T]{at, thing})
-	for i := len(h) - 1; i > 0 && h[(i-1)/2].at > at; i = (i - 1) / 2 {
-		h[i], h[(i-1)/2] = h[(i-1)/2], h[i]
+	*a = append(*a, due[T]{at, thing})
+	h := *a
+	// Move it up past those that are later.
+	for i := len(h) - 1; i > 0; {
+		parent := (i - 1) / 2
+		if h[parent].at <= at {
+			break
+		}
+		h[i], h[parent] = h[parent], h[i]
+		i = parent
 	}
-	*a = h
 }
 
 func (a *agenda[T]) hasDue(now int64) bool { return len(*a) > 0 && (*a)[0].at <= now }
 
 // next removes and returns the earliest.
 func (a *agenda[T]) next() due[T] {
-	h, last := *a, len(*a)-1
+	h := *a
 	first := h[0]
-	h[0], h[last] = h[last], due[T]{}
+	last := len(h) - 1
+	h[0] = h[last]
+	h[last] = due[T]{}
 	h = h[:last]
-	for i, child := 0, 1; child < last; i, child = child, 2*child+1 {
-		if child+1 < last && h[child+1].at < h[child].at {
+	// Move the new top down past those that are earlier.
+	for i := 0; 2*i+1 < len(h); {
+		child := 2*i + 1
+		if child+1 < len(h) && h[child+1].at < h[child].at {
 			child++
 		}
 		if h[i].at <= h[child].at {
 			break
 		}
 		h[i], h[child] = h[child], h[i]
+		i = child
 	}
 	*a = h
 	return first

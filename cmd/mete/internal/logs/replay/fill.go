@@ -1,10 +1,7 @@
 package replay
 
 import (
-	"maps"
-	"slices"
-
-	"github.com/mete/mete"
+	"github.com/mete/mete/cmd/mete/internal/inspect"
 	"github.com/mete/mete/cmd/mete/internal/logs/accesslog"
 	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/internal/text/clean"
@@ -35,24 +32,23 @@ func NewFiller(set rules.Set) *Filler {
 	if len(set.Client.TrustedProxies) > 0 || set.Client.TrustUnix {
 		f.clientHeader = set.Client.AddressHeader()
 	}
-	used := map[string]bool{}
-	use := func(names ...string) {
-		for _, name := range names {
-			used[name] = true
+	used := inspect.UsedAttributes(set)
+	for _, a := range set.Attributes {
+		if used[a.Name] {
+			f.declared = append(f.declared, a)
 		}
 	}
+	f.ip = used[rules.AttrIP] || len(f.declared) > 0 // it stands in for an absent value
+	f.method = used[rules.AttrMethod]
+	f.path = used[rules.AttrPath]
+	f.host = used[rules.AttrHost]
+	f.via = used[rules.AttrVia]
+	f.domain = used[rules.AttrDomain]
 	for i := range set.Rules {
 		r := &set.Rules[i]
-		use(r.Cost.Attribute(), r.From.Limit, r.From.Burst, r.From.Timezone, r.From.ResetDay)
-		use(slices.AppendSeq(slices.Clone(r.Key), maps.Keys(r.Match))...)
-		for _, o := range r.Overrides {
-			use(slices.AppendSeq([]string{o.Cost.Attribute()}, maps.Keys(o.Match))...)
-		}
-		f.duration, f.status = f.duration || anyLimit(r, isConcurrency), f.status || len(r.CountStatus) > 0
+		f.duration = f.duration || inspect.HoldsSlots(r)
+		f.status = f.status || len(r.CountStatus) > 0
 	}
-	f.declared = slices.DeleteFunc(slices.Clone(set.Attributes), func(a rules.Attribute) bool { return !used[a.Name] })
-	f.ip, f.method, f.path = used[rules.AttrIP] || len(f.declared) > 0, used[rules.AttrMethod], used[rules.AttrPath]
-	f.host, f.via, f.domain = used[rules.AttrHost], used[rules.AttrVia], used[rules.AttrDomain]
 	return f
 }
 
@@ -90,18 +86,15 @@ func (f *Filler) Request(engine *rules.Engine, logged *accesslog.Request) (*rule
 		r.Release()
 		return nil, err
 	}
-	if f.duration && logged.Has&accesslog.HasDuration == 0 {
-		(*core.Request)(r).SetUnknown(core.UnknownDuration)
-	}
-	if f.status && logged.Has&accesslog.HasStatus == 0 {
-		(*core.Request)(r).SetUnknown(core.UnknownStatus)
-	}
+	unknownIf(r, core.UnknownDuration, f.duration && logged.Has&accesslog.HasDuration == 0)
+	unknownIf(r, core.UnknownStatus, f.status && logged.Has&accesslog.HasStatus == 0)
 	return r, nil
 }
 
 // fillTake leaves no attribute unknown, since a take is the whole request.
 func (f *Filler) fillTake(r *rules.Request, logged *accesslog.Request) error {
-	r.Cost, r.Peek = logged.Take.Cost, logged.Take.Peek
+	r.Cost = logged.Take.Cost
+	r.Peek = logged.Take.Peek
 	r.Hold = logged.Take.Hold
 	for _, a := range logged.Take.Attributes {
 		if f.lenient || a.Name == rules.AttrIP { // in a log, ip may be a name
@@ -130,7 +123,8 @@ func (f *Filler) fillHTTP(r *rules.Request, logged *accesslog.Request) {
 	})
 	f.countProxied(r, logged)
 
-	hasClient, hasTarget := logged.Has&accesslog.HasClient != 0, logged.Has&accesslog.HasTarget != 0
+	hasClient := logged.Has&accesslog.HasClient != 0
+	hasTarget := logged.Has&accesslog.HasTarget != 0
 	unknownIf(r, rules.AttrIP, f.ip && !hasClient)
 	unknownIf(r, rules.AttrMethod, f.method && !hasTarget)
 	unknownIf(r, rules.AttrPath, f.path && !hasTarget)
@@ -176,10 +170,3 @@ func records(logged *accesslog.Request, a *rules.Attribute) (known bool) {
 	}
 	return known
 }
-
-// anyLimit reports whether the rule or an override has a limit that fits.
-func anyLimit(r *rules.Rule, fits func(mete.Limit) bool) bool {
-	return fits(r.Limit) || slices.ContainsFunc(r.Overrides, func(o rules.Override) bool { return fits(o.Limit) })
-}
-
-func isConcurrency(l mete.Limit) bool { return l.Algorithm() == mete.AlgConcurrency }

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -13,14 +14,16 @@ const (
 	offersPerPeriod = 1000
 	// So few keys are always followed, however many offers they have.
 	fewKeys = 64
+	// A key's units stop here, so that they cannot overflow.
+	mostUnits = 1 << 60
 )
 
 // A peakFinder follows how many units each key has offered in the last period.
 // When it runs out of room it keeps to half of the keys, chosen by their hashes.
 type peakFinder struct {
 	limit  mete.Limit
-	room   int
-	oneIn  uint64
+	room   int    // for keys
+	oneIn  uint64 // a power of two; one key in so many is followed
 	keys   map[uint64]*keyLoad
 	offers agenda[*offer]
 }
@@ -53,27 +56,40 @@ func (p *peakFinder) add(hash uint64, cost, now int64, lasts time.Duration) {
 		key = &keyLoad{hash: hash}
 		p.keys[hash] = key
 	}
-	cost = min(cost, 1<<60-key.units)
+	cost = min(cost, mostUnits-key.units)
 	key.units += cost
 	key.peak = max(key.peak, key.units)
 
-	period := p.limit.Period().Microseconds()
-	until := now + period
-	switch p.limit.Algorithm() {
-	case mete.AlgConcurrency:
-		until = now + lasts.Microseconds()
-	case mete.AlgFixedWindow:
-		until = p.limit.WindowEnd(time.UnixMicro(now)).UnixMicro()
-	}
-	if o := key.newest; o != nil && o.until > now && until >= o.until && until-o.until <= period/offersPerPeriod {
-		o.units += cost
+	until := p.leaves(now, lasts)
+	if key.newest != nil && p.mayJoin(key.newest, now, until) {
+		key.newest.units += cost
 		return
 	}
-	key.newest = &offer{key, cost, until}
+	key.newest = &offer{key: key, units: cost, until: until}
 	p.offers.add(until, key.newest)
-	if len(p.keys) > p.room || len(p.offers) > 4*p.room && len(p.keys) > fewKeys {
+	tooManyKeys := len(p.keys) > p.room
+	tooManyOffers := len(p.offers) > 4*p.room && len(p.keys) > fewKeys
+	if tooManyKeys || tooManyOffers {
 		p.thin()
 	}
+}
+
+// leaves returns when an offer stops counting against the limit.
+func (p *peakFinder) leaves(now int64, lasts time.Duration) int64 {
+	switch p.limit.Algorithm() {
+	case mete.AlgConcurrency:
+		return now + lasts.Microseconds()
+	case mete.AlgFixedWindow:
+		return p.limit.WindowEnd(time.UnixMicro(now)).UnixMicro()
+	default:
+		return now + p.limit.Period().Microseconds()
+	}
+}
+
+// mayJoin reports whether o still counts, and leaves at until or just before.
+func (p *peakFinder) mayJoin(o *offer, now, until int64) bool {
+	slack := p.limit.Period().Microseconds() / offersPerPeriod
+	return now < o.until && o.until <= until && until <= o.until+slack
 }
 
 func (p *peakFinder) follows(hash uint64) bool { return hash&(p.oneIn-1) == 0 }
@@ -96,19 +112,30 @@ func (p *peakFinder) peaks() *Peaks {
 	for _, key := range p.keys {
 		highest = max(highest, key.peak)
 	}
-	for from := int64(1); from <= highest; {
-		to := from + from/4
-		if from <= out.Limit {
-			to = min(to, out.Limit)
-		}
-		out.Bins, from = append(out.Bins, PeakBin{From: from, To: to}), to+1
-	}
+	out.Bins = peakBins(out.Limit, highest)
 	for _, key := range p.keys {
-		i, _ := slices.BinarySearchFunc(out.Bins, key.peak, func(b PeakBin, peak int64) int { return int(min(max(b.To-peak, -1), 1)) })
+		i, _ := slices.BinarySearchFunc(out.Bins, key.peak, func(b PeakBin, peak int64) int {
+			return cmp.Compare(b.To, peak)
+		})
 		out.Bins[i].Keys += out.SampledOneIn
-		if out.Keys += out.SampledOneIn; key.peak > out.Limit {
+		out.Keys += out.SampledOneIn
+		if key.peak > out.Limit {
 			out.Over += out.SampledOneIn
 		}
 	}
 	return out
+}
+
+// peakBins returns empty bins up to highest, each a quarter as wide as its start.
+// One ends at the limit.
+func peakBins(limit, highest int64) (bins []PeakBin) {
+	for from := int64(1); from <= highest; {
+		to := from + from/4
+		if from <= limit {
+			to = min(to, limit)
+		}
+		bins = append(bins, PeakBin{From: from, To: to})
+		from = to + 1
+	}
+	return bins
 }

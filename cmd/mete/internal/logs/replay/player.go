@@ -42,6 +42,7 @@ func allCounted(result *rules.Result) bool {
 	return true
 }
 
+// A response is one that has yet to end, on the log's clock.
 type response struct {
 	ticket *rules.Ticket
 	status int
@@ -51,7 +52,8 @@ func newPlayer(set rules.Set, start time.Time, maxMemory int64) (*player, error)
 	p := &player{set: set, filler: NewFiller(set), now: start, sweepEvery: max(maxMemory>>9, 256)}
 	clock := func() time.Time { return p.now }
 	var err error
-	if p.store, err = mete.NewMemory(mete.WithClock(clock), mete.WithMaxMemory(maxMemory)); err != nil {
+	p.store, err = mete.NewMemory(mete.WithClock(clock), mete.WithMaxMemory(maxMemory))
+	if err != nil {
 		return nil, err
 	}
 	p.engine, err = rules.New(steady(set), p.store, rules.WithClock(clock), core.WithLocalKeys())
@@ -68,29 +70,41 @@ func (p *player) decide(ctx context.Context, logged *accesslog.Request) (*rules.
 		p.request.Release()
 	}
 	var err error
-	if p.request, err = p.filler.Request(p.engine, logged); err != nil {
+	p.request, err = p.filler.Request(p.engine, logged)
+	if err != nil {
 		return nil, err
 	}
 	result, err := p.engine.Take(ctx, p.request)
-	if err == nil && !allCounted(result) {
-		if p.uncounted++; p.uncounted > mostUncounted {
+	if err != nil {
+		return nil, err
+	}
+	if !allCounted(result) {
+		p.uncounted++
+		if p.uncounted > mostUncounted {
 			return nil, errFull
 		}
 	}
 	// A take's ticket is never settled: it runs out after hold_ms.
-	if err != nil || result.Ticket == nil || logged.Take != nil {
-		return result, err
+	if result.Ticket == nil || logged.Take != nil {
+		return result, nil
 	}
-	lasts := min(result.Delay+min(logged.Duration, rules.MaxHold), rules.MaxHold-time.Second)
-	if lasts >= rules.DefaultHold {
-		err = result.Ticket.Renew(ctx, rules.Usage{Hold: lasts + time.Second})
-	}
+	return result, p.startResponse(ctx, result, logged)
+}
+
+// startResponse keeps the ticket for as long as the logged response took.
+func (p *player) startResponse(ctx context.Context, result *rules.Result, logged *accesslog.Request) error {
+	const margin = time.Second // by which a hold outlasts its response
+	lasts := result.Delay + min(logged.Duration, rules.MaxHold)
+	lasts = min(lasts, rules.MaxHold-margin)
 	r := response{ticket: result.Ticket}
 	if logged.Status >= 100 && logged.Status <= 599 {
 		r.status = logged.Status
 	}
 	p.running.add(logged.UnixMicro+lasts.Microseconds(), r)
-	return result, err
+	if lasts < rules.DefaultHold {
+		return nil
+	}
+	return result.Ticket.Renew(ctx, rules.Usage{Hold: lasts + margin})
 }
 
 // gaps returns the rules that the last decision left out.
@@ -107,22 +121,18 @@ func (p *player) advance(ctx context.Context, now int64) error {
 		}
 	}
 	p.now = time.UnixMicro(now)
-	if p.unswept++; p.unswept >= p.sweepEvery {
+	p.unswept++
+	if p.unswept >= p.sweepEvery {
 		p.store.Sweep()
 		p.unswept = 0
 	}
 	return nil
 }
 
-func isAdaptive(l mete.Limit) bool {
-	_, adaptive := l.Adaptive()
-	return adaptive
-}
-
 // steady stops limits from adapting, since logged latency cannot answer to them.
 func steady(set rules.Set) rules.Set {
 	fix := func(l *mete.Limit) {
-		if isAdaptive(*l) {
+		if _, adaptive := l.Adaptive(); adaptive {
 			*l = mete.Concurrency(l.Count())
 		}
 	}

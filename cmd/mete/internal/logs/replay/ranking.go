@@ -19,8 +19,8 @@ var seed = maphash.MakeSeed()
 type counter struct {
 	room    int
 	entries []counted
-	places  map[uint64]int32
-	floor   int64
+	places  map[uint64]int32    // in entries, by hash
+	floor   int64               // the greatest weight that has been dropped
 	all     *hyperloglog.Sketch // nil while exact
 }
 
@@ -46,7 +46,7 @@ func (c *counter) add(hash uint64, name func() string) {
 		c.all.InsertHash(hash)
 	}
 	c.places[hash] = int32(len(c.entries))
-	c.entries = append(c.entries, counted{hash, 1, c.floor + 1, name()})
+	c.entries = append(c.entries, counted{hash: hash, count: 1, weight: c.floor + 1, name: name()})
 }
 
 func (c *counter) halve() {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/maphash"
 	"io"
 	"slices"
 	"strconv"
@@ -15,7 +14,6 @@ import (
 	"github.com/mete/mete"
 	"github.com/mete/mete/cmd/mete/internal/door/api/wire"
 	"github.com/mete/mete/cmd/mete/internal/logs/accesslog"
-	"github.com/mete/mete/internal/text/clean"
 	"github.com/mete/mete/rules"
 )
 
@@ -65,11 +63,12 @@ type replayer struct {
 // partial. Otherwise it is an error if no request can be decided.
 func Run(ctx context.Context, set rules.Set, stream *accesslog.Stream, options Options) (*Summary, error) {
 	ctx = context.WithoutCancel(ctx) // what has been read is still decided
-	var r *replayer
-	var err error
+	var r *replayer                  // made at the first request, whose time starts its clock
 	for logged := range stream.All() {
 		if r == nil {
-			if r, err = newReplayer(set, stream.Names(), logged.UnixMicro, options); err != nil {
+			var err error
+			r, err = newReplayer(set, stream.Names(), logged.UnixMicro, options)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -82,30 +81,31 @@ func Run(ctx context.Context, set rules.Set, stream *accesslog.Stream, options O
 			return nil, err
 		}
 	}
-	switch err := stream.Err(); {
-	case errors.Is(err, context.Canceled):
-		if r == nil {
-			return &Summary{Partial: true, Rules: []Rule{}, Notes: []string{}, Unreadable: stream.Unreadable()}, nil
-		}
-		return r.summary(stream, true), nil
-	case err != nil:
-		return nil, err
+	partial := errors.Is(stream.Err(), context.Canceled)
+	switch {
+	case partial && r == nil:
+		return &Summary{Partial: true, Rules: []Rule{}, Notes: []string{}, Unreadable: stream.Unreadable()}, nil
+	case partial:
+	case stream.Err() != nil:
+		return nil, stream.Err()
 	case r == nil:
 		return nil, errors.New("no requests to replay: the input is empty")
 	case r.total.Requests == 0:
 		return nil, fmt.Errorf("no request could be decided; %s", r.invalid.First[0])
 	}
-	return r.summary(stream, false), nil
+	return r.summary(stream, partial), nil
 }
 
 func newReplayer(set rules.Set, names []string, first int64, options Options) (*replayer, error) {
 	r := &replayer{names: names, first: first, rules: make([]ruleTally, len(set.Rules))}
 	var err error
-	if r.player, err = newPlayer(set, time.UnixMicro(first), options.MaxMemory); err != nil {
+	r.player, err = newPlayer(set, time.UnixMicro(first), options.MaxMemory)
+	if err != nil {
 		return nil, err
 	}
 	if options.Against != nil {
-		if r.comparer, err = newComparer(*options.Against, time.UnixMicro(first), options.MaxMemory); err != nil {
+		r.comparer, err = newComparer(*options.Against, time.UnixMicro(first), options.MaxMemory)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -118,7 +118,8 @@ func newReplayer(set rules.Set, names []string, first int64, options Options) (*
 	room := min(max(sharedRoom/max(len(set.Rules), 1), leastRoom), mostRoom)
 	for i := range r.rules {
 		t := &r.rules[i]
-		t.keys.room, t.paths.room = room, room
+		t.keys.room = room
+		t.paths.room = room
 		if options.Charts {
 			t.history = newHistory(first / microsPerSecond)
 		}
@@ -150,11 +151,21 @@ func (r *replayer) decide(ctx context.Context, logged *accesslog.Request) error 
 	if r.out == nil {
 		return nil
 	}
-	b := strconv.AppendInt(append(r.out.AvailableBuffer(), `{"line":`...), int64(logged.Line), 10)
+	return r.writeDecision(result, logged)
+}
+
+// writeDecision writes the API's answer as a line, with its place in the logs.
+func (r *replayer) writeDecision(result *rules.Result, logged *accesslog.Request) error {
+	b := append(r.out.AvailableBuffer(), `{"line":`...)
+	b = strconv.AppendInt(b, int64(logged.Line), 10)
 	if len(r.names) > 1 {
-		b = wire.AppendString(append(b, `,"file":`...), r.names[logged.Log])
+		b = append(b, `,"file":`...)
+		b = wire.AppendString(b, r.names[logged.Log])
 	}
-	_, err = r.out.Write(append(wire.AppendAnswer(append(b, ','), result), "}\n"...))
+	b = append(b, ',')
+	b = wire.AppendAnswer(b, result)
+	b = append(b, "}\n"...)
+	_, err := r.out.Write(b)
 	return err
 }
 
@@ -165,47 +176,6 @@ func (r *replayer) count(result *rules.Result, logged *accesslog.Request) {
 	}
 	for i := range result.Limits {
 		a := &result.Limits[i]
-		t := &r.rules[a.Index]
-		t.add(&a.Decision, result, logged.UnixMicro)
-		if t.peaks != nil && !result.Peek {
-			t.peaks.add(keyHash(a), a.Cost, logged.UnixMicro, logged.Duration)
-		}
-		hit := refused(&a.Decision)
-		if logged.Has&accesslog.WholeSeconds != 0 {
-			t.wholeSeconds++
-			t.coarse = t.coarse || (a.Decision.Outcome == mete.Limited || a.Decision.Delay > 0) && feelsASecond(&a.Limit)
-		}
-		if !hit {
-			continue
-		}
-		t.keys.add(keyHash(a), func() string { return keyName(a) })
-		if target := targetOf(logged); target != "" {
-			path := clean.Target(target)
-			t.paths.add(maphash.String(seed, path), func() string { return printable(path, 128) })
-		}
-	}
-}
-
-func targetOf(logged *accesslog.Request) string {
-	if logged.Take != nil {
-		for _, a := range logged.Take.Attributes {
-			if a.Name == rules.AttrPath {
-				return a.Value
-			}
-		}
-	}
-	return logged.Target
-}
-
-// feelsASecond reports whether it matters much to a limit that a second's
-// requests come at one instant: if a second is a tenth of its refill, or more.
-func feelsASecond(l *mete.Limit) bool {
-	switch l.Algorithm() {
-	case mete.AlgConcurrency, mete.AlgLeakyBucket:
-		return true
-	case mete.AlgFixedWindow:
-		return l.Period()%time.Second != 0
-	default:
-		return l.Period().Seconds()*float64(l.Capacity()) <= 10*float64(l.Count())
+		r.rules[a.Index].count(a, result, logged)
 	}
 }

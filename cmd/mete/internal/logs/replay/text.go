@@ -48,7 +48,8 @@ func (s *Summary) writeTotal(w io.Writer) {
 	}
 	fmt.Fprint(w, words.Plural(s.Requests, "request"))
 	if s.Requests > 0 {
-		fmt.Fprintf(w, " from %s to %s\n%s", s.First.Format(time.RFC3339), s.Last.Format(time.RFC3339), s.verdicts(s.Delays.Requests))
+		fmt.Fprintf(w, " from %s to %s\n", s.First.Format(time.RFC3339), s.Last.Format(time.RFC3339))
+		fmt.Fprint(w, s.verdicts(s.Delays.Requests))
 	}
 	fmt.Fprint(w, "\n\n")
 }
@@ -130,7 +131,8 @@ func (c *Change) write(w io.Writer, title string) {
 		fmt.Fprintf(w, "%s: none\n", title)
 		return
 	}
-	fmt.Fprintf(w, "%s: %s of %s %s\n", title, words.Plural(c.Requests, "request"), c.Keys.text(), english.PluralWord(int(c.Keys.Count), "key", ""))
+	keys := english.PluralWord(int(c.Keys.Count), "key", "")
+	fmt.Fprintf(w, "%s: %s of %s %s\n", title, words.Plural(c.Requests, "request"), c.Keys.text(), keys)
 	c.Worst.write(w, "REQUESTS", "RULE: KEY")
 }
 

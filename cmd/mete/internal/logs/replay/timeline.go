@@ -19,7 +19,8 @@ func newHistory(second int64) *history { return &history{start: second, width: 1
 
 func (h *history) add(second int64, admitted bool) {
 	i := h.reach(second)
-	if h.offered[i]++; admitted {
+	h.offered[i]++
+	if admitted {
 		h.admitted[i]++
 	}
 }
@@ -31,7 +32,8 @@ func (h *history) reach(second int64) int {
 	}
 	i := int((second - h.start) / h.width)
 	for len(h.offered) <= i {
-		h.offered, h.admitted = append(h.offered, 0), append(h.admitted, 0)
+		h.offered = append(h.offered, 0)
+		h.admitted = append(h.admitted, 0)
 	}
 	return i
 }
@@ -55,5 +57,5 @@ func (h *history) timeline(last int64) *Timeline {
 		return nil
 	}
 	h.reach(last)
-	return &Timeline{time.Unix(h.start, 0).UTC(), h.width, h.offered, h.admitted}
+	return &Timeline{Start: time.Unix(h.start, 0).UTC(), BinSeconds: h.width, Offered: h.offered, Admitted: h.admitted}
 }
