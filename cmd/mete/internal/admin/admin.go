@@ -22,8 +22,13 @@ func Handler(mux *http.ServeMux, token access.Token, stopping func() bool) http.
 		_, _ = io.WriteString(w, "ok\n")
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/healthz" || r.URL.Path == "/readyz" || token.AdmitOperator(w, r) {
-			mux.ServeHTTP(w, r)
+		isProbe := r.URL.Path == "/healthz" || r.URL.Path == "/readyz"
+		if !isProbe {
+			admitted := token.AdmitOperator(w, r)
+			if !admitted {
+				return
+			}
 		}
+		mux.ServeHTTP(w, r)
 	})
 }

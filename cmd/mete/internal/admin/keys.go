@@ -24,7 +24,8 @@ func Top(engine *rules.Engine, tracker *top.Tracker) http.HandlerFunc {
 		query := r.URL.Query()
 		n, err := strconv.Atoi(cmp.Or(query.Get("n"), "10"))
 		if err != nil || n < 1 || n > top.MaxKeys {
-			wire.Problem(w, http.StatusBadRequest, fmt.Sprintf("n is the number of keys for each rule, from 1 to %d", top.MaxKeys))
+			detail := fmt.Sprintf("n is the number of keys for each rule, from 1 to %d", top.MaxKeys)
+			wire.Problem(w, http.StatusBadRequest, detail)
 			return
 		}
 		report := tracker.Report(n)
@@ -48,11 +49,16 @@ func Reset(engine *rules.Engine, tracker *top.Tracker, log *slog.Logger) http.Ha
 	return func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, wire.MaxBody))
 		if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-			wire.Problem(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is over %d KiB", wire.MaxBody>>10))
+			detail := fmt.Sprintf("the body is over %d KiB", wire.MaxBody>>10)
+			wire.Problem(w, http.StatusRequestEntityTooLarge, detail)
 			return
 		}
-		rule, attributes, parseErr := new(wire.Parser).ParseReset(body)
-		if err = cmp.Or(err, parseErr); err != nil {
+		if err != nil {
+			wire.Problem(w, http.StatusBadRequest, err.Error())
+			return
+		}
+		rule, attributes, err := new(wire.Parser).ParseReset(body)
+		if err != nil {
 			wire.Problem(w, http.StatusBadRequest, err.Error())
 			return
 		}
@@ -68,7 +74,8 @@ func Reset(engine *rules.Engine, tracker *top.Tracker, log *slog.Logger) http.Ha
 			wire.Problem(w, http.StatusBadRequest, err.Error())
 		case err != nil:
 			log.Warn("a reset failed", "rule", rule, "error", err)
-			wire.Problem(w, http.StatusServiceUnavailable, "the store did not answer, so only what this node holds was cleared; try again when it is back")
+			wire.Problem(w, http.StatusServiceUnavailable,
+				"the store did not answer, so only what this node holds was cleared; try again when it is back")
 		default:
 			tracker.Forget(rule, key)
 			log.Info("reset a key", "rule", rule, "had_usage", cleared.Usage, "had_ban", cleared.Ban)

@@ -31,13 +31,21 @@ func (d *Dashboard) Record(ctx context.Context) {
 	}
 }
 
-// counts are running totals: allowed, refused and shadow-refused.
-type counts [3]uint64
+// The kinds of request that are charted.
+const (
+	allowed = iota
+	refused
+	shadowRefused
+	kinds // how many there are
+)
+
+// counts are running totals of each kind.
+type counts [kinds]uint64
 
 // A track is a ring of rates per second.
 type track struct {
 	last  counts
-	rates [points][len(counts{})]float32
+	rates [points][kinds]float32
 }
 
 type history struct {
@@ -51,7 +59,9 @@ type history struct {
 	failing  int // points until the last failure is no longer recent
 }
 
-func countsOf(r tally.RuleTotals) counts { return counts{r.Allowed, r.Refused(), r.ShadowRefused} }
+func countsOf(r tally.RuleTotals) counts {
+	return counts{allowed: r.Allowed, refused: r.Refused(), shadowRefused: r.ShadowRefused}
+}
 
 func (h *history) start(totals tally.Totals, now time.Time) {
 	h.add(totals, now)
@@ -61,11 +71,12 @@ func (h *history) start(totals tally.Totals, now time.Time) {
 func (h *history) add(totals tally.Totals, now time.Time) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	slot, seconds := h.taken%points, max(now.Sub(h.at), time.Millisecond).Seconds()
+	slot := h.taken % points
+	seconds := max(now.Sub(h.at), time.Millisecond).Seconds()
 	h.at = now
 	h.taken++
 
-	h.requests.add(counts{totals.Requests.Allowed, totals.Requests.Refused()}, slot, seconds)
+	h.requests.add(counts{allowed: totals.Requests.Allowed, refused: totals.Requests.Refused()}, slot, seconds)
 	rules := make(map[string]*track, len(totals.Rules))
 	for _, r := range totals.Rules {
 		t := h.rules[r.Rule]
@@ -74,13 +85,14 @@ func (h *history) add(totals tally.Totals, now time.Time) {
 		}
 		t.add(countsOf(r), slot, seconds)
 		rules[r.Rule] = t
-		h.requests.rates[slot][2] += t.rates[slot][2]
+		h.requests.rates[slot][shadowRefused] += t.rates[slot][shadowRefused]
 	}
 	h.rules = rules
 
 	h.failing = max(h.failing-1, 0)
 	if failures := totals.Degraded + totals.Requests.Unavailable; failures != h.failures {
-		h.failures, h.failing = failures, recent
+		h.failures = failures
+		h.failing = recent
 	}
 }
 
@@ -104,19 +116,27 @@ type series struct {
 // series returns zeros for a rule that is too new to have a track. The caller
 // holds the lock, as for busyness.
 func (h *history) series(t *track) series {
-	n := min(h.taken, points)
-	kind := func(k int) []float64 {
-		rates := make([]float64, n)
-		for i := 0; t != nil && i < n; i++ {
-			rates[i] = math.Round(float64(t.rates[(h.taken-n+i)%points][k])*10) / 10
-		}
+	return series{Allowed: h.rates(t, allowed), Refused: h.rates(t, refused), Shadow: h.rates(t, shadowRefused)}
+}
+
+func (h *history) rates(t *track, kind int) []float64 {
+	rates := make([]float64, min(h.taken, points))
+	if t == nil {
 		return rates
 	}
-	return series{kind(0), kind(1), kind(2)}
+	oldest := h.taken - len(rates)
+	for i := range rates {
+		rate := float64(t.rates[(oldest+i)%points][kind])
+		rates[i] = math.Round(rate*10) / 10
+	}
+	return rates
 }
 
 func (h *history) busyness(t *track) (sum float32) {
-	for i := max(h.taken-recent, 0); t != nil && i < h.taken; i++ {
+	if t == nil {
+		return 0
+	}
+	for i := max(h.taken-recent, 0); i < h.taken; i++ {
 		for _, rate := range t.rates[i%points] {
 			sum += rate
 		}

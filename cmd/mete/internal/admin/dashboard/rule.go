@@ -30,22 +30,20 @@ type override struct {
 }
 
 func (d *Dashboard) serveRule(w http.ResponseWriter, r *http.Request) {
-	set, name := d.node.Engine.Rules(), r.URL.Query().Get("name")
+	set := d.node.Engine.Rules()
+	name := r.URL.Query().Get("name")
 	i := slices.IndexFunc(set.Rules, func(r rules.Rule) bool { return r.Name == name })
 	if i < 0 {
 		wire.Problem(w, http.StatusNotFound, fmt.Sprintf("no rule in force is named %.64q", name))
 		return
 	}
-	v := view{filter: filterOf(r), secret: map[string]bool{}}
-	for _, a := range set.Attributes {
-		v.secret[a.Name] = a.Secret()
-	}
+	v := view{filter: filterOf(r), secret: explain.SecretsOf(set)}
 	writeJSON(w, v.describe(set.Rules[i], time.Now()))
 }
 
 // A view says which match values may be shown, and which are looked for.
 type view struct {
-	secret map[string]bool
+	secret explain.Secrets
 	filter filter
 }
 
@@ -57,11 +55,13 @@ func (v view) describe(rule rules.Rule, now time.Time) ruleDetail {
 	// Those that are yet to end come first, as they are what somebody did lately.
 	var ending, others []int
 	for i := range all {
-		switch o := &all[i]; {
-		case !v.finds(o.Match):
-		case now.Before(o.Until):
+		o := &all[i]
+		if !v.finds(o.Match) {
+			continue
+		}
+		if now.Before(o.Until) {
 			ending = append(ending, i)
-		default:
+		} else {
 			others = append(others, i)
 		}
 	}
@@ -69,7 +69,12 @@ func (v view) describe(rule rules.Rule, now time.Time) ruleDetail {
 	found := append(ending, others...)
 	for _, i := range found[:min(len(found), mostShown)] {
 		o := all[i]
-		detail.Overrides = append(detail.Overrides, override{i + 1, explain.Requests(v.shown(o.Match)), o.Until, explain.Override(&rule, o, 0)})
+		detail.Overrides = append(detail.Overrides, override{
+			Number: i + 1,
+			For:    explain.Requests(v.shown(o.Match)),
+			Until:  o.Until,
+			Words:  explain.Override(&rule, o, 0),
+		})
 	}
 	return detail
 }
@@ -77,7 +82,8 @@ func (v view) describe(rule rules.Rule, now time.Time) ruleDetail {
 // finds never looks in a secret, which a filter could otherwise spell out.
 func (v view) finds(m rules.Match) bool {
 	for name, values := range m {
-		if v.filter.passes(name) || !v.secret[name] && slices.ContainsFunc(values, v.filter.passes) {
+		inValues := !v.secret[name] && slices.ContainsFunc(values, v.filter.passes)
+		if inValues || v.filter.passes(name) {
 			return true
 		}
 	}
@@ -86,17 +92,17 @@ func (v view) finds(m rules.Match) bool {
 
 // shown returns the match without its secrets, and with long lists cut short.
 func (v view) shown(m rules.Match) rules.Match {
-	shown := rules.Match{}
-	for name, values := range m {
-		switch {
-		case v.secret[name] && !slices.Equal(values, []string{"*"}):
-			values = []string{"(hidden)"}
-		case len(values) > mostShown:
-			first := max(slices.IndexFunc(values, v.filter.passes), 0)
-			first = min(first, len(values)-mostShown)
-			values = append(slices.Clone(values[first:first+mostShown]), "(+"+humanize.Comma(int64(len(values)-mostShown))+")")
+	shown := v.secret.Hide(m)
+	for name, values := range shown {
+		more := len(values) - mostShown
+		if more <= 0 {
+			continue
 		}
-		shown[name] = values
+		// The part that is kept has the first value that the filter finds.
+		first := max(slices.IndexFunc(values, v.filter.passes), 0)
+		first = min(first, more)
+		kept := slices.Clone(values[first : first+mostShown])
+		shown[name] = append(kept, "(+"+humanize.Comma(int64(more))+")")
 	}
 	return shown
 }

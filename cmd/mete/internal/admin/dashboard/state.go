@@ -2,13 +2,13 @@ package dashboard
 
 import (
 	"cmp"
-	"maps"
 	"net/http"
 	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/mete/mete/cmd/mete/internal/inspect"
 	"github.com/mete/mete/rules"
 )
 
@@ -56,11 +56,16 @@ type ruleState struct {
 }
 
 func (d *Dashboard) serveState(w http.ResponseWriter, r *http.Request) {
-	set, status := d.node.Engine.Rules(), d.node.Status()
+	set := d.node.Engine.Rules()
+	status := d.node.Status()
 	s := state{
-		Now: time.Now(), StepMillis: step.Milliseconds(), Points: points, Filter: filterOf(r),
-		Store: d.store(), Attributes: attributesUsed(set),
-		Source: sourceState{Name: status.Source, Version: status.Version, Loaded: status.Loaded},
+		Now:        time.Now(),
+		StepMillis: step.Milliseconds(),
+		Points:     points,
+		Filter:     filterOf(r),
+		Store:      d.store(),
+		Attributes: attributesUsed(set),
+		Source:     sourceState{Name: status.Source, Version: status.Version, Loaded: status.Loaded},
 	}
 	if status.Err != nil {
 		s.Source.Error = status.Err.Error()
@@ -73,7 +78,9 @@ func (d *Dashboard) store() (s storeState) {
 	used := d.node.Memory.Bytes()
 	if d.node.Redis != nil {
 		stats := d.node.Redis.Stats()
-		s.Redis, s.Down, s.Nodes = true, stats.BreakerOpen, stats.Nodes
+		s.Redis = true
+		s.Down = stats.BreakerOpen
+		s.Nodes = stats.Nodes
 		used = max(used, stats.LocalBytes) // each has the whole budget
 	}
 	s.Memory = humanize.IBytes(uint64(used)) + " of " + humanize.IBytes(uint64(d.node.Memory.MaxBytes()))
@@ -86,7 +93,8 @@ func (d *Dashboard) addTraffic(s *state, set rules.Set) {
 	h := &d.history
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	s.Requests, s.Store.Degraded = h.series(&h.requests), h.failing > 0
+	s.Requests = h.series(&h.requests)
+	s.Store.Degraded = h.failing > 0
 
 	type ranked struct {
 		*rules.Rule
@@ -100,9 +108,17 @@ func (d *Dashboard) addTraffic(s *state, set rules.Set) {
 	}
 	slices.SortStableFunc(found, func(a, b ranked) int { return cmp.Compare(b.busyness, a.busyness) })
 
-	s.Total, s.Matching, s.Rules = len(set.Rules), len(found), []ruleState{}
+	s.Total = len(set.Rules)
+	s.Matching = len(found)
+	s.Rules = []ruleState{}
 	for _, r := range found[:min(len(found), mostShown)] {
-		shown := ruleState{Name: r.Name, Terms: ruleTerms(r.Rule), Shadow: r.Shadow, Overrides: len(r.Overrides), Series: h.series(h.rules[r.Name])}
+		shown := ruleState{
+			Name:      r.Name,
+			Terms:     ruleTerms(r.Rule),
+			Shadow:    r.Shadow,
+			Overrides: len(r.Overrides),
+			Series:    h.series(h.rules[r.Name]),
+		}
 		for i := range r.Overrides {
 			if s.Now.Before(r.Overrides[i].Until) {
 				shown.Temporary++
@@ -114,21 +130,7 @@ func (d *Dashboard) addTraffic(s *state, set rules.Set) {
 
 // attributesUsed returns those that a trial can give and some rule reads.
 func attributesUsed(set rules.Set) []string {
-	used := map[string]bool{}
-	note := func(names ...string) {
-		for _, name := range names {
-			used[name] = true
-		}
-	}
-	for _, r := range set.Rules {
-		note(r.Key...)
-		note(slices.Collect(maps.Keys(r.Match))...)
-		note(r.Cost.Attribute(), r.From.Limit, r.From.Burst, r.From.Timezone, r.From.ResetDay)
-		for i := range r.Overrides {
-			note(slices.Collect(maps.Keys(r.Overrides[i].Match))...)
-			note(r.Overrides[i].Cost.Attribute())
-		}
-	}
+	used := inspect.UsedAttributes(set)
 	names := []string{rules.AttrIP, rules.AttrMethod, rules.AttrHost, rules.AttrPath, rules.AttrDomain}
 	for _, a := range set.Attributes {
 		names = append(names, a.Name)

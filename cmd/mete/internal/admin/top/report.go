@@ -41,35 +41,48 @@ func (r *Rule) keep(n int) {
 // that differs in its key or in being a shadow, as in a rollout, is listed twice.
 func Merge(reports []Report, n int) Report {
 	all := Report{Rules: []Rule{}}
-	places := map[string]int{} // of rules in the report, and of keys in their rule
+	places := map[string]int{} // in all.Rules
 	for _, report := range reports {
 		all.WindowMS = max(all.WindowMS, report.WindowMS)
 		for _, rule := range report.Rules {
 			id := fmt.Sprintf("%q%t%q", rule.Rule, rule.Shadow, rule.Key)
-			if _, ok := places[id]; !ok {
+			if _, listed := places[id]; !listed {
 				places[id] = len(all.Rules)
-				all.Rules = append(all.Rules, Rule{rule.Rule, rule.Shadow, rule.Key, 0, []Key{}})
+				all.Rules = append(all.Rules, Rule{Rule: rule.Rule, Shadow: rule.Shadow, Key: rule.Key})
 			}
 			sum := &all.Rules[places[id]]
 			sum.Refused += rule.Refused
-			for _, key := range rule.Keys {
-				keyID := fmt.Sprintf("%s%q", id, key.Attributes)
-				if i, ok := places[keyID]; ok {
-					sum.Keys[i].add(key)
-				} else {
-					places[keyID], sum.Keys = len(sum.Keys), append(sum.Keys, key)
-				}
-			}
+			sum.Keys = append(sum.Keys, rule.Keys...)
 		}
 	}
 	for i := range all.Rules {
-		all.Rules[i].keep(n)
+		rule := &all.Rules[i]
+		rule.Keys = mergeKeys(rule.Keys)
+		rule.keep(n)
 	}
 	return all
 }
 
+// mergeKeys adds up the keys that have the same attributes.
+func mergeKeys(keys []Key) []Key {
+	merged := []Key{}
+	places := map[string]int{} // in merged
+	for _, key := range keys {
+		id := fmt.Sprintf("%q", key.Attributes)
+		if i, listed := places[id]; listed {
+			merged[i].add(key)
+			continue
+		}
+		places[id] = len(merged)
+		merged = append(merged, key)
+	}
+	return merged
+}
+
 func (k *Key) add(other Key) {
-	if k.Refused += other.Refused; other.LastRefusedMS < k.LastRefusedMS {
-		k.Banned, k.LastRefusedMS = other.Banned, other.LastRefusedMS
+	k.Refused += other.Refused
+	if other.LastRefusedMS < k.LastRefusedMS {
+		k.Banned = other.Banned
+		k.LastRefusedMS = other.LastRefusedMS
 	}
 }

@@ -14,74 +14,27 @@ const MaxKeys = 64
 
 // A summary holds one rule's refusals in this minute and the last.
 type summary struct {
-	form string // how the rule's keys are made and shown
+	form keyForm
 
 	mu             sync.Mutex
 	shadow         bool
 	minute         time.Duration // the start of the current one
 	current, prior sketch
 	limit          *mete.Limit   // the last seen, which entries share
-	second         time.Duration // in which named counts
+	second         time.Duration // the start of the one that named is for
 	named          int           // new keys that were given their text at once
-}
-
-// A sketch finds the most frequent keys by Space-Saving: a new key takes the
-// place, and the weight, of the lightest.
-type sketch struct {
-	total   uint64
-	entries []entry
-}
-
-type entry struct {
-	key    mete.Key
-	weight uint64
-	count  uint64 // the part of weight that is surely this key's
-	last   time.Duration
-	banned bool
-	limit  *mete.Limit
-	parts  []rules.KeyPart // nil until the key is worth its text
-}
-
-// add counts a refusal. Scanning so few entries is quicker than keeping a
-// map and a heap.
-func (s *sketch) add(key mete.Key) *entry {
-	s.total++
-	e := s.find(key)
-	if e == nil && len(s.entries) < MaxKeys {
-		s.entries = append(s.entries, entry{key: key})
-		e = &s.entries[len(s.entries)-1]
-	} else if e == nil {
-		lightest, weight := 0, s.entries[0].weight
-		for i := range s.entries {
-			if w := s.entries[i].weight; w < weight {
-				lightest, weight = i, w
-			}
-		}
-		e = &s.entries[lightest]
-		*e = entry{key: key, weight: weight}
-	}
-	e.weight++
-	e.count++
-	return e
-}
-
-func (s *sketch) find(key mete.Key) *entry {
-	for i := range s.entries {
-		if s.entries[i].key == key {
-			return &s.entries[i]
-		}
-	}
-	return nil
 }
 
 func (s *summary) advance(now time.Duration) {
 	if now < s.minute+time.Minute {
 		return
 	}
-	if s.prior = s.current; now >= s.minute+2*time.Minute {
+	s.prior = s.current
+	if now >= s.minute+2*time.Minute {
 		s.prior = sketch{}
 	}
-	s.current, s.minute = sketch{}, now.Truncate(time.Minute)
+	s.current = sketch{}
+	s.minute = now.Truncate(time.Minute)
 }
 
 func (s *summary) add(a *rules.Applied, now time.Duration) {
@@ -89,22 +42,35 @@ func (s *summary) add(a *rules.Applied, now time.Duration) {
 	defer s.mu.Unlock()
 	s.advance(now)
 	if s.shadow != a.Shadow { // refusals that never happened must not pass for real ones
-		s.shadow, s.current, s.prior = a.Shadow, sketch{}, sketch{}
+		s.shadow = a.Shadow
+		s.current = sketch{}
+		s.prior = sketch{}
 	}
 	if s.limit == nil || *s.limit != a.Limit {
 		s.limit = new(a.Limit)
 	}
 	e := s.current.add(a.Key)
-	e.last, e.banned, e.limit = now, a.Decision.Banned, s.limit
-	if e.parts == nil && (e.count > 1 || s.mayName(now)) {
-		e.parts = a.ShownKey()
+	e.last = now
+	e.banned = a.Decision.Banned
+	e.limit = s.limit
+	if e.parts != nil {
+		return
 	}
+	if e.count == 1 {
+		rationed := s.ration(now)
+		if !rationed {
+			return
+		}
+	}
+	e.parts = a.ShownKey()
 }
 
-// mayName rations text for keys seen once, most of which a flood evicts at once.
-func (s *summary) mayName(now time.Duration) bool {
+// ration takes one of this second's turns to make a key's text, if any is left.
+// They are for keys seen once, most of which a flood evicts at once.
+func (s *summary) ration(now time.Duration) bool {
 	if now >= s.second+time.Second {
-		s.second, s.named = now, 0
+		s.second = now
+		s.named = 0
 	}
 	s.named++
 	return s.named <= MaxKeys
@@ -131,7 +97,12 @@ func (s *summary) report(now time.Duration) Rule {
 		if e.parts == nil {
 			return
 		}
-		k := Key{map[string]string{}, e.count, e.banned, max(now-e.last, 0).Milliseconds()}
+		k := Key{
+			Attributes:    map[string]string{},
+			Refused:       e.count,
+			Banned:        e.banned,
+			LastRefusedMS: max(now-e.last, 0).Milliseconds(),
+		}
 		for _, part := range e.parts {
 			k.Attributes[part.Name] = part.Value
 		}
@@ -139,7 +110,8 @@ func (s *summary) report(now time.Duration) Rule {
 	}
 	for _, e := range s.current.entries {
 		if earlier := s.prior.find(e.key); earlier != nil {
-			if e.count += earlier.count; e.parts == nil {
+			e.count += earlier.count
+			if e.parts == nil {
 				e.parts = earlier.parts
 			}
 		}

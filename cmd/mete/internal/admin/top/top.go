@@ -5,7 +5,6 @@ package top
 import (
 	"context"
 	"fmt"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -42,21 +41,27 @@ func newView(set rules.Set, old map[string]*summary) *view {
 	for _, a := range set.Attributes {
 		declared[a.Name] = a
 	}
-	v := &view{set.Rules, make(map[string]*summary, len(set.Rules))}
+	v := &view{rules: set.Rules, summaries: make(map[string]*summary, len(set.Rules))}
 	for i := range set.Rules {
 		rule := &set.Rules[i]
-		var form strings.Builder
-		fmt.Fprint(&form, set.Client.IPv6Prefix, rule.Shadow)
+		form := keyForm{ipv6Prefix: set.Client.IPv6Prefix, shadow: rule.Shadow}
 		for _, name := range rule.Key {
-			fmt.Fprintf(&form, "%q%v", name, declared[name])
+			form.parts += fmt.Sprintf("%q%v", name, declared[name])
 		}
 		s := old[rule.Name]
-		if s == nil || s.form != form.String() {
-			s = &summary{form: form.String()}
+		if s == nil || s.form != form {
+			s = &summary{form: form}
 		}
 		v.summaries[rule.Name] = s
 	}
 	return v
+}
+
+// A keyForm is how a rule's keys are made and shown.
+type keyForm struct {
+	ipv6Prefix int
+	shadow     bool
+	parts      string // each attribute's name and declaration
 }
 
 // isOf needs no deep comparison, since a set is never empty and never changes.
@@ -84,24 +89,32 @@ func (t *Tracker) observe(_ context.Context, res *rules.Result) {
 		return
 	}
 	for i := range res.Limits {
-		if a := &res.Limits[i]; a.Decision.Outcome >= mete.Limited {
-			if s := t.current().summaries[a.Rule]; s != nil {
-				s.add(a, time.Since(t.epoch))
-			}
+		a := &res.Limits[i]
+		if a.Decision.Outcome != mete.Limited && a.Decision.Outcome != mete.Never {
+			continue
+		}
+		if s := t.current().summaries[a.Rule]; s != nil {
+			s.add(a, time.Since(t.epoch))
 		}
 	}
 }
 
 // Report returns at most n keys for each rule that has refused of late.
 func (t *Tracker) Report(n int) Report {
-	v, now := t.current(), time.Since(t.epoch)
-	report := Report{min(now, time.Minute+now%time.Minute).Milliseconds(), []Rule{}}
+	v := t.current()
+	now := time.Since(t.epoch)
+	window := min(now, time.Minute+now%time.Minute) // the last minute, and this one so far
+	report := Report{WindowMS: window.Milliseconds(), Rules: []Rule{}}
 	for i := range v.rules {
-		if rule := v.summaries[v.rules[i].Name].report(now); rule.Refused > 0 {
-			rule.Rule, rule.Key = v.rules[i].Name, append([]string{}, v.rules[i].Key...)
-			rule.keep(n)
-			report.Rules = append(report.Rules, rule)
+		declared := &v.rules[i]
+		rule := v.summaries[declared.Name].report(now)
+		if rule.Refused == 0 {
+			continue
 		}
+		rule.Rule = declared.Name
+		rule.Key = append([]string{}, declared.Key...)
+		rule.keep(n)
+		report.Rules = append(report.Rules, rule)
 	}
 	return report
 }
@@ -118,6 +131,9 @@ func (t *Tracker) Limits(rule string, key mete.Key) (limits []mete.Limit) {
 func (t *Tracker) Forget(rule string, key mete.Key) {
 	if s := t.current().summaries[rule]; s != nil {
 		// The weight stays, since the bound on other keys' error rests on it.
-		s.each(key, func(e *entry) { e.count, e.parts = 0, nil })
+		s.each(key, func(e *entry) {
+			e.count = 0
+			e.parts = nil
+		})
 	}
 }
