@@ -2,9 +2,7 @@ package rulefile_test
 
 import (
 	"fmt"
-	"os/exec"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -52,13 +50,5 @@ func TestStatusesBansAndTheCallersCalendarAreRead(t *testing.T) {
 		inRule("limit: 5/month", "from: {timezone: zone, reset_day: day}", "count_status: [401, 403]", "ban: 1h30m")).Set.Rules[0]
 	if r.From != (rules.From{Timezone: "zone", ResetDay: "day"}) || !slices.Equal(r.CountStatus, []int{401, 403}) || r.Ban != 90*time.Minute {
 		t.Errorf("got %+v", r)
-	}
-}
-
-// Package time falls back on this copy when the host has no zone files.
-func TestTimeZonesAreBuiltIn(t *testing.T) {
-	deps, err := exec.CommandContext(t.Context(), "go", "list", "-deps", ".").Output()
-	if err != nil || !slices.Contains(strings.Fields(string(deps)), "time/tzdata") {
-		t.Errorf("time/tzdata is not linked: %v", err)
 	}
 }

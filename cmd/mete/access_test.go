@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"context"
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/tls"
@@ -22,9 +21,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
 
-	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/internal/fleet/redistest"
-	"github.com/mete/mete/rules"
 )
 
 // selfSigned returns PEM for 127.0.0.1, and a client's settings that trust it.
@@ -120,36 +117,6 @@ func TestFaultyAccessFlagsNameTheFixAndNoSecret(t *testing.T) {
 	t.Setenv("METE_ADMIN_TOKEN", "s3cret")
 	if _, help, _ := runMete(t, "", "serve", "--help"); !strings.Contains(help, "METE_TOKEN") || strings.Contains(help, "s3cret") {
 		t.Errorf("the help is %s", help)
-	}
-}
-
-func TestAPublicPortTakesNoToken(t *testing.T) {
-	var flags accessFlags
-	public, admin := port{public: true}, port{}
-	_, _ = public.address.UnmarshalText([]byte(":80")), admin.address.UnmarshalText([]byte("localhost:0"))
-	if err := flags.checkTokens(admin, []port{public}); err != nil {
-		t.Error(err)
-	}
-	_ = flags.Token.UnmarshalText([]byte("s3cret"))
-	if err := flags.checkTokens(admin, []port{public}); err == nil || !strings.Contains(err.Error(), "public") {
-		t.Errorf("got %v", err)
-	}
-}
-
-func TestAPortsFaultStopsTheNode(t *testing.T) {
-	flags := nodeFlags{MaxMemory: 1 << 20, Store: "memory"}
-	flags.Rules = tempFile(t, "rules.yaml", "attributes: {tenant: {from: caller}}\nrules:\n- {name: a, key: [tenant], limit: 1/s}")
-	_ = flags.AdminListen.UnmarshalText([]byte("localhost:0"))
-	for want, open := range map[string]func(*node) (serveFunc, error){
-		"rules.yaml:3: ": func(n *node) (serveFunc, error) { return nil, (*core.Engine)(n.engine).AddDoor(rules.ViaHTTP) },
-		net.ErrClosed.Error(): func(*node) (serveFunc, error) {
-			return func(context.Context, net.Listener) error { return net.ErrClosed }, nil
-		},
-	} {
-		err := flags.run(t.Context(), streams{err: io.Discard}, port{flag: "--listen", address: flags.AdminListen, open: open})
-		if err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %s", err, want)
-		}
 	}
 }
 

@@ -2,13 +2,11 @@ package main
 
 import (
 	"fmt"
-	"io"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/mete/mete/cmd/mete/internal/explain"
-	"github.com/mete/mete/rulefile"
 )
 
 type checkCmd struct {
@@ -29,21 +27,11 @@ func (c *checkCmd) Run(s streams) error {
 		return err
 	}
 	fmt.Fprintf(s.out, "%s is valid: %s.\n", c.File, english.Plural(len(file.Set.Rules), "rule", ""))
-	if c.Nodes == nil {
-		return explain.Write(s.out, file.Set, time.Now(), 0)
+	var nodes int64
+	if c.Nodes != nil {
+		nodes = *c.Nodes
+		fmt.Fprintf(s.out, "Fleet figures are worst cases for %s on one Redis, each started with --nodes %d.\n",
+			english.Plural(int(nodes), "node", ""), nodes)
 	}
-	fmt.Fprintf(s.out, "Fleet figures are worst cases for %s on one Redis, each started with --nodes %d.\n", english.Plural(int(*c.Nodes), "node", ""), *c.Nodes)
-	return explain.Write(s.out, file.Set, time.Now(), *c.Nodes)
-}
-
-// readRuleFile is for commands that read a file once. Nodes log its warnings.
-func readRuleFile(path string, warnTo io.Writer) (*rulefile.File, error) {
-	file, err := rulefile.Read(path)
-	if err != nil {
-		return nil, err
-	}
-	for _, w := range file.Warnings() {
-		fmt.Fprintln(warnTo, w)
-	}
-	return file, nil
+	return explain.Write(s.out, file.Set, time.Now(), nodes)
 }

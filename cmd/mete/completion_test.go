@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/mete/mete/cmd/mete/internal/completion"
 )
 
 func TestCompletionOffersCommandsFlagsAndValues(t *testing.T) {
@@ -71,7 +73,7 @@ func FuzzCompletionExtendsTheLastWord(f *testing.F) {
 	root := kong.Must(&commands{}).Model.Node
 	f.Fuzz(func(t *testing.T, line string) {
 		var out strings.Builder
-		complete(&out, root, line, nil)
+		completion.Write(&out, root, line, nil)
 		word := line[strings.LastIndexAny(line, " \t")+1:]
 		for choice := range strings.Lines(out.String()) {
 			if !strings.HasPrefix(choice, word) {

@@ -7,17 +7,13 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/mete/mete"
 	"github.com/mete/mete/internal/fleet/redistest"
-	"github.com/mete/mete/rulefile"
-	"github.com/mete/mete/rules"
 )
 
 // withFewFiles runs the binary under a limit of 256 open files.
@@ -83,16 +79,6 @@ func TestTheProxyCountsHTTP2StreamsAsConnections(t *testing.T) {
 		defer response.Body.Close()
 		if response.StatusCode != want || response.ProtoMajor != 2 {
 			t.Errorf("stream %d: got %s %d, want %d", i, response.Proto, response.StatusCode, want)
-		}
-	}
-}
-
-func TestLoopbackAndTrustedProxiesHaveNoCap(t *testing.T) {
-	file := ok(rulefile.Parse("rules.yaml", []byte("client: {trusted_proxies: [192.0.2.0/24]}\n"+plenty)))
-	n := node{engine: ok(rules.New(file.Set, ok(mete.NewMemory())))}
-	for peer, want := range map[string]bool{"127.0.0.9": true, "::1": true, "192.0.2.7": true, "198.51.100.7": false} {
-		if got := n.uncapped(netip.MustParseAddr(peer)); got != want {
-			t.Errorf("%s: got %v", peer, got)
 		}
 	}
 }

@@ -126,7 +126,7 @@ func hosted(t *testing.T, handler http.Handler) string {
 	return s.URL
 }
 
-func listening(t *testing.T, serve serveFunc) string {
+func listening(t *testing.T, serve func(context.Context, net.Listener) error) string {
 	listener, done := ok(net.Listen("tcp", "127.0.0.1:0")), make(chan error)
 	go func() { done <- serve(t.Context(), listener) }()
 	t.Cleanup(func() {

@@ -52,17 +52,7 @@ func TestDuringTheDrainDelayOnlyReadinessFails(t *testing.T) {
 	}
 }
 
-func TestTheDrainDelayIsForPortsBeyondLoopback(t *testing.T) {
-	for address, want := range map[string]time.Duration{"127.0.0.1:80": 0, ":80": 5 * time.Second} {
-		var p port
-		_ = p.address.UnmarshalText([]byte(address))
-		if got := new(drainFlags).drainDelay([]port{p}); got != want {
-			t.Errorf("%s: got %v, want %v", address, got, want)
-		}
-		if got := (&drainFlags{DrainDelay: new(time.Duration(0))}).drainDelay([]port{p}); got != 0 {
-			t.Errorf("%s, with a delay of 0: got %v", address, got)
-		}
-	}
+func TestNegativeDrainTimesAreRefused(t *testing.T) {
 	for _, flag := range []string{"--drain-delay=-1s", "--drain-timeout=-1s"} {
 		if code, _, said := runMete(t, "", "serve", "--rules", "r.yaml", flag); code != 2 || !strings.Contains(said, "negative") {
 			t.Errorf("%s: got %d %q", flag, code, said)

@@ -159,6 +159,7 @@ func TestStoreFlags(t *testing.T) {
 func TestNoMessageShowsAPassword(t *testing.T) {
 	const url = "redis://ann:hunter2@localhost:port"
 	t.Setenv("METE_STORE", url)
+	t.Setenv("METE_UPSTREAM", url)
 	t.Setenv("METE_RULES", tempFile(t, "rules.yaml", "rules: [{name: all, limit: 1/h}]"))
 	for _, args := range [][]string{
 		{"serve"},
@@ -169,6 +170,15 @@ func TestNoMessageShowsAPassword(t *testing.T) {
 		{"serve", "--store", "ann:hunter2@localhost"},
 		{"serve", "--store", "redis://ann:hunter2%zz@localhost"},
 		{"serve", "redis://localhost?password=hunter2"},
+		{"serve", "--rules", url},
+		{"serve", "--state-file", url},
+		{"serve", "--rules", "store"},
+		{"proxy"},
+		{"check", url},
+		{"replay", url},
+		{"suggest", "--key", url},
+		{"suggest", "--field", url + "=x"},
+		{"rules", "pull"},
 	} {
 		if _, stdout, stderr := runMete(t, "", args...); stdout+stderr == "" || strings.Contains(stdout+stderr, "hunter2") {
 			t.Errorf("%v: got %q %q", args, stdout, stderr)

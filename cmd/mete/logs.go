@@ -3,17 +3,66 @@ package main
 import (
 	"context"
 	"errors"
-	"io"
-	"os"
-	"slices"
-	"sync/atomic"
+	"fmt"
 	"time"
 
-	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
-
-	"github.com/mete/mete/cmd/mete/internal/logs/accesslog"
+	"github.com/mete/mete"
+	"github.com/mete/mete/cmd/mete/internal/logs"
+	"github.com/mete/mete/internal/text/notation"
 )
+
+type replayCmd struct {
+	engineFlags
+	Against   string `placeholder:"FILE" help:"An older rule file. Shows who is newly refused or freed."`
+	Report    string `placeholder:"FILE.html" help:"Also write the summary as one page, with charts."`
+	JSON      bool   `name:"json" help:"Print the summary as JSON."`
+	Decisions bool   `help:"Print each request's answer as JSON Lines, and the summary on standard error."`
+	logFlags
+}
+
+func (c *replayCmd) Run(ctx context.Context, s streams) error {
+	file, err := readRuleFile(c.Rules, s.err)
+	if err != nil {
+		return err
+	}
+	command := logs.Replay{
+		Source:    c.source(s),
+		Rules:     file.Set,
+		RulesPath: c.Rules,
+		MaxMemory: int64(c.MaxMemory),
+		Against:   c.Against,
+		Report:    c.Report,
+		JSON:      c.JSON,
+		Decisions: c.Decisions,
+	}
+	return command.Run(ctx, s.out, s.err)
+}
+
+type suggestCmd struct {
+	logFlags
+	Key       []string    `default:"ip" placeholder:"ATTRIBUTE" help:"What gets a budget each: ip (the default), host, method, path, header:NAME, query:NAME, cookie:NAME or an attribute of JSON Lines. Several, as in ip,path, make one key."`
+	Short     limitPeriod `default:"10s" help:"The period of the limit on bursts."`
+	Long      limitPeriod `placeholder:"PERIOD" help:"The period of the sustained limit. The default is the longest of 24h, 1h and 1m that the logs cover twice."`
+	MaxMemory byteSize    `default:"256MiB" help:"The memory budget for keys and their requests. Past it, the command fails."`
+}
+
+func (c *suggestCmd) Validate() error {
+	if c.Long != 0 && c.Long <= c.Short {
+		return errors.New("--long must be longer than --short")
+	}
+	return nil
+}
+
+func (c *suggestCmd) Run(ctx context.Context, s streams) error {
+	command := logs.Suggest{
+		Source:    c.source(s),
+		Key:       c.Key,
+		Short:     time.Duration(c.Short),
+		Long:      time.Duration(c.Long),
+		MaxMemory: int64(c.MaxMemory),
+	}
+	return command.Run(ctx, s.out, s.err)
+}
 
 // logFlags name the logs that a command reads.
 type logFlags struct {
@@ -21,67 +70,21 @@ type logFlags struct {
 	Logs  []string          `arg:"" name:"log" default:"-" sep:"none" help:"Access logs or JSON Lines, plain or in gzip, in any order. None, or -, is standard input."`
 }
 
-// open starts to read the logs, keeping the headers named.
-func (f *logFlags) open(ctx context.Context, s streams, headers []string) (*accesslog.Stream, error) {
-	if err := accesslog.CheckFields(f.Field); err != nil {
-		return nil, usagef("--field: %w", err)
-	}
-	logs := make([]accesslog.Log, len(f.Logs))
-	for i, path := range f.Logs {
-		if logs[i].Name = path; path != "-" {
-			continue
-		}
-		if slices.Contains(f.Logs[:i], path) {
-			return nil, usagef("standard input can be read only once")
-		}
-		logs[i] = accesslog.Log{Name: "standard input", Reader: s.in}
-	}
-	options := accesslog.Options{Headers: headers, Fields: f.Field}
-	if isTerminal(s.err) {
-		options.Progress = &progress{from: time.Now().Add(time.Second), bar: progressbar.NewOptions64(f.size(),
-			progressbar.OptionSetWriter(s.err), progressbar.OptionShowBytes(true), progressbar.OptionClearOnFinish(),
-			progressbar.OptionThrottle(200*time.Millisecond), progressbar.OptionSetSpinnerChangeInterval(0))}
-	}
-	return accesslog.Open(ctx, logs, options)
+func (f *logFlags) source(s streams) logs.Source {
+	return logs.Source{Paths: f.Logs, Fields: f.Field, Stdin: s.in}
 }
 
-// progress keeps a bar out of short runs.
-type progress struct {
-	bar     *progressbar.ProgressBar
-	from    time.Time
-	unshown int
-	shown   atomic.Bool
-}
+// limitPeriod is a limit's period, written as in a rule file.
+type limitPeriod time.Duration
 
-func (p *progress) Write(b []byte) (int, error) {
-	if p.unshown += len(b); time.Now().After(p.from) {
-		p.shown.Store(true)
-		_ = p.bar.Add(p.unshown) // a log that grows overfills the bar, and is still read
-		p.unshown = 0
+func (p *limitPeriod) UnmarshalText(text []byte) error {
+	d, err := notation.ParseDuration(string(text))
+	if err == nil {
+		err = mete.SlidingWindow(1, d).Err()
 	}
-	return len(b), nil
-}
-
-func (p *progress) Close() error {
-	if !p.shown.Load() {
-		return nil
+	if err != nil {
+		return fmt.Errorf("%q: %w", text, err)
 	}
-	return errors.Join(p.bar.Exit(), p.bar.Clear())
-}
-
-// size returns the bytes in the logs, or -1 if one is not a file.
-func (f *logFlags) size() (total int64) {
-	for _, path := range f.Logs {
-		info, err := os.Stat(path)
-		if err != nil || !info.Mode().IsRegular() {
-			return -1
-		}
-		total += info.Size()
-	}
-	return total
-}
-
-func isTerminal(w io.Writer) bool {
-	file, ok := w.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
+	*p = limitPeriod(d)
+	return nil
 }

@@ -8,9 +8,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
+	_ "time/tzdata" // for hosts with no zone files
 
 	"github.com/alecthomas/kong"
+	"github.com/redis/go-redis/v9/logging"
+
+	"github.com/mete/mete/cmd/mete/internal/cli"
+	"github.com/mete/mete/cmd/mete/internal/completion"
 )
 
 const (
@@ -38,10 +42,9 @@ type streams struct {
 	out, err io.Writer
 }
 
-// usageError is a fault in the command line.
-type usageError struct{ error }
-
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+// go-redis would write to standard error in a format of its own. Its failures
+// reach the log as the causes of outages and unavailable requests.
+func init() { logging.Disable() }
 
 func main() {
 	os.Exit(run(context.Background(), os.Args[1:], streams{os.Stdin, os.Stdout, os.Stderr}))
@@ -49,43 +52,30 @@ func main() {
 
 // run carries out one command line and returns its exit status.
 func run(ctx context.Context, args []string, s streams) int {
-	helped := false
-	parser := kong.Must(&commands{},
+	err := runCommand(ctx, args, s)
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintf(s.err, "mete: %v\n", err)
+	if _, ok := errors.AsType[cli.UsageError](err); ok {
+		fmt.Fprintln(s.err, `Run "mete --help" for usage.`)
+		return exitUsage
+	}
+	return exitFailure
+}
+
+func runCommand(ctx context.Context, args []string, s streams) error {
+	parser := cli.NewParser(&commands{},
 		kong.Name("mete"),
 		kong.Description("An exact rate limiter."),
 		kong.DefaultEnvars("METE"),
 		kong.Writers(s.out, s.err),
-		kong.Exit(func(int) { helped = true }), // only --help asks to exit
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Bind(s),
 	)
-	if line := lineToComplete(); line != "" {
-		complete(s.out, parser.Model.Node, line, args)
-		return 0
+	if line := completion.Line(); line != "" {
+		completion.Write(s.out, parser.Model(), line, args)
+		return nil
 	}
-	command, err := parser.Parse(args)
-	if helped {
-		return 0
-	}
-	if err != nil {
-		err = usageError{withoutTokens(err, args)}
-	} else {
-		err = command.Run()
-	}
-	if _, ok := errors.AsType[usageError](err); ok {
-		_, _ = fmt.Fprintf(s.err, "mete: %v\nRun \"mete --help\" for usage.\n", redact(err))
-		return exitUsage
-	}
-	if err != nil {
-		_, _ = fmt.Fprintf(s.err, "mete: %v\n", redact(err))
-		return exitFailure
-	}
-	return 0
-}
-
-// redact hides what may be secret in a URL, since errors quote arguments that
-// were given in the wrong place.
-func redact(err error) string {
-	text := regexp.MustCompile(`(?s)://.*@`).ReplaceAllString(err.Error(), "://…@")
-	return regexp.MustCompile(`(?i)(password=)[^&\s]*`).ReplaceAllString(text, "${1}…")
+	return parser.Run(args)
 }

@@ -1,16 +1,11 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"io"
-	"unicode/utf8"
 
+	"github.com/mete/mete/cmd/mete/internal/cli"
+	"github.com/mete/mete/cmd/mete/internal/node"
 	"github.com/mete/mete/cmd/mete/internal/node/rulestore"
-	"github.com/mete/mete/rulefile"
-	"github.com/mete/mete/rules"
 )
 
 type rulesCmd struct {
@@ -19,19 +14,8 @@ type rulesCmd struct {
 }
 
 type ruleStoreFlags struct {
-	Store       string `required:"" placeholder:"URL" help:"The nodes' Redis, such as redis://localhost:6379."`
-	StorePrefix string `default:"mete:" help:"What the names of Redis keys begin with."`
-}
-
-func (f ruleStoreFlags) open() (*rulestore.Store, error) {
-	if f.Store == "memory" {
-		return nil, usagef("stored rules need Redis; give its URL, as in --store redis://localhost:6379")
-	}
-	store, err := rulestore.Open(f.Store, f.StorePrefix)
-	if err != nil {
-		return nil, fmt.Errorf("--store: %w", err)
-	}
-	return store, nil
+	Store       cli.Sensitive `required:"" placeholder:"URL" help:"The nodes' Redis, such as redis://localhost:6379."`
+	StorePrefix string        `default:"mete:" help:"What the names of Redis keys begin with."`
 }
 
 type pullCmd struct {
@@ -40,22 +24,12 @@ type pullCmd struct {
 }
 
 func (c *pullCmd) Run(ctx context.Context, s streams) error {
-	store, err := c.open()
+	store, err := node.OpenRuleStore(c.Store, c.StorePrefix)
 	if err != nil {
 		return err
 	}
 	defer store.Close()
-	var v rulestore.Version
-	if c.Number == nil {
-		v, err = store.Current(ctx)
-	} else {
-		v, err = store.Get(ctx, *c.Number)
-	}
-	if err != nil {
-		return err
-	}
-	_, err = io.WriteString(s.out, v.Stamped())
-	return err
+	return rulestore.PullCommand{Number: c.Number}.Run(ctx, store, s.out)
 }
 
 type pushCmd struct {
@@ -70,61 +44,11 @@ func (c *pushCmd) Run(ctx context.Context, s streams) error {
 	if err != nil {
 		return err
 	}
-	edited := rulestore.Unstamp(file.Status().Text)
-	if !utf8.ValidString(edited.Text) {
-		return fmt.Errorf("%s is not UTF-8; save it in that encoding", c.File)
-	}
-	store, err := c.open()
+	store, err := node.OpenRuleStore(c.Store, c.StorePrefix)
 	if err != nil {
 		return err
 	}
 	defer store.Close()
-	current, err := store.Current(ctx)
-	empty := errors.Is(err, rulestore.ErrEmpty)
-	if err != nil && !empty {
-		return err
-	}
-	if current.Text == edited.Text {
-		fmt.Fprintf(s.out, "Nothing to push: this is version %v.\n", current.ID)
-		return nil
-	}
-	c.showChanges(s.out, current, edited.Text, file.Set)
-	if seen := cmp.Or(c.Replaces, edited.Digest); !empty && !current.Is(seen) {
-		return c.unseen(current.ID, edited.ID)
-	}
-	if c.DryRun {
-		fmt.Fprintf(s.out, "Would push version %d.\n", current.Number+1)
-		return nil
-	}
-	pushed, err := store.Push(ctx, current.ID, edited.Text)
-	if err != nil {
-		return err
-	}
-	fmt.Fprintf(s.out, "Pushed version %v.\n", pushed.ID)
-	return nil
-}
-
-func (c *pushCmd) showChanges(out io.Writer, current rulestore.Version, text string, set rules.Set) {
-	name, old := "no rules", &rulefile.File{}
-	if current.Number > 0 {
-		name = fmt.Sprintf("version %v", current.ID)
-		var err error
-		if old, err = rulefile.Parse(name, []byte(current.Text)); err != nil {
-			// Without its attributes, there is no telling which values are secret.
-			fmt.Fprintf(out, "This mete cannot read %s, so the changes are not shown.\n", name)
-			return
-		}
-	}
-	fmt.Fprint(out, rulestore.Diff(name, current.Text, c.File, text, old.Set, set))
-}
-
-func (c *pushCmd) unseen(current, pulled rulestore.ID) error {
-	basis := c.File + " does not say which version it replaces"
-	if c.Replaces != "" {
-		basis = "--replaces names another"
-	} else if pulled.Number > 0 {
-		basis = fmt.Sprintf("%s was pulled as version %v", c.File, pulled)
-	}
-	return fmt.Errorf("not pushed: the store has version %v, and %s; pull and edit again or, if you mean every change above, add --replaces %s",
-		current, basis, current.Digest)
+	command := rulestore.PushCommand{Path: c.File, File: file, Replaces: c.Replaces, DryRun: c.DryRun}
+	return command.Run(ctx, store, s.out)
 }

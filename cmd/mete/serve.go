@@ -2,10 +2,16 @@ package main
 
 import (
 	"context"
+	"errors"
+	"os"
+	"time"
 
-	"github.com/mete/mete/cmd/mete/internal/door/api"
+	"github.com/mete/mete/cmd/mete/internal/cli"
+	"github.com/mete/mete/cmd/mete/internal/door/access"
 	"github.com/mete/mete/cmd/mete/internal/door/forwardauth"
 	"github.com/mete/mete/cmd/mete/internal/door/listen"
+	"github.com/mete/mete/cmd/mete/internal/door/proxy"
+	"github.com/mete/mete/cmd/mete/internal/node"
 )
 
 type serveCmd struct {
@@ -16,20 +22,73 @@ type serveCmd struct {
 }
 
 func (c *serveCmd) Run(ctx context.Context, s streams) error {
-	ports := []port{{flag: "--listen", address: c.Listen, open: c.openAPI}}
+	ports := []node.Port{node.APIPort(c.Listen, c.ForwardAuth)}
 	if c.EnvoyListen.IsSet() {
-		ports = append(ports, port{flag: "--envoy-listen", address: c.EnvoyListen, open: c.openEnvoy})
+		ports = append(ports, node.EnvoyPort(c.EnvoyListen))
 	}
-	return c.run(ctx, s, ports...)
+	return node.Run(ctx, c.config(), s.err, ports...)
 }
 
-func (c *serveCmd) openAPI(n *node) (serveFunc, error) {
-	server := api.New(n.engine, c.Token, n.log)
-	if c.ForwardAuth != "" {
-		var err error
-		if server.Auth, err = forwardauth.New(n.engine, c.ForwardAuth, c.Token, n.log); err != nil {
-			return nil, err
-		}
+type proxyCmd struct {
+	Upstream proxy.Upstream `required:"" placeholder:"URL" help:"The application, such as http://127.0.0.1:3000."`
+	Listen   listen.Address `default:"127.0.0.1:8420" help:"The address that clients call."`
+	nodeFlags
+}
+
+func (c *proxyCmd) Run(ctx context.Context, s streams) error {
+	return node.Run(ctx, c.config(), s.err, node.ProxyPort(c.Listen, c.Upstream))
+}
+
+// nodeFlags are the flags of every command that runs until it is stopped.
+type nodeFlags struct {
+	AdminListen listen.Address `default:"127.0.0.1:8421" help:"The address of /metrics, the probes and the other admin routes. Beyond loopback it needs --admin-token."`
+	Shadow      bool           `help:"Make every rule a shadow: count what it would refuse, and refuse nothing."`
+	engineFlags
+
+	Store        cli.Sensitive `default:"memory" help:"Where usage is kept: memory, or a Redis URL such as redis://localhost:6379."`
+	StorePrefix  string        `default:"mete:" help:"What the names of Redis keys begin with."`
+	StoreTimeout time.Duration `default:"250ms" help:"How long a decision waits for Redis."`
+	Nodes        int           `default:"1" help:"How many processes share the limits, if Redis is down before it has told this one."`
+	StateFile    string        `placeholder:"FILE" help:"Where usage in memory is saved across restarts, or off. The default is a file for the listen address in the user's state folder."`
+
+	Token      access.Token `placeholder:"SECRET" help:"The bearer token that callers of mete serve must send."`
+	AdminToken access.Token `placeholder:"SECRET" help:"The bearer token, or the password, of the admin port."`
+	TLSCert    string       `name:"tls-cert" placeholder:"FILE" help:"A PEM certificate chain. With it, every port speaks only TLS."`
+	TLSKey     string       `name:"tls-key" placeholder:"FILE" help:"The certificate's PEM private key."`
+
+	MaxConnections uint32         `default:"10000" help:"The most connections on each port, if the limit on open files allows. 0 leaves only that limit."`
+	DrainDelay     *time.Duration `placeholder:"5s" help:"How long to go on serving after SIGTERM, while /readyz is 503. The default is 5s if a port is beyond loopback, else 0s."`
+	DrainTimeout   time.Duration  `default:"20s" help:"How long the requests in progress then have to finish."`
+
+	LogDecisions string `default:"refused" enum:"refused,all,none" help:"Which decisions to log: refused, all or none. Floods are sampled."`
+}
+
+func (f *nodeFlags) Validate() error {
+	if f.StoreTimeout <= 0 {
+		return errors.New("--store-timeout must be above zero, such as 250ms")
 	}
-	return n.serveAPI(server, c.DrainTimeout), nil
+	return checkNodes(int64(f.Nodes))
+}
+
+func (f *nodeFlags) config() node.Config {
+	return node.Config{
+		Rules:          f.Rules,
+		Shadow:         f.Shadow,
+		MaxMemory:      int64(f.MaxMemory),
+		DigestSecret:   access.NewToken(os.Getenv("METE_DIGEST_SECRET")),
+		LogDecisions:   f.LogDecisions,
+		Store:          f.Store,
+		StorePrefix:    f.StorePrefix,
+		StoreTimeout:   f.StoreTimeout,
+		Nodes:          f.Nodes,
+		StateFile:      f.StateFile,
+		AdminListen:    f.AdminListen,
+		Token:          f.Token,
+		AdminToken:     f.AdminToken,
+		TLSCert:        f.TLSCert,
+		TLSKey:         f.TLSKey,
+		MaxConnections: f.MaxConnections,
+		DrainDelay:     f.DrainDelay,
+		DrainTimeout:   f.DrainTimeout,
+	}
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"io"
 	"net/http"
@@ -113,12 +112,4 @@ func TestTopAndResetUseTheTokenAndTLS(t *testing.T) {
 	wantRun(t, 1, "certificate", "top", "--admin", "https://"+admin)
 	wantRun(t, 1, "needs https://", "top", "--admin", admin)
 	wantRun(t, 2, "no user or path", "top", "--admin", "https://me:s3cret@"+admin)
-}
-
-func TestTopJSONIsValidAndSafeForATerminal(t *testing.T) {
-	var out strings.Builder
-	err := writeTopJSON(&out, top.Report{Rules: []top.Rule{{Rule: "\x7f\u202e\U000e0001"}}})
-	if err != nil || !jsontext.Value(out.String()).IsValid() || strings.ContainsAny(out.String(), "\x7f\u202e\U000e0001") {
-		t.Errorf("got %q, %v", &out, err)
-	}
 }

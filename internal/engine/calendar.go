@@ -2,7 +2,6 @@ package engine
 
 import (
 	"strconv"
-	_ "time/tzdata" // for hosts with no zone files
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/count/zones"

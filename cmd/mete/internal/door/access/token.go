@@ -3,7 +3,6 @@
 package access
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"crypto/subtle"
 	"strings"
@@ -15,30 +14,31 @@ import (
 // nothing.
 type Token struct {
 	digest   *[sha256.Size]byte
-	controls bool
 	text     *string
 	refusals *refusals // nil unless it is Logged
 }
 
-// UnmarshalText drops the white space and byte order mark that a secret's file
-// may add. What is then empty is no token. It never fails, since flag parsers
+// NewToken drops the white space and byte order mark that a secret's file may
+// add. What is then empty is no token.
+func NewToken(text string) Token {
+	text = strings.TrimSpace(strings.TrimPrefix(text, "\uFEFF"))
+	if text == "" {
+		return Token{}
+	}
+	return Token{digest: new(sha256.Sum256([]byte(text))), text: &text}
+}
+
+// UnmarshalText is [NewToken] for a flag. It never fails, since flag parsers
 // quote the values that do.
 func (t *Token) UnmarshalText(text []byte) error {
-	*t = Token{}
-	if text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\uFEFF"))); len(text) > 0 {
-		*t = Token{
-			digest:   new(sha256.Sum256(text)),
-			controls: bytes.ContainsFunc(text, unicode.IsControl),
-			text:     new(string(text)),
-		}
-	}
+	*t = NewToken(string(text))
 	return nil
 }
 
 // IsSet reports whether there is a token.
 func (t Token) IsSet() bool { return t.digest != nil }
 
-// Reveal returns the token's text, to derive a key from, or "" if it is unset.
+// Reveal returns the token's text, to send it or derive a key, or "" if it is unset.
 func (t Token) Reveal() string {
 	if t.text == nil {
 		return ""
@@ -47,7 +47,7 @@ func (t Token) Reveal() string {
 }
 
 // IsSendable reports whether a header can carry the token.
-func (t Token) IsSendable() bool { return !t.controls }
+func (t Token) IsSendable() bool { return !strings.ContainsFunc(t.Reveal(), unicode.IsControl) }
 
 // Matches reports, in constant time, whether secret is the token.
 func (t Token) Matches(secret string) bool {

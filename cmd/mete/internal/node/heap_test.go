@@ -1,14 +1,16 @@
-package main
+package node
 
 import (
 	"runtime/debug"
 	"testing"
+
+	"github.com/mete/mete/cmd/mete/internal/cli"
 )
 
 func TestTheHeapLimitFollowsTheBudget(t *testing.T) {
 	usual := debug.SetMemoryLimit(-1)
 	for _, c := range []struct {
-		budget       byteSize
+		budget       int64
 		store, given string
 		want         int64
 	}{
@@ -19,10 +21,11 @@ func TestTheHeapLimitFollowsTheBudget(t *testing.T) {
 		{1 << 62, "memory", "", usual},
 	} {
 		t.Setenv("GOMEMLIMIT", c.given)
-		flags := nodeFlags{MaxMemory: c.budget, Store: c.store}
-		lift := flags.limitHeap()
+		config := Config{MaxMemory: c.budget, Store: cli.Sensitive(c.store)}
+		lift := config.limitHeap()
 		got := debug.SetMemoryLimit(-1)
-		if lift(); got != c.want || debug.SetMemoryLimit(-1) != usual {
+		lift()
+		if got != c.want || debug.SetMemoryLimit(-1) != usual {
 			t.Errorf("%+v: the limit is %d, and %d once lifted", c, got, debug.SetMemoryLimit(-1))
 		}
 	}

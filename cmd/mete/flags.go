@@ -1,28 +1,20 @@
 package main
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
+	"io"
 	"math"
-	"os"
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/mete/mete/cmd/mete/internal/door/access"
+	"github.com/mete/mete/rulefile"
 )
 
 // engineFlags are the flags of every command that decides.
 type engineFlags struct {
 	Rules     string   `required:"" placeholder:"FILE" help:"The rule file. For serve and proxy, store means the rules pushed to Redis."`
 	MaxMemory byteSize `default:"256MiB" help:"The memory budget for usage. Past it, new keys are unavailable."`
-}
-
-// digestSecret returns what a node encrypts digests under, or "" to leave that
-// to the process.
-func digestSecret(adminToken access.Token) string {
-	var own access.Token
-	_ = own.UnmarshalText([]byte(os.Getenv("METE_DIGEST_SECRET"))) // it only trims, and never fails
-	return cmp.Or(own.Reveal(), adminToken.Reveal())
 }
 
 // byteSize is a number of bytes, written as in 512MiB or 1GB.
@@ -35,4 +27,23 @@ func (b *byteSize) UnmarshalText(text []byte) error {
 	}
 	*b = byteSize(n)
 	return nil
+}
+
+func checkNodes(n int64) error {
+	if n < 1 || n > 1_000_000 {
+		return errors.New("--nodes must be from 1 to 1,000,000")
+	}
+	return nil
+}
+
+// readRuleFile is for commands that read a file once. Nodes log its warnings.
+func readRuleFile(path string, warnTo io.Writer) (*rulefile.File, error) {
+	file, err := rulefile.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	for _, w := range file.Warnings() {
+		fmt.Fprintln(warnTo, w)
+	}
+	return file, nil
 }

@@ -1,0 +1,47 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"github.com/mete/mete/cmd/mete/internal/admin/client"
+	"github.com/mete/mete/cmd/mete/internal/admin/reset"
+	"github.com/mete/mete/cmd/mete/internal/admin/top"
+	"github.com/mete/mete/cmd/mete/internal/cli"
+	"github.com/mete/mete/cmd/mete/internal/door/access"
+)
+
+type topCmd struct {
+	Rule string `arg:"" optional:"" help:"Show only this rule."`
+	Keys int    `short:"n" default:"10" help:"How many keys to show for each rule, at most 64."`
+	JSON bool   `name:"json" help:"Print JSON."`
+	adminFlags
+}
+
+func (c *topCmd) Run(ctx context.Context, s streams) error {
+	command := top.Command{Nodes: c.config(), Rule: c.Rule, Keys: c.Keys, JSON: c.JSON}
+	return command.Run(ctx, s.out, s.err)
+}
+
+type resetCmd struct {
+	Rule       string          `arg:"" help:"The rule's name."`
+	Attributes []cli.Sensitive `arg:"" optional:"" sep:"none" name:"name=value" help:"The key: real values, or as mete top shows them."`
+	adminFlags
+}
+
+func (c *resetCmd) Run(ctx context.Context, s streams) error {
+	command := reset.Command{Nodes: c.config(), Rule: c.Rule, Attributes: c.Attributes}
+	return command.Run(ctx, s.out, s.err)
+}
+
+// adminFlags name the admin ports that a command calls.
+type adminFlags struct {
+	Admin      []cli.Sensitive `default:"127.0.0.1:8421" placeholder:"ADDRESS" help:"Each node's admin port, as HOST:PORT or https://HOST:PORT; repeat it, or use commas. The default is 127.0.0.1:8421."`
+	AdminToken access.Token    `placeholder:"SECRET" help:"The nodes' admin token."`
+	TLSCA      string          `name:"tls-ca" placeholder:"FILE" help:"PEM certificates to trust in place of the system's. With it, HOST:PORT means HTTPS."`
+	Timeout    time.Duration   `default:"5s" help:"How long to wait for the nodes."`
+}
+
+func (f *adminFlags) config() client.Config {
+	return client.Config{Addresses: f.Admin, Token: f.AdminToken, CAFile: f.TLSCA, Timeout: f.Timeout}
+}

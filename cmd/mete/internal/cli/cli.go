@@ -1,0 +1,39 @@
+// Package cli has what the commands share: reading a command line without
+// showing its secrets, usage errors, and stopping on a signal.
+package cli
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+)
+
+// UsageError is a fault in the command line.
+type UsageError struct{ error }
+
+// Usagef formats a [UsageError].
+func Usagef(format string, args ...any) error { return UsageError{fmt.Errorf(format, args...)} }
+
+// UntilSignal returns a context that ends at SIGINT or SIGTERM. A second
+// signal ends the process at once.
+func UntilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
+}
+
+// ReadPEM reads the file that a flag names.
+func ReadPEM(flag, path string) ([]byte, error) {
+	if strings.Contains(path, pemStart) { // the error from opening it would quote the key
+		return nil, fmt.Errorf("%s takes the name of a file, not its text", flag)
+	}
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", flag, err)
+	}
+	return bytes.TrimPrefix(text, []byte("\uFEFF")), nil
+}

@@ -1,0 +1,144 @@
+package node
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/mete/mete/cmd/mete/internal/door/listen"
+	"github.com/mete/mete/cmd/mete/internal/node/rulestore"
+	"github.com/mete/mete/rulefile"
+	"github.com/mete/mete/rules"
+)
+
+// A ruleSource keeps a node's rules up to date.
+type ruleSource interface {
+	Status() rulefile.Status
+	Reload()
+	Close()
+}
+
+// readRules returns the rules to open the doors with. Only open doors can tell
+// whether stored rules are usable, so those replace a stand-in, before any request.
+func (c *Config) readRules() (*rulefile.File, error) {
+	if c.Rules == storedRules {
+		return rulefile.Parse(storedRules, []byte("rules: [{name: not-loaded, limit: 0/s}]"))
+	}
+	return rulefile.Read(c.Rules)
+}
+
+// rulesStatus says which rules are in force, and how the last reload went.
+func (n *node) rulesStatus() rulefile.Status {
+	source := n.source.Load()
+	if source == nil {
+		return n.firstRules.Status()
+	}
+	return (*source).Status()
+}
+
+// followRules reloads the node's rules on each change and each SIGHUP, until
+// stop is called. With stored rules, it also loads the first.
+func (n *node) followRules(ctx context.Context, state *stateKeeper) (stop func(), err error) {
+	// Never undone: a SIGHUP must not end the process while it saves its state.
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+
+	source, err := n.openRuleSource(ctx, state)
+	if err != nil {
+		return nil, err
+	}
+	n.source.Store(&source)
+
+	stopped := make(chan struct{})
+	go func() {
+		for {
+			select {
+			case <-hangups:
+				n.log.Info("checking the rules, on SIGHUP")
+				source.Reload()
+			case <-stopped:
+				return
+			}
+		}
+	}()
+	return func() {
+		source.Close()
+		close(stopped)
+	}, nil
+}
+
+func (n *node) openRuleSource(ctx context.Context, state *stateKeeper) (ruleSource, error) {
+	apply := func(set rules.Set) error {
+		if err := state.keepFor(ctx, set); err != nil {
+			return err
+		}
+		return n.engine.SetRules(set)
+	}
+	if n.config.Rules == storedRules {
+		return n.followStoredRules(ctx, apply, state.address)
+	}
+	if err := state.keepFor(ctx, n.firstRules.Set); err != nil {
+		return nil, err
+	}
+	return rulefile.Watch(n.firstRules, apply, n.log), nil
+}
+
+func (n *node) followStoredRules(
+	ctx context.Context, apply func(rules.Set) error, address listen.Address,
+) (ruleSource, error) {
+	store, err := OpenRuleStore(n.config.Store, n.config.StorePrefix)
+	if err != nil {
+		return nil, err
+	}
+	source := storedSource{store: store}
+	copyPath, err := n.config.rulesCopyPath(address)
+	if err == nil {
+		source.ruleSource, err = store.Follow(ctx, apply, copyPath, n.log)
+	}
+	if err != nil {
+		_ = store.Close() // it was only read
+		return nil, fmt.Errorf("--rules store: %w", err)
+	}
+	return source, nil
+}
+
+// storedSource is a follower of stored rules that owns its connection.
+type storedSource struct {
+	ruleSource
+	store *rulestore.Store
+}
+
+func (s storedSource) Close() {
+	s.ruleSource.Close()
+	_ = s.store.Close() // it was only read
+}
+
+// rulesCopyPath says where the node keeps its copy of the stored rules, if
+// anywhere. The name depends on the store and prefix, so that no node starts on
+// another fleet's rules.
+func (c *Config) rulesCopyPath(address listen.Address) (string, error) {
+	if c.StateFile == stateFileOff {
+		return "", nil
+	}
+	statePath, err := c.statePath(address.String())
+	if err != nil {
+		return "", err
+	}
+	store, err := url.Parse(strings.TrimSpace(c.Store.Reveal()))
+	if err != nil { // which would quote the password
+		return "", errors.New("--store is not a URL")
+	}
+	// Credentials change while the store stays the same, so they are left out.
+	query := store.Query()
+	identity := []string{store.Host, store.Path, query.Get("db"), query.Get("master_name"), c.StorePrefix}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", identity))
+	stem := strings.TrimSuffix(filepath.Clean(statePath), ".state")
+	return fmt.Sprintf("%s.rules-%x.yaml", stem, sum[:4]), nil
+}
