@@ -32,43 +32,54 @@ const (
 	githubPause = time.Minute
 )
 
-func adviceOf(resp *http.Response, now time.Time) (a advice) {
-	h, status := resp.Header, resp.StatusCode
+func adviceOf(resp *http.Response, now time.Time) advice {
 	// The server's clock need not agree with ours.
-	if date, err := http.ParseTime(h.Get("Date")); err == nil {
+	if date, err := http.ParseTime(resp.Header.Get("Date")); err == nil {
 		now = date
 	}
-	// A cached response tells of a quota as it once was.
-	if age := h.Get("Age"); age == "" || age == "0" {
-		a.quota = parseRateLimit(h.Values("Ratelimit"))
-		if other := vendorQuota(resp, now); other.tighter(a.quota) {
-			a.quota = other
-		}
-	}
+	a := advice{quota: quotaIn(resp, now)}
 	spent := a.quota.known && a.quota.remaining == 0
 	if spent {
 		a.pause = a.quota.window
 	}
-	switch status {
+	switch resp.StatusCode {
 	case http.StatusBadGateway, http.StatusGatewayTimeout:
 		a.retry = true
 	case http.StatusTooManyRequests, statusOverloaded:
-		a.pause = cmp.Or(retryAfter(h, now), a.pause)
-		if a.pause == 0 && !spent && h.Get("X-Github-Request-Id") != "" {
+		a.pause = cmp.Or(retryAfter(resp.Header, now), a.pause)
+		namesNoTime := a.pause == 0 && !spent
+		if namesNoTime && resp.Header.Get("X-Github-Request-Id") != "" {
 			a.pause = githubPause
 		}
-		a.refused, a.retry = true, true
+		a.refused = true
+		a.retry = true
 	case http.StatusServiceUnavailable:
-		wait := retryAfter(h, now)
+		wait := retryAfter(resp.Header, now)
 		a.pause = cmp.Or(wait, a.pause)
-		a.refused, a.retry = wait > 0, true
+		a.refused = wait > 0
+		a.retry = true
 	case http.StatusForbidden:
-		wait := retryAfter(h, now)
+		wait := retryAfter(resp.Header, now)
 		a.pause = cmp.Or(wait, a.pause)
 		a.refused = wait > 0 || spent
 		a.retry = a.refused
 	}
 	return a
+}
+
+// quotaIn returns the tightest limit that a response tells of, in any form.
+func quotaIn(resp *http.Response, now time.Time) quota {
+	age := resp.Header.Get("Age")
+	cached := age != "" && age != "0"
+	if cached { // it tells of a quota as it once was
+		return quota{}
+	}
+	standard := parseRateLimit(resp.Header.Values("Ratelimit"))
+	vendors := vendorQuota(resp, now)
+	if vendors.tighter(standard) {
+		return vendors
+	}
+	return standard
 }
 
 // forever is longer than any wait that can be set, and safe to add to.
@@ -137,20 +148,13 @@ func parseRateLimit(lines []string) (tightest quota) {
 		if name == "" {
 			return quota{}
 		}
-		rest = rest[len(name):]
-		var r, t string
-		for m := parameter.FindStringSubmatch(rest); m != nil; m = parameter.FindStringSubmatch(rest) {
-			switch rest = rest[len(m[0]):]; m[1] {
-			case "r":
-				r = m[2]
-			case "t":
-				t = m[2]
-			}
-		}
-		if q := quotaOf(r, t); q.tighter(tightest) {
+		var q quota
+		q, rest = cutParameters(rest[len(name):])
+		if q.tighter(tightest) {
 			tightest = q
 		}
-		if rest = strings.TrimLeft(rest, " \t"); rest == "" {
+		rest = strings.TrimLeft(rest, " \t")
+		if rest == "" {
 			return tightest
 		}
 		if rest[0] != ',' {
@@ -160,15 +164,40 @@ func parseRateLimit(lines []string) (tightest quota) {
 	}
 }
 
+// cutParameters reads the parameters of one item, and returns what follows them.
+func cutParameters(text string) (q quota, rest string) {
+	var remaining, window string
+	for {
+		m := parameter.FindStringSubmatch(text)
+		if m == nil {
+			return quotaOf(remaining, window), text
+		}
+		whole, name, value := m[0], m[1], m[2]
+		text = text[len(whole):]
+		switch name {
+		case "r":
+			remaining = value
+		case "t":
+			window = value
+		}
+	}
+}
+
 func quotaOf(r, t string) quota {
 	remaining, badR := strconv.ParseUint(r, 10, 63)
 	window, badT := strconv.ParseUint(t, 10, 63)
 	if badR != nil || badT != nil {
 		return quota{}
 	}
-	return quota{true, int64(remaining), seconds(int64(window))}
+	return quota{known: true, remaining: int64(remaining), window: seconds(int64(window))}
 }
 
 func (q quota) tighter(than quota) bool {
-	return q.known && (!than.known || q.remaining < than.remaining || q.remaining == than.remaining && q.window > than.window)
+	switch {
+	case !q.known || !than.known:
+		return q.known
+	case q.remaining != than.remaining:
+		return q.remaining < than.remaining
+	}
+	return q.window > than.window
 }

@@ -1,6 +1,7 @@
 package pace
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"sync"
@@ -35,7 +36,8 @@ var bandwidthKey = mete.NewLocalKey("bandwidth")
 
 // NewBandwidth returns a limit of so many bytes a second.
 func NewBandwidth(bytesPerSecond int64) (*Bandwidth, error) {
-	limit := mete.TokenBucket(bytesPerSecond, time.Second).WithBurst(max(bytesPerSecond/int64(time.Second/slack), 1))
+	bytesInSlack := bytesPerSecond / int64(time.Second/slack)
+	limit := mete.TokenBucket(bytesPerSecond, time.Second).WithBurst(max(bytesInSlack, 1))
 	if bytesPerSecond < 1 || limit.Err() != nil {
 		return nil, invalid("a bandwidth is 1 to %d bytes a second, not %d", int64(mete.MaxUnits), bytesPerSecond)
 	}
@@ -43,9 +45,16 @@ func NewBandwidth(bytesPerSecond int64) (*Bandwidth, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A turn lasts 4 ms, or up to 25 ms where that would make tiny packets.
-	piece := min(max(bytesPerSecond/250, min(bytesPerSecond/40, 1024), 1), 1<<30)
-	return &Bandwidth{store: store, limit: limit, piece: int(piece)}, nil
+	return &Bandwidth{store: store, limit: limit, piece: pieceFor(bytesPerSecond)}, nil
+}
+
+// pieceFor makes a turn last 4 ms, or up to 25 ms where that would make tiny packets.
+func pieceFor(bytesPerSecond int64) int {
+	const packet, most = 1024, 1 << 30
+	in4ms := bytesPerSecond / 250
+	in25ms := bytesPerSecond / 40
+	piece := max(in4ms, min(in25ms, packet), 1)
+	return int(min(piece, most))
 }
 
 // Reader returns r, held to the bandwidth. Once ctx ends, so do its waits, and
@@ -89,37 +98,32 @@ type stream struct {
 // begin empties a full bucket before the stream's first byte. The time before
 // it began was not lost, and making it up would speed a short transfer.
 func (s *stream) begin() error {
-	if !s.begun.Swap(true) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if full := s.limit.Capacity(); s.take(0, true).Remaining == full {
-			s.take(full, false)
-		}
+	hadBegun := s.begun.Swap(true)
+	if !hadBegun {
+		s.emptyIfFull()
 	}
 	return s.ctx.Err()
 }
 
+func (b *Bandwidth) emptyIfFull() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	full := b.limit.Capacity()
+	if b.take(0, true).Remaining == full {
+		b.take(full, false)
+	}
+}
+
 // pay charges n bytes and waits for their turn. They stay charged if it fails.
 func (s *stream) pay(n int64) error {
-	calls, moved := s.calls.Add(1), s.moved.Add(n)
-	if n -= s.prepaid.Swap(0); n <= 0 {
-		s.prepaid.Add(-n)
+	s.calls.Add(1)
+	s.moved.Add(n)
+	prepaid := s.prepaid.Swap(0)
+	if prepaid >= n {
+		s.prepaid.Add(prepaid - n)
 		return nil
 	}
-	// Turns go round, so a stream with a small buffer would get a small share. It
-	// pays ahead to match the largest turn, as far as its past suggests it will use.
-	s.mu.Lock()
-	now, ahead := time.Now(), int64(0)
-	leads := n >= s.largest.bytes || s.largest.by == s || now.After(s.largest.until)
-	if !leads && calls > 16 {
-		ahead = min(s.largest.bytes-n, moved/8)
-	}
-	wait := s.take(n+ahead, false).Delay
-	if leads {
-		s.largest = turn{s, n, now.Add(wait + slack)}
-	}
-	s.mu.Unlock()
-
+	wait, ahead := s.book(n - prepaid)
 	if err := sleep(s.ctx, wait); err != nil {
 		s.refund(ahead)
 		return err
@@ -129,6 +133,31 @@ func (s *stream) pay(n int64) error {
 		s.lapseAfter(slack)
 	}
 	return nil
+}
+
+// A stream pays ahead only after so many calls, and at most this part of what it has moved.
+const (
+	callsToTrust = 16
+	partAhead    = 8
+)
+
+// book charges a turn of n bytes, and returns the wait for it.
+//
+// Turns go round, so a stream with a small buffer would get a small share. It
+// pays ahead to match the largest turn, as far as its past suggests it will use.
+func (s *stream) book(n int64) (wait time.Duration, ahead int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := time.Now()
+	isLargest := n >= s.largest.bytes || s.largest.by == s || now.After(s.largest.until)
+	if !isLargest && s.calls.Load() > callsToTrust {
+		ahead = min(s.largest.bytes-n, s.moved.Load()/partAhead)
+	}
+	wait = s.take(n+ahead, false).Delay
+	if isLargest {
+		s.largest = turn{by: s, bytes: n, until: now.Add(wait + slack)}
+	}
+	return wait, ahead
 }
 
 // lapseAfter gives back what is still prepaid after d.
@@ -153,9 +182,8 @@ func (r *reader) Read(p []byte) (int, error) {
 	}
 	n, err := r.r.Read(p[:min(len(p), r.piece)])
 	if n > 0 {
-		if late := r.pay(int64(n)); err == nil {
-			err = late
-		}
+		waitErr := r.pay(int64(n))
+		err = cmp.Or(err, waitErr)
 	}
 	return n, err
 }
@@ -165,22 +193,32 @@ type writer struct {
 	w io.Writer
 }
 
-// Write pays first, and gets back what was not written.
-func (w *writer) Write(p []byte) (written int, err error) {
+// Write makes an empty write too, as the writer beneath may act on one.
+func (w *writer) Write(p []byte) (int, error) {
+	written := 0
 	for {
-		if err := w.begin(); err != nil {
-			return written, err
-		}
-		n, piece := 0, p[written:][:min(len(p)-written, w.piece)]
-		if err = w.pay(int64(len(piece))); err == nil {
-			n, err = w.w.Write(piece)
-		}
-		w.refund(int64(len(piece) - n))
-		if err == nil && n < len(piece) {
-			err = io.ErrShortWrite
-		}
-		if written += n; err != nil || written == len(p) {
+		rest := p[written:]
+		n, err := w.writePiece(rest[:min(len(rest), w.piece)])
+		written += n
+		if err != nil || written == len(p) {
 			return written, err
 		}
 	}
+}
+
+// writePiece pays first, and gets back what was not written.
+func (w *writer) writePiece(piece []byte) (int, error) {
+	if err := w.begin(); err != nil {
+		return 0, err
+	}
+	if err := w.pay(int64(len(piece))); err != nil {
+		w.refund(int64(len(piece)))
+		return 0, err
+	}
+	n, err := w.w.Write(piece)
+	w.refund(int64(len(piece) - n))
+	if err == nil && n < len(piece) {
+		return n, io.ErrShortWrite
+	}
+	return n, err
 }

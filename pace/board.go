@@ -25,7 +25,7 @@ var boardLimit = mete.Concurrency(mete.MaxUnits)
 
 func newBoard(store mete.Store, name string) *board {
 	base := mete.NewKey(name)
-	return &board{store, base.With("pause"), base.With("shut")}
+	return &board{store: store, pauses: base.With("pause"), shuts: base.With("shut")}
 }
 
 // post tells of a pause that the host asked for.

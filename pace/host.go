@@ -1,13 +1,8 @@
 package pace
 
 import (
-	"cmp"
-	"container/list"
 	"context"
 	"fmt"
-	"net"
-	"net/url"
-	"strings"
 	"sync"
 	"time"
 
@@ -25,15 +20,26 @@ type host struct {
 	tempo  tempo
 	paused chan struct{} // closed to tell all callers to look again
 	shut   time.Time     // until then, the server wants more than maxWait
-	budget int
+	budget int           // for retries
+}
+
+func newHost(name string, maxWait time.Duration) *host {
+	return &host{
+		name:    name,
+		maxWait: maxWait,
+		budget:  retryBudget,
+		front:   make(chan struct{}, 1),
+		news:    make(chan struct{}, 1),
+		paused:  make(chan struct{}),
+	}
 }
 
 // enter waits for the caller's turn, until giveUp at the latest. Unless it fails,
 // the caller must then call leave or answered.
 func (h *host) enter(ctx context.Context, giveUp time.Time) (flight, error) {
-	front := h.front // nil once held
+	atFront := false
 	defer func() {
-		if front == nil {
+		if atFront {
 			<-h.front
 		}
 	}()
@@ -41,34 +47,55 @@ func (h *host) enter(ctx context.Context, giveUp time.Time) (flight, error) {
 		if err := ctx.Err(); err != nil {
 			return flight{}, err
 		}
-		h.mu.Lock()
-		now, next, paused := time.Now(), h.tempo.next(), h.paused
-		err := h.hopeless(ctx, now, giveUp)
-		// With nobody in line, there is no need to join it.
-		if err == nil && !next.After(now) && (front == nil || len(h.front) == 0) {
-			defer h.mu.Unlock()
-			return h.tempo.send(now), nil
+		seen, err := h.look(ctx, giveUp, atFront)
+		if err != nil || seen.sent {
+			return seen.flight, err
 		}
-		h.mu.Unlock()
-		if err != nil {
-			return flight{}, err
-		}
-		if !now.Before(giveUp) {
-			return flight{}, h.errPaused()
-		}
-		wake, news := giveUp, chan struct{}(nil)
-		if front == nil {
-			wake, news = earlier(next, giveUp), h.news
+		if atFront {
+			select {
+			case <-h.news:
+			case <-seen.paused:
+			case <-time.After(time.Until(earlier(seen.next, giveUp))):
+			case <-ctx.Done():
+			}
+			continue
 		}
 		select {
-		case front <- struct{}{}:
-			front = nil
-		case <-news:
-		case <-paused:
-		case <-time.After(wake.Sub(now)):
+		case h.front <- struct{}{}:
+			atFront = true
+		case <-seen.paused:
+		case <-time.After(time.Until(giveUp)):
 		case <-ctx.Done():
 		}
 	}
+}
+
+// A sight is what a caller in line finds: that it may go, or what to wait for.
+type sight struct {
+	sent   bool
+	flight flight
+
+	next   time.Time
+	paused <-chan struct{}
+}
+
+// look counts the caller's request as sent, if its turn has come.
+func (h *host) look(ctx context.Context, giveUp time.Time, atFront bool) (sight, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	now := time.Now()
+	if err := h.hopeless(ctx, now, giveUp); err != nil {
+		return sight{}, err
+	}
+	next := h.tempo.next()
+	nobodyAhead := atFront || len(h.front) == 0
+	if nobodyAhead && !next.After(now) {
+		return sight{sent: true, flight: h.tempo.send(now)}, nil
+	}
+	if !now.Before(giveUp) {
+		return sight{}, h.errPaused()
+	}
+	return sight{next: next, paused: h.paused}, nil
 }
 
 // hopeless returns the error for a caller that cannot wait long enough.
@@ -83,7 +110,8 @@ func (h *host) hopeless(ctx context.Context, now, giveUp time.Time) error {
 	case h.shut.After(now) || soonest.After(giveUp):
 		return h.errPaused()
 	case outlasts(ctx, soonest):
-		return fmt.Errorf("the next turn at %s is in %v: %w", h.name, soonest.Sub(now).Round(time.Millisecond), mete.ErrDeadline)
+		wait := soonest.Sub(now).Round(time.Millisecond)
+		return fmt.Errorf("the next turn at %s is in %v: %w", h.name, wait, mete.ErrDeadline)
 	}
 	return nil
 }
@@ -155,45 +183,10 @@ func (h *host) payForRetry(ctx context.Context, wait time.Duration) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	now := time.Now()
-	if h.budget < retryCost || outlasts(ctx, now.Add(wait)) || h.hopeless(ctx, now, now.Add(h.maxWait)) != nil {
+	tooLate := outlasts(ctx, now.Add(wait)) || h.hopeless(ctx, now, now.Add(h.maxWait)) != nil
+	if tooLate || h.budget < retryCost {
 		return false
 	}
 	h.budget -= retryCost
 	return true
-}
-
-const maxHosts = 10_000
-
-// hosts remembers the maxHosts that were used last.
-type hosts struct {
-	mu     sync.Mutex
-	byName map[string]*list.Element
-	recent list.List
-}
-
-func (hs *hosts) get(name string, maxWait time.Duration) *host {
-	hs.mu.Lock()
-	defer hs.mu.Unlock()
-	if e := hs.byName[name]; e != nil {
-		hs.recent.MoveToFront(e)
-		return e.Value.(*host)
-	}
-	if len(hs.byName) == maxHosts {
-		delete(hs.byName, hs.recent.Remove(hs.recent.Back()).(*host).name)
-	}
-	h := &host{
-		name: name, maxWait: maxWait, budget: retryBudget,
-		front: make(chan struct{}, 1), news: make(chan struct{}, 1), paused: make(chan struct{}),
-	}
-	hs.byName[name] = hs.recent.PushFront(h)
-	return h
-}
-
-// hostOf gives all spellings of a host and port one name.
-func hostOf(u *url.URL) string {
-	port := "80"
-	if u.Scheme == "https" {
-		port = "443"
-	}
-	return net.JoinHostPort(strings.TrimSuffix(strings.ToLower(u.Hostname()), "."), cmp.Or(u.Port(), port))
 }

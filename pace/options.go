@@ -42,7 +42,8 @@ func withLimit(limit mete.Limit, perHost bool) Option {
 		case initial && perHost:
 			return invalid("initial is for the one budget of ForAll, not one per host")
 		}
-		c.limit, c.perHost = &limit, perHost
+		c.limit = &limit
+		c.perHost = perHost
 		return nil
 	}
 }
@@ -55,7 +56,9 @@ func WithStore(name string, store mete.Store, opts ...mete.SharedOption) Option 
 		if name == "" || store == nil {
 			return invalid("WithStore needs a name and a store")
 		}
-		c.name, c.store, c.shared = name, store, opts
+		c.name = name
+		c.store = store
+		c.shared = opts
 		return nil
 	}
 }

@@ -18,8 +18,8 @@ type tempo struct {
 	gap     time.Duration
 	usual   time.Duration // the gap to go back to after a run of refusals
 	streak  int64         // good answers since the last pushback
-	calm    float64       // and the seconds that they span
-	changed time.Time     // when the gap last did
+	calm    float64       // the seconds that the streak spans
+	changed time.Time     // when the gap last changed
 	slowed  int64         // requests up to this one went before it last grew
 
 	sent    int64 // numbers the requests
@@ -28,8 +28,8 @@ type tempo struct {
 	jitter  float64   // scales the space after it
 
 	heard   int64     // the newest request that was answered
-	allowed int64     // the quota covers requests up to this one,
-	expires time.Time // until then
+	allowed int64     // the last request that the known quota covers
+	expires time.Time // when that quota ends
 
 	resume time.Time // the end of the pause
 }
@@ -66,20 +66,26 @@ func (t *tempo) send(now time.Time) flight {
 	t.gap = scale(t.gap, 1/(1+idle*idle))
 	t.sent++
 	t.pending++
-	t.last, t.jitter = now, 0.5+rand.Float64()
-	return flight{t.sent, t.heard, now}
+	t.last = now
+	t.jitter = 0.5 + rand.Float64()
+	return flight{n: t.sent, heard: t.heard, sentAt: now}
 }
 
 // learn takes in the answer to a request. No pause lasts longer than maxWait.
 func (t *tempo) learn(f flight, now time.Time, a advice, maxWait time.Duration) {
 	if f.n > t.heard {
-		t.heard, t.allowed, t.expires = f.n, f.heard+1+a.quota.remaining, f.sentAt.Add(a.quota.window)
+		t.heard = f.n
+		t.allowed = f.heard + 1 + a.quota.remaining
+		t.expires = f.sentAt.Add(a.quota.window)
 	}
 	switch {
-	case f.n <= t.slowed:
+	case f.n <= t.slowed: // it went at the old tempo, so it says nothing of the new
 	case a.refused || a.pause > 0:
 		t.slowDown(a, min(maxGap, maxWait/2))
-		t.streak, t.calm, t.changed, t.slowed = 0, 0, now, t.sent
+		t.streak = 0
+		t.calm = 0
+		t.changed = now
+		t.slowed = t.sent
 	case !a.retry:
 		t.speedUp(now)
 	}
@@ -92,9 +98,13 @@ func (t *tempo) learn(f flight, now time.Time, a advice, maxWait time.Duration) 
 func (t *tempo) pause(now time.Time, pause, maxWait time.Duration) {
 	pause = min(pause, maxWait)
 	// Clients that were all told the same time must not all come back at it.
-	t.resume = later(t.resume, now.Add(pause+upTo(min(t.gap, maxWait-pause)/2)))
+	spread := upTo(min(t.gap, maxWait-pause) / 2)
+	t.resume = later(t.resume, now.Add(pause+spread))
 	// Then one request goes first, to find out how things stand.
-	t.heard, t.allowed, t.expires, t.jitter = t.sent, t.sent, t.resume.Add(maxWait), 0
+	t.heard = t.sent
+	t.allowed = t.sent
+	t.expires = t.resume.Add(maxWait)
+	t.jitter = 0
 }
 
 func (t *tempo) slowDown(a advice, most time.Duration) {
@@ -109,7 +119,8 @@ func (t *tempo) slowDown(a advice, most time.Duration) {
 	case t.streak < alone:
 		t.gap = min(max(t.gap*3/2, least), most)
 	}
-	if t.streak > 0 || t.usual == 0 || !a.refused {
+	inRunOfRefusals := a.refused && t.streak == 0 && t.usual != 0
+	if !inRunOfRefusals {
 		t.usual = t.gap
 	}
 }
@@ -121,7 +132,9 @@ func (t *tempo) speedUp(now time.Time) {
 		t.gap = min(t.gap, 4*t.usual) // a long run of refusals was an outage, not a crowd
 	}
 	step := min(now.Sub(t.changed).Seconds(), 4)
-	t.streak, t.calm, t.changed = t.streak+1, t.calm+step, now
+	t.streak++
+	t.calm += step
+	t.changed = now
 	t.gap = scale(t.gap, 1/(1+step*(t.calm+10)/500))
 }
 

@@ -28,33 +28,39 @@ type Transport struct {
 
 // NewTransport returns a transport that sends through base, or through
 // [http.DefaultTransport] if that is nil. With no options it only obeys servers.
-func NewTransport(base http.RoundTripper, opts ...Option) (_ *Transport, err error) {
+func NewTransport(base http.RoundTripper, opts ...Option) (*Transport, error) {
 	if base == nil {
 		base = http.DefaultTransport
 	}
 	t := &Transport{
-		name: "pace", retries: 3, backoff: backoff{100 * time.Millisecond, 30 * time.Second}, maxWait: 5 * time.Minute,
-		base:  base,
-		hosts: hosts{byName: map[string]*list.Element{}},
+		name:    "pace",
+		retries: 3,
+		backoff: backoff{first: 100 * time.Millisecond, longest: 30 * time.Second},
+		maxWait: 5 * time.Minute,
+		base:    base,
+		hosts:   hosts{byName: map[string]*list.Element{}},
 	}
 	for _, opt := range opts {
 		if err := opt(&t.config); err != nil {
 			return nil, err
 		}
 	}
+	var err error
 	switch {
 	case t.limit == nil && t.store == nil:
 		return t, nil
 	case t.limit == nil:
 		return nil, invalid("WithStore needs a limit, from PerHost or ForAll")
 	case t.store == nil:
-		if t.store, err = mete.NewMemory(); err != nil {
+		t.store, err = mete.NewMemory()
+		if err != nil {
 			return nil, err
 		}
 	default:
 		t.board = newBoard(t.store, t.name)
 	}
-	if t.limiter, err = mete.NewShared(t.store, t.name, *t.limit, t.shared...); err != nil {
+	t.limiter, err = mete.NewShared(t.store, t.name, *t.limit, t.shared...)
+	if err != nil {
 		return nil, err
 	}
 	return t, nil
@@ -71,17 +77,22 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		closeBody(req)
 		return nil, invalid("the request has no URL")
 	}
-	ctx, h := req.Context(), t.hosts.get(hostOf(req.URL), t.maxWait)
-	for retries, attempt := 0, req; ; retries++ {
+	ctx := req.Context()
+	h := t.hosts.get(hostOf(req.URL), t.maxWait)
+	attempt := req
+	for retries := 0; ; retries++ {
 		resp, retry, err := t.send(h, attempt)
 		if err != nil || !retry || retries == t.retries || !replayable(req) {
 			return resp, err
 		}
 		wait := t.backoff.after(retries)
-		if wait += upTo(wait / 2); !h.payForRetry(ctx, wait) {
+		wait += upTo(wait / 2)
+		paid := h.payForRetry(ctx, wait)
+		if !paid {
 			return resp, nil
 		}
-		if attempt, err = replay(req); err != nil {
+		attempt, err = replay(req)
+		if err != nil { // no retry can be made, so the response stands
 			return resp, nil
 		}
 		discard(resp.Body)
@@ -116,7 +127,8 @@ func (t *Transport) send(h *host, req *http.Request) (_ *http.Response, retry bo
 // await waits for the host and then for the limit. In the other order, callers
 // that a pause had gathered would leave together, faster than the limit.
 func (t *Transport) await(ctx context.Context, h *host) (flight, error) {
-	for giveUp := time.Now().Add(t.maxWait); ; {
+	giveUp := time.Now().Add(t.maxWait)
+	for {
 		f, err := h.enter(ctx, giveUp)
 		if err != nil || t.limiter == nil {
 			return f, err
@@ -142,7 +154,8 @@ func (t *Transport) awaitLimit(ctx context.Context, h *host) (paused bool, err e
 	if t.isPaused(ctx, h) {
 		return true, nil
 	}
-	key, start := "", time.Now()
+	start := time.Now()
+	key := ""
 	if t.perHost {
 		key = h.name
 	}

@@ -43,7 +43,8 @@ var (
 // vendorQuota returns the tightest limit that the response gives in any form but
 // today's RateLimit.
 func vendorQuota(resp *http.Response, now time.Time) quota {
-	rateLimit, pairs := resp.Header.Get("Ratelimit"), allPairs
+	rateLimit := resp.Header.Get("Ratelimit")
+	pairs := allPairs
 	if todaysForm.MatchString(rateLimit) {
 		pairs = modelPairs
 	}
@@ -90,7 +91,7 @@ func parseQuota(remaining, reset string, now time.Time) quota {
 	if err != nil || !ok {
 		return quota{}
 	}
-	return quota{true, min(int64(left), mete.MaxUnits), window}
+	return quota{known: true, remaining: min(int64(left), mete.MaxUnits), window: window}
 }
 
 // Numbers from these on are Unix times. As spans, they would be over 30 years.

@@ -32,10 +32,12 @@ func (c *calendarDraft) setResetDay(e entry) error {
 
 func (c *calendarDraft) apply(l mete.Limit) mete.Limit {
 	if c.zone != nil && l.Calendar() != 0 {
-		l, c.idleZone = l.WithTimezone(c.zone), nil
+		l = l.WithTimezone(c.zone)
+		c.idleZone = nil
 	}
 	if c.resetDay != 0 && l.Calendar() == mete.Month {
-		l, c.idleResetDay = l.WithResetDay(c.resetDay), nil
+		l = l.WithResetDay(c.resetDay)
+		c.idleResetDay = nil
 	}
 	return l
 }
@@ -44,9 +46,11 @@ func (c *calendarDraft) apply(l mete.Limit) mete.Limit {
 func (c *calendarDraft) unused() error {
 	switch {
 	case c.idleZone != nil:
-		return errorAt(c.idleZone, "timezone is only for a fixed-window of a calendar day, week or month; remove it, or write the limit like 100/day, with no other algorithm")
+		return errorAt(c.idleZone, "timezone is only for a fixed-window of a calendar day, week or month; "+
+			"remove it, or write the limit like 100/day, with no other algorithm")
 	case c.idleResetDay != nil:
-		return errorAt(c.idleResetDay, "reset_day is only for calendar months; remove it, or write the limit like 100/month")
+		return errorAt(c.idleResetDay, "reset_day is only for calendar months; "+
+			"remove it, or write the limit like 100/month")
 	}
 	return nil
 }

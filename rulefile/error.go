@@ -40,5 +40,6 @@ func (e *Error) finish(name string, text []byte) {
 		e.Err = errors.New("the value runs on into the next line, and cannot be read; " +
 			"keep it to one line, and line the next one up with its own field")
 	}
-	e.File, e.value = name, nil
+	e.File = name
+	e.value = nil
 }

@@ -25,14 +25,15 @@ type limitOption struct {
 	apply func(mete.Limit) mete.Limit
 }
 
-func option[T any](e entry, read reader[T], with func(mete.Limit, T) mete.Limit) (limitOption, error) {
+// addOption reads a field's value, to be set by with once the limit is built.
+func addOption[T any](d *limitDraft, e entry, read reader[T], with func(mete.Limit, T) mete.Limit) error {
 	value, err := read(e)
-	return limitOption{e, func(l mete.Limit) mete.Limit { return with(l, value) }}, err
-}
-
-func (d *limitDraft) add(o limitOption, err error) error {
-	d.options = append(d.options, o)
-	return err
+	if err != nil {
+		return err
+	}
+	apply := func(l mete.Limit) mete.Limit { return with(l, value) }
+	d.options = append(d.options, limitOption{entry: e, apply: apply})
+	return nil
 }
 
 func (d *limitDraft) setRate(e entry) error {
@@ -63,11 +64,13 @@ func (d *limitDraft) chooseAlgorithm(overrides []overrideDraft) {
 func (d *limitDraft) build(a mete.Algorithm, base mete.Limit) (mete.Limit, error) {
 	var none mete.Limit
 	limit := base
+	inheritsUnlimited := d.at == nil && base == none
 	switch {
-	case d.rate.Unlimited || d.at == nil && base == none:
+	case d.rate.Unlimited || inheritsUnlimited:
 		if len(d.options) > 0 {
 			key := d.options[0].key
-			return none, errorAt(key, "%s means nothing when the limit is unlimited; remove it, or give a limit like 100/min", key.Value)
+			return none, errorAt(key, "%s means nothing when the limit is unlimited; "+
+				"remove it, or give a limit like 100/min", key.Value)
 		}
 		return none, nil
 	case d.at == nil && len(d.options) == 0:
@@ -101,7 +104,8 @@ func (d *limitDraft) blame(limit mete.Limit, err error) error {
 	}
 	at := d.options[max(i, 0)].key
 	if fault.Needs != "" {
-		return errorAt(at, "%w, and this rule is %s; remove it, or set algorithm: %s", fault, limit.Algorithm(), fault.Needs)
+		return errorAt(at, "%w, and this rule is %s; "+
+			"remove it, or set algorithm: %s", fault, limit.Algorithm(), fault.Needs)
 	}
 	return errorAt(at, "%w", fault)
 }

@@ -18,9 +18,12 @@ type Reloader struct {
 	log    *slog.Logger
 	status atomic.Pointer[Status]
 
-	mu      sync.Mutex
-	failure string // identifies the last one
+	mu   sync.Mutex
+	last failure
 }
+
+// A failure tells a new fault from a repeat of the last.
+type failure struct{ version, message string }
 
 // NewReloader returns a reloader that starts from the given status. apply is
 // usually [rules.Engine.SetRules]. A nil log means [slog.Default].
@@ -40,23 +43,35 @@ func (r *Reloader) Load(text []byte, version string) error {
 	defer r.mu.Unlock()
 	s := r.Status()
 	version = cmp.Or(version, digest(text))
-	if version != s.Version || string(text) != s.Text {
-		file, err := Parse(s.Source, text)
-		if err == nil {
-			err = file.Locate(r.apply(file.Set))
-		}
-		if err != nil {
+	inForce := version == s.Version && string(text) == s.Text
+	if inForce && s.Err == nil {
+		return nil
+	}
+	if !inForce {
+		if err := r.parseAndApply(s.Source, text); err != nil {
 			r.fail(err, version)
 			return err
 		}
-		file.logWarnings(r.log)
-		s.Version, s.Text, s.Loaded = version, string(text), time.Now()
-	} else if s.Err == nil {
-		return nil
+		s.Version = version
+		s.Text = string(text)
+		s.Loaded = time.Now()
 	}
-	s.Err, r.failure = nil, ""
+	s.Err = nil
+	r.last = failure{}
 	r.status.Store(&s)
 	r.log.Info("rules loaded", "source", s.Source, "version", s.Version)
+	return nil
+}
+
+func (r *Reloader) parseAndApply(source string, text []byte) error {
+	file, err := Parse(source, text)
+	if err != nil {
+		return err
+	}
+	if err := r.apply(file.Set); err != nil {
+		return file.Locate(err)
+	}
+	file.logWarnings(r.log)
 	return nil
 }
 
@@ -68,13 +83,14 @@ func (r *Reloader) Fail(err error) {
 }
 
 func (r *Reloader) fail(err error, version string) {
-	failure := version + " " + err.Error()
-	if failure == r.failure {
+	this := failure{version: version, message: err.Error()}
+	if this == r.last {
 		return
 	}
+	r.last = this
 	s := r.Status()
 	s.Failures++
-	s.Err, r.failure = err, failure
+	s.Err = err
 	r.status.Store(&s)
 	r.log.Error("rules not loaded", "error", err, "in_force", cmp.Or(s.Version, "none"))
 }

@@ -26,7 +26,8 @@ type File struct {
 	warnings []Warning
 }
 
-// Read reads and validates the rules in a file. A fault in its text is an [*Error].
+// Read reads and validates the rules in a file of up to 16 MiB. A fault in its
+// text is an [*Error].
 func Read(path string) (*File, error) {
 	r, err := os.Open(path)
 	if err != nil {
@@ -66,7 +67,8 @@ func (f *File) decode(text []byte) error {
 		return err
 	}
 	if len(f.Set.Rules) == 0 {
-		return errorAt(find(root, "rules").key, "the file has no rules; add one, like rules: [{name: per-client, key: [ip], limit: 100/min}]")
+		return errorAt(find(root, "rules").key, "the file has no rules; "+
+			"add one, like rules: [{name: per-client, key: [ip], limit: 100/min}]")
 	}
 	err = f.Set.Validate()
 	if fault, ok := errors.AsType[*rules.Error](err); ok {
@@ -76,7 +78,7 @@ func (f *File) decode(text []byte) error {
 		return err
 	}
 	for _, w := range f.Set.Warnings() {
-		f.warnings = append(f.warnings, Warning{f.name, find(root, w.Path...).key.Line, w})
+		f.warnings = append(f.warnings, Warning{File: f.name, Line: find(root, w.Path...).key.Line, Warning: w})
 	}
 	return nil
 }
@@ -115,7 +117,9 @@ func find(root *yaml.Node, path ...string) entry {
 }
 
 func child(n *yaml.Node, step string) (entry, bool) {
-	if i, err := strconv.Atoi(step); n.Kind == yaml.SequenceNode && err == nil && i >= 0 && i < len(n.Content) {
+	i, err := strconv.Atoi(step)
+	isIndex := err == nil && i >= 0 && i < len(n.Content)
+	if n.Kind == yaml.SequenceNode && isIndex {
 		return entry{n.Content[i], n.Content[i]}, true
 	}
 	list, _ := entries(n, "") // what is not a mapping has no fields

@@ -51,7 +51,8 @@ func unknownField(e entry, what string, known []string) error {
 	name := fieldName(e, known)
 	switch {
 	case cutAtComma.MatchString(e.key.Value):
-		return errorAt(e.key, "inside braces a comma ends the value, which leaves %s over; drop the comma or quote the value", name)
+		return errorAt(e.key, "inside braces a comma ends the value, which leaves %s over; "+
+			"drop the comma or quote the value", name)
 	case strings.Contains(e.key.Value, ":"):
 		return errorAt(e.key, "unknown field %s in %s; put a space after the colon", name, what)
 	}
@@ -73,9 +74,12 @@ func scalar[T any](parse func(string) (T, error)) reader[T] {
 		var zero T
 		switch {
 		case isNull(e.value):
-			return zero, errorAt(e.value, "%s has no value; give it one or remove it (and quote a value that is null or starts with #, ! or &)", hint.Quote(e.key.Value))
+			return zero, errorAt(e.value, "%s has no value; "+
+				"give it one or remove it (and quote a value that is null or starts with #, ! or &)",
+				hint.Quote(e.key.Value))
 		case e.value.Kind != yaml.ScalarNode:
-			return zero, errorAt(e.value, "%s cannot be %s here; give one value", hint.Quote(e.key.Value), describe(e.value))
+			return zero, errorAt(e.value, "%s cannot be %s here; "+
+				"give one value", hint.Quote(e.key.Value), describe(e.value))
 		}
 		value, err := parse(e.value.Value)
 		if err != nil {
@@ -109,18 +113,27 @@ func oneOf[T any](choices map[string]T) reader[T] {
 // oneOrMore reads a list, or a lone value as a list of one.
 func oneOrMore[T any](read reader[T]) reader[[]T] {
 	return func(e entry) ([]T, error) {
-		items := e.value.Content
-		if e.value.Kind != yaml.SequenceNode {
-			items = []*yaml.Node{e.value}
-		}
+		items := itemsOf(e)
 		list := make([]T, len(items))
 		for i, item := range items {
-			if err := into(&list[i], read, entry{e.key, item}); err != nil {
+			if err := into(&list[i], read, item); err != nil {
 				return nil, err
 			}
 		}
 		return list, nil
 	}
+}
+
+// itemsOf returns a list's items, each under the list's key, or else the lone value.
+func itemsOf(e entry) []entry {
+	if e.value.Kind != yaml.SequenceNode {
+		return []entry{e}
+	}
+	items := make([]entry, len(e.value.Content))
+	for i, item := range e.value.Content {
+		items[i] = entry{key: e.key, value: item}
+	}
+	return items
 }
 
 // listOf reads a list, which is empty when all its items are commented out.
@@ -130,7 +143,8 @@ func listOf[T any](read reader[T]) reader[[]T] {
 		case isNull(e.value):
 			return nil, nil
 		case e.value.Kind != yaml.SequenceNode:
-			return nil, errorAt(e.key, "%s must be a list, not %s; start each item with a dash and a space", e.key.Value, describe(e.value))
+			return nil, errorAt(e.key, "%s must be a list, not %s; "+
+				"start each item with a dash and a space", e.key.Value, describe(e.value))
 		}
 		return oneOrMore(read)(e)
 	}

@@ -26,7 +26,8 @@ const maxLogged = 20
 func (f *File) logWarnings(log *slog.Logger) {
 	logged := min(len(f.warnings), maxLogged)
 	for _, w := range f.warnings[:logged] {
-		log.Warn("a rule may not do what was meant", "source", w.File, "line", w.Line, "rule", w.Rule, "problem", w.Problem, "fix", w.Fix)
+		log.Warn("a rule may not do what was meant",
+			"source", w.File, "line", w.Line, "rule", w.Rule, "problem", w.Problem, "fix", w.Fix)
 	}
 	if rest := len(f.warnings) - logged; rest > 0 {
 		log.Warn("the rules have more warnings, which mete check lists", "source", f.name, "more", rest)

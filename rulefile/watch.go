@@ -38,15 +38,20 @@ type Watcher struct {
 	done     chan struct{}
 
 	// Only the watching goroutine uses these.
-	events  *fsnotify.Watcher
+	events  *fileEvents
 	seen    fs.FileInfo // nil if the path led nowhere
 	stale   bool        // the file may differ from the last reading that was settled
-	resting *reading
+	resting *reading    // waits to be seen again, unchanged
 }
 
 type reading struct {
 	text []byte
 	err  error
+}
+
+func (r *reading) equals(other *reading) bool {
+	failedAlike := (r.err == nil) == (other.err == nil)
+	return failedAlike && bytes.Equal(r.text, other.text)
 }
 
 // Watch calls apply, usually [rules.Engine.SetRules], within a second of each
@@ -55,18 +60,31 @@ type reading struct {
 // the log and the status. A pipe is not read again. The file's warnings are
 // logged now and at each change. A nil log means [slog.Default].
 func Watch(file *File, apply func(rules.Set) error, log *slog.Logger) *Watcher {
+	return watch(file, apply, log, newSystemEvents)
+}
+
+// watch takes its source of events, so that tests can run it on a fake clock.
+func watch(file *File, apply func(rules.Set) error, log *slog.Logger, open func() (*fileEvents, error)) *Watcher {
 	ctx, stop := context.WithCancel(context.Background())
-	w := &Watcher{reloader: NewReloader(file.Status(), apply, log), path: file.name,
-		asked: make(chan struct{}, 1), stop: stop, done: make(chan struct{}), stale: true}
+	w := &Watcher{
+		reloader: NewReloader(file.Status(), apply, log),
+		path:     file.name,
+		asked:    make(chan struct{}, 1),
+		stop:     stop,
+		done:     make(chan struct{}),
+		stale:    true,
+	}
 	file.logWarnings(w.reloader.log)
 	if info, err := os.Stat(w.path); err == nil && !info.Mode().IsRegular() {
 		close(w.done)
 		return w
 	}
-	var err error
-	if w.events, err = fsnotify.NewWatcher(); err != nil { // other programs can use up the system's watchers
+	events, err := open()
+	if err != nil { // other programs can use up the system's watchers
 		w.reloader.log.Warn("a write that keeps the rule file's size and time will go unnoticed", "error", err)
+		events = &fileEvents{}
 	}
+	w.events = events
 	go w.run(ctx)
 	return w
 }
@@ -90,24 +108,20 @@ func (w *Watcher) Close() {
 
 func (w *Watcher) run(ctx context.Context) {
 	defer close(w.done)
-	var events <-chan fsnotify.Event
-	var losses <-chan error
-	if w.events != nil {
-		defer func() { _ = w.events.Close() }()
-		events, losses = w.events.Events, w.events.Errors
-	}
+	defer w.events.close()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case event := <-events:
-			if w.stale = true; event.Has(fsnotify.Write) {
+		case event := <-w.events.changes:
+			w.stale = true
+			if event.Has(fsnotify.Write) {
 				w.resting = nil
 				timer.Reset(writeGap)
 			}
-		case <-losses: //nolint:errcheck // whatever was lost, the file is read again
+		case <-w.events.losses: //nolint:errcheck // whatever was lost, the file is read again
 			w.stale = true
 		case <-w.asked:
 			w.stale = true
@@ -123,17 +137,19 @@ func (w *Watcher) look() time.Duration {
 	if !w.stale && sameFile(info, w.seen) {
 		return statInterval
 	}
-	w.seen, w.stale = info, true
+	w.seen = info
+	w.stale = true
 	now := &reading{err: err}
 	if err == nil {
 		now.text, now.err = w.read(info)
 	}
-	if w.resting == nil || !bytes.Equal(now.text, w.resting.text) || (now.err == nil) != (w.resting.err == nil) {
+	if w.resting == nil || !now.equals(w.resting) {
 		w.resting = now
 		return restTime
 	}
-	// Nothing would tell when a file that is there can be read again.
-	w.resting, w.stale = nil, err == nil && now.err != nil
+	w.resting = nil
+	unreadable := info != nil && now.err != nil
+	w.stale = unreadable // no event would tell when it can be read again
 	if now.err != nil {
 		w.reloader.Fail(now.err)
 	} else {
@@ -148,10 +164,7 @@ func (w *Watcher) read(info fs.FileInfo) ([]byte, error) {
 	if !info.Mode().IsRegular() { // opening a pipe could wait for ever
 		return nil, fmt.Errorf("%s is no longer a regular file", w.path)
 	}
-	if w.events != nil {
-		_ = w.events.Remove(w.path) // the watch may have ended with its file
-		_ = w.events.Add(w.path)    // without it, a write still shows in the file's time
-	}
+	w.events.follow(w.path)
 	file, err := os.Open(w.path)
 	if err != nil {
 		return nil, err

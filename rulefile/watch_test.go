@@ -11,7 +11,10 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
+
+	"github.com/fsnotify/fsnotify"
 
 	"github.com/mete/mete/rulefile"
 	"github.com/mete/mete/rules"
@@ -69,6 +72,26 @@ func (w *watched) start(meanwhile func()) {
 	w.Cleanup(w.Close)
 }
 
+// startOnFakeClock starts a watcher inside synctest.Test. Calling wrote stands
+// for the system's report of a write.
+func (w *watched) startOnFakeClock() (wrote func()) {
+	file, err := rulefile.Read(w.path)
+	w.must(err)
+	changes := make(chan fsnotify.Event)
+	w.Watcher = rulefile.WatchEvents(file, w.apply, slog.New(slog.NewTextHandler(&w.log, nil)), changes)
+	w.Cleanup(w.Close)
+	return func() { changes <- fsnotify.Event{Name: w.path, Op: fsnotify.Write} }
+}
+
+// expectInASecond lets the second pass within which a change is promised to apply.
+func (w *watched) expectInASecond(text string) {
+	w.Helper()
+	time.Sleep(time.Second)
+	if s := w.Status(); s.Text != text || s.Err != nil {
+		w.Fatalf("got %+v, want %q", s, text)
+	}
+}
+
 func (w *watched) await(what string, done func(rulefile.Status) bool) {
 	w.Helper()
 	for deadline := time.Now().Add(20 * time.Second); !done(w.Status()); time.Sleep(5 * time.Millisecond) {
@@ -93,6 +116,7 @@ func together[T any](t *testing.T, cases map[string]T, test func(*watched, T)) {
 	wg.Wait()
 }
 
+// This test has the system's real events, and so the real clock. It only waits.
 func TestWatchFollowsEveryWayOfSaving(t *testing.T) {
 	keepingTime := func(w *watched, path, text string) {
 		w.write(path, text)
@@ -148,56 +172,59 @@ func TestWatchFollowsEveryWayOfSaving(t *testing.T) {
 }
 
 func TestWatchAppliesNoHalfWrittenFile(t *testing.T) {
-	t.Parallel()
-	w := newWatched(t)
-	w.start(func() {})
-	file, err := os.Create(w.path)
-	w.must(err)
-	text := limitOf(2)
-	_, err = file.WriteString(text)
-	w.must(err)
-	for i := range 30 { // each part is valid, and together they outlast any one wait
-		time.Sleep(20 * time.Millisecond)
-		rule := fmt.Sprintf("  - {name: y%d, limit: 1/h}\n", i)
-		_, err = file.WriteString(rule)
-		w.must(err)
-		text += rule
-	}
-	w.must(file.Close())
-	w.awaitText(text)
-	if w.Close(); len(w.applied) != 1 || w.Status().Failures != 0 {
-		t.Errorf("applied %d sets, with %+v", len(w.applied), w.Status())
-	}
+	synctest.Test(t, func(t *testing.T) {
+		w := newWatched(t)
+		wrote := w.startOnFakeClock()
+		text := limitOf(2)
+		for i := range 10 { // each part is valid, and together they outlast any one wait
+			text += fmt.Sprintf("  - {name: y%d, limit: 1/h}\n", i)
+			w.write(w.path, text)
+			wrote()
+			time.Sleep(300 * time.Millisecond)
+		}
+		w.expectInASecond(text)
+		w.Close()
+		if len(w.applied) != 1 || w.Status().Failures != 0 {
+			t.Errorf("applied %d sets, with %+v", len(w.applied), w.Status())
+		}
+	})
 }
 
 func TestWatchKeepsTheOldRulesAndSaysWhyOnce(t *testing.T) {
-	type fault struct {
-		cause func(*watched)
-		says  string
+	for says, cause := range map[string]func(*watched){
+		"rules.yaml:1: the file has no rules": func(w *watched) { w.write(w.path, "") },
+		`rules.yaml:2: limit "1/minuet"`: func(w *watched) {
+			w.write(w.path, "rules:\n- {name: x, limit: 1/minuet}")
+		},
+		"rules.yaml: no such file": func(w *watched) { w.must(os.RemoveAll(w.path)) },
+		"no longer a regular file": func(w *watched) {
+			w.must(os.RemoveAll(w.path))
+			w.must(os.Mkdir(w.path, 0o700))
+		},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			w := newWatched(t)
+			w.startOnFakeClock()
+			before := w.Status()
+			for range 2 {
+				cause(w)
+				w.Reload()
+				time.Sleep(time.Second)
+				s := w.Status()
+				kept := s.Version == before.Version && s.Text == before.Text
+				if !kept || s.Failures != 1 || !strings.Contains(fmt.Sprint(s.Err), says) {
+					t.Errorf("%s: got %+v", says, s)
+				}
+			}
+			w.must(os.RemoveAll(w.path))
+			w.write(w.path, before.Text)
+			w.expectInASecond(before.Text)
+			w.Close()
+			if len(w.applied) != 0 || strings.Count(w.log.String(), "level=ERROR") != 1 {
+				t.Errorf("%s: applied %v, and logged %s", says, w.applied, &w.log)
+			}
+		})
 	}
-	together(t, map[string]fault{
-		"empty":   {func(w *watched) { w.write(w.path, "") }, "rules.yaml:1: the file has no rules"},
-		"broken":  {func(w *watched) { w.write(w.path, "rules:\n- {name: x, limit: 1/minuet}") }, `rules.yaml:2: limit "1/minuet"`},
-		"missing": {func(w *watched) { w.must(os.RemoveAll(w.path)) }, "rules.yaml: no such file"},
-		"folder":  {func(w *watched) { w.must(errors.Join(os.RemoveAll(w.path), os.Mkdir(w.path, 0o700))) }, "no longer a regular file"},
-	}, func(w *watched, f fault) {
-		w.start(func() {})
-		before := w.Status()
-		f.cause(w)
-		w.await("the error", func(s rulefile.Status) bool { return s.Err != nil })
-		f.cause(w)
-		w.Reload()
-		time.Sleep(time.Second)
-		if s := w.Status(); s.Failures != 1 || s.Version != before.Version || s.Text != before.Text || !strings.Contains(s.Err.Error(), f.says) {
-			w.Errorf("got %+v", s)
-		}
-		w.must(os.RemoveAll(w.path))
-		w.write(w.path, before.Text)
-		w.awaitText(before.Text)
-		if w.Close(); len(w.applied) != 0 || strings.Count(w.log.String(), "level=ERROR") != 1 {
-			w.Errorf("applied %v, and logged %s", w.applied, &w.log)
-		}
-	})
 }
 
 func TestBusyFolderPostponesNoReload(t *testing.T) {
@@ -215,20 +242,18 @@ func TestBusyFolderPostponesNoReload(t *testing.T) {
 }
 
 func TestPipeIsReadOnce(t *testing.T) {
-	t.Parallel()
-	w := newWatched(t)
-	from, to, err := os.Pipe()
-	w.must(err)
-	defer from.Close()
-	_, err = to.WriteString(limitOf(7))
-	w.must(errors.Join(err, to.Close()))
-	w.path = fmt.Sprintf("/dev/fd/%d", from.Fd())
-	w.start(func() {})
-	w.Reload()
-	time.Sleep(time.Second)
-	if s := w.Status(); s.Text != limitOf(7) || s.Err != nil {
-		t.Errorf("got %+v", s)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		w := newWatched(t)
+		from, to, err := os.Pipe()
+		w.must(err)
+		defer from.Close()
+		_, err = to.WriteString(limitOf(7))
+		w.must(errors.Join(err, to.Close()))
+		w.path = fmt.Sprintf("/dev/fd/%d", from.Fd())
+		w.startOnFakeClock()
+		w.Reload()
+		w.expectInASecond(limitOf(7))
+	})
 }
 
 func TestClosedWatchersLeaveNoGoroutine(t *testing.T) {

@@ -34,13 +34,16 @@ func checkSize(data []byte) error {
 		case ',', '[', '{':
 			marks++
 		case ':', '-', '?':
-			if i+1 == len(data) || data[i+1] <= ' ' || data[i+1] > '~' { // a space or a line's end, in any encoding
+			// A space or a line's end, in any encoding.
+			standsAlone := i+1 == len(data) || data[i+1] <= ' ' || data[i+1] > '~'
+			if standsAlone {
 				marks++
 			}
 		}
 	}
 	if marks > maxMarks {
-		return &Error{Line: 1, Err: fmt.Errorf("the file has over a million fields, list items and brackets; %s", fix)}
+		err := fmt.Errorf("the file has over a million fields, list items and brackets; %s", fix)
+		return &Error{Line: 1, Err: err}
 	}
 	return nil
 }
@@ -75,7 +78,8 @@ func parseYAML(data []byte) (*yaml.Node, error) {
 			return nil, syntaxError(data, err, tooDeep)
 		case isNull(doc.Content[0]): // a stray ---
 		case root != nil:
-			return nil, errorAt(&doc, "a second YAML document starts here; remove the --- and keep all rules in one list")
+			return nil, errorAt(&doc, "a second YAML document starts here; "+
+				"remove the --- and keep all rules in one list")
 		default:
 			root = doc.Content[0]
 		}
@@ -91,9 +95,11 @@ type aliases struct {
 
 func (a *aliases) resolve(n *yaml.Node) (size int, err error) {
 	if strings.HasPrefix(n.Tag, "!") && !strings.HasPrefix(n.Tag, "!!") { // it would vanish from the value
-		return 0, errorAt(n, "YAML reads a leading ! as a tag, and rules have no negation; quote the value if the ! is part of it")
+		return 0, errorAt(n, "YAML reads a leading ! as a tag, and rules have no negation; "+
+			"quote the value if the ! is part of it")
 	}
-	size = len(n.Value) + maxSize/maxMarks // so that aliases add no more values than a file can have
+	const leastSize = maxSize / maxMarks // so that aliases add no more values than a file can have
+	size = leastSize + len(n.Value)
 	for i, child := range n.Content {
 		if child.Kind != yaml.AliasNode {
 			childSize, err := a.resolve(child)
@@ -108,8 +114,10 @@ func (a *aliases) resolve(n *yaml.Node) (size int, err error) {
 			return 0, errorAt(child, "alias %s is inside the value that it names; write the value out", secret{})
 		}
 		size += childSize
-		if a.added += childSize; a.added > maxSize {
-			return 0, errorAt(child, "aliases expand to more than %d MiB or a million values; use fewer of them", maxSize>>20)
+		a.added += childSize
+		if a.added > maxSize {
+			return 0, errorAt(child, "aliases expand to more than %d MiB or a million values; "+
+				"use fewer of them", maxSize>>20)
 		}
 		n.Content[i] = child.Alias
 	}
@@ -131,9 +139,11 @@ func entries(n *yaml.Node, what string) ([]entry, error) {
 	seen := map[string]origin{}
 	for pending := []*yaml.Node{n}; len(pending) > 0; {
 		last := len(pending) - 1
-		n, pending = pending[last], pending[:last]
+		n = pending[last]
+		pending = pending[:last]
 		if n.Kind != yaml.MappingNode {
-			return nil, errorAt(n, "%s must be fields, not %s; write name: value, with a space after the colon", what, describe(n))
+			return nil, errorAt(n, "%s must be fields, not %s; "+
+				"write name: value, with a space after the colon", what, describe(n))
 		}
 		for i := 0; i < len(n.Content); i += 2 {
 			key, value := n.Content[i], n.Content[i+1]
@@ -151,7 +161,9 @@ func entries(n *yaml.Node, what string) ([]entry, error) {
 				seen[key.Value] = origin{n, key}
 				list = append(list, entry{key, value})
 			case first.mapping == n && first.key != key:
-				return nil, errorAt(key, "%s is already given on line %d; remove one, or start a new list item with a dash", fieldName(entry{key, value}, nil), first.key.Line)
+				return nil, errorAt(key, "%s is already given on line %d; "+
+					"remove one, or start a new list item with a dash",
+					fieldName(entry{key, value}, nil), first.key.Line)
 			}
 		}
 	}

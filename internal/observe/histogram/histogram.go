@@ -44,7 +44,8 @@ type Snapshot struct {
 func (h *Histogram) Snapshot() Snapshot {
 	s := Snapshot{Sum: float64(h.sum.Load()) / h.perOne, AtMost: make(map[float64]uint64, len(h.bounds))}
 	for i := range h.counts {
-		if s.Count += h.counts[i].Load(); i < len(h.bounds) {
+		s.Count += h.counts[i].Load()
+		if i < len(h.bounds) {
 			s.AtMost[float64(h.bounds[i])/h.perOne] = s.Count
 		}
 	}

@@ -14,8 +14,9 @@ var (
 
 	decisions = series.New("mete_rule_decisions_total",
 		"Each rule's verdicts. Overruled means that it had room, but the request was refused.", "rule", "outcome")
-	shadowed = series.New("mete_rule_shadow_refusals_total", "Requests that a rule in shadow found over its limit.", "rule")
-	skipped  = series.New("mete_rule_skipped_total",
+	shadowed = series.New("mete_rule_shadow_refusals_total",
+		"Requests that a rule in shadow found over its limit.", "rule")
+	skipped = series.New("mete_rule_skipped_total",
 		"Requests that a rule matched, but that lacked an attribute of its key.", "rule")
 	undecided = series.New("mete_rule_undecided_total",
 		"Requests that a rule counted nowhere, because the store failed or was full.", "rule")

@@ -92,10 +92,12 @@ func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 // anything else as it is.
 func WithoutPort(s string) string {
 	i := len(s) - 1
-	for i >= 0 && '0' <= s[i] && s[i] <= '9' {
+	for i >= 0 && isDigit(s[i]) {
 		i--
 	}
-	if i > 0 && s[i] == ':' && (s[i-1] == ']' || strings.IndexByte(s, ':') == i) {
+	// In an IPv6 address without brackets, the last colon starts no port.
+	hasPort := i > 0 && s[i] == ':' && (s[i-1] == ']' || strings.IndexByte(s, ':') == i)
+	if hasPort {
 		s = s[:i]
 	}
 	if len(s) > 1 && s[0] == '[' && s[len(s)-1] == ']' {

@@ -49,7 +49,7 @@ func IsPlain(p string) bool {
 	}
 	var last byte
 	for _, c := range []byte(p) {
-		if needsCare[c] || last == '/' && (c == '/' || c == '.') {
+		if needsCare[c] || (last == '/' && (c == '/' || c == '.')) {
 			return false
 		}
 		last = c
@@ -60,7 +60,8 @@ func IsPlain(p string) bool {
 // needsCare marks the bytes that change case, or that routers treat specially.
 var needsCare = func() (marks [256]bool) {
 	for c := range marks {
-		marks[c] = 'A' <= c && c <= 'Z' || c >= utf8.RuneSelf || strings.ContainsRune(`%;\#`, rune(c))
+		mayChangeCase := ('A' <= c && c <= 'Z') || c >= utf8.RuneSelf
+		marks[c] = mayChangeCase || strings.ContainsRune(`%;\#`, rune(c))
 	}
 	return marks
 }()
@@ -76,7 +77,8 @@ func Unescape(s string) string {
 		c := s[i]
 		if c == '%' && i+2 < len(s) {
 			if n, err := strconv.ParseUint(s[i+1:i+3], 16, 8); err == nil {
-				c, i = byte(n), i+2
+				c = byte(n)
+				i += 2
 			}
 		}
 		out = append(out, c)

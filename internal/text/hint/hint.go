@@ -51,13 +51,16 @@ func Choose(word string, choices []string) string {
 // Nearest returns the first choice of which word is likeliest a misspelling, or "".
 func Nearest(word string, choices []string) string {
 	word = strings.ToLower(word)
-	best, least := "", min(len(word)/3, 2)+1
+	best := ""
+	allowed := min(len(word)/3, 2) // slips of the keyboard
 	for _, choice := range choices {
 		if len(word) > maxQuoted || len(choice) > maxQuoted {
 			continue
 		}
-		if d := distance(word, strings.ToLower(choice)); d < least {
-			best, least = choice, d
+		slips := distance(word, strings.ToLower(choice))
+		if slips <= allowed {
+			best = choice
+			allowed = slips - 1 // a later choice must be nearer
 		}
 	}
 	return best

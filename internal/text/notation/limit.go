@@ -1,7 +1,6 @@
 package notation
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
@@ -15,15 +14,18 @@ var calendars = map[time.Duration]mete.Calendar{Day: mete.Day, Week: mete.Week, 
 func (r Rate) Limit(a mete.Algorithm) (mete.Limit, error) {
 	switch {
 	case a == mete.AlgConcurrency && r.Period != 0:
-		return mete.Limit{}, fmt.Errorf("concurrency counts requests in flight, and has no period; write %d alone", r.Count)
+		return mete.Limit{}, fmt.Errorf("concurrency counts requests in flight, and has no period; "+
+			"write %d alone", r.Count)
 	case a == mete.AlgConcurrency:
 		return mete.Concurrency(r.Count), nil
 	case r.Period == 0:
-		return mete.Limit{}, fmt.Errorf("it has no period; write %d/s, %[1]d/min or the like, or for requests in flight set algorithm: concurrency", r.Count)
+		return mete.Limit{}, fmt.Errorf("it has no period; write %d/s, %[1]d/min or the like, "+
+			"or for requests in flight set algorithm: concurrency", r.Count)
 	case r.Calendar && a == mete.AlgFixedWindow:
 		return mete.CalendarWindow(r.Count, calendars[r.Period]), nil
 	case r.Calendar && r.Period == Month:
-		return mete.Limit{}, errors.New("only fixed-window can follow calendar months, and this rule is " + string(a) + "; write 30d, or set algorithm: fixed-window")
+		return mete.Limit{}, fmt.Errorf("only fixed-window can follow calendar months, and this rule is %s; "+
+			"write 30d, or set algorithm: fixed-window", a)
 	}
 	return mete.NewLimit(a, r.Count, r.Period), nil
 }
@@ -40,11 +42,13 @@ func Inherit(l, rule mete.Limit) mete.Limit {
 	if l.Buckets() == defaultBuckets && rule.Buckets() != defaultBuckets {
 		l = l.WithBuckets(rule.Buckets())
 	}
-	if _, initial := l.Initial(); !initial && l.Warmup() == 0 && rule.Warmup() != 0 {
+	_, hasInitial := l.Initial()
+	if !hasInitial && l.Warmup() == 0 && rule.Warmup() != 0 {
 		l = l.WithWarmup(rule.Warmup())
 	}
-	_, own := l.Adaptive()
-	if floor, ok := rule.Adaptive(); ok && !own && l.Count() > 0 {
+	_, adaptsItself := l.Adaptive()
+	floor, ruleAdapts := rule.Adaptive()
+	if ruleAdapts && !adaptsItself && l.Count() > 0 {
 		l = l.WithAdaptive(min(floor, l.Count()))
 	}
 	if l.Calendar() != 0 && rule.Calendar() != 0 && l.Timezone() == time.UTC && rule.Timezone() != time.UTC {

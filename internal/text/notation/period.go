@@ -39,36 +39,9 @@ func ParsePeriod(text string) (time.Duration, error) {
 	if unit, bare := units[text]; bare {
 		return unit, nil
 	}
-	micros := new(big.Rat) // exact, where time.ParseDuration would round
-	larger := time.Duration(math.MaxInt64)
-	for rest := text; ; {
-		term := termPattern.FindStringSubmatch(rest)
-		if rest != text && (term == nil || term[1] == "" || units[term[2]] == 0) {
-			return 0, fmt.Errorf("%s follows the period; remove it", hint.Quote(rest))
-		}
-		if term == nil {
-			return 0, fmt.Errorf("%s is not a period; write a positive length with its unit, like s, min or 15m", hint.Quote(text))
-		}
-		number, unit := term[1], units[term[2]]
-		switch {
-		case unit == 0:
-			return 0, unknownUnit(term[2])
-		case unit >= larger:
-			return 0, fmt.Errorf("%s follows the period; remove it", hint.Quote(rest))
-		case groupedByDot.MatchString(number) && strings.HasSuffix(number, "000"):
-			return 0, fmt.Errorf("%s could be thousands or a fraction; drop the dot or the zeros after it", hint.Quote(number))
-		}
-		length := big.NewRat(unit.Microseconds(), 1)
-		if times, given := new(big.Rat).SetString(number); given {
-			length.Mul(length, times)
-			larger = unit
-		} else {
-			larger = 0 // nothing may follow a bare unit
-		}
-		micros.Add(micros, length)
-		if rest = rest[len(term[0]):]; rest == "" {
-			break
-		}
+	micros, err := sumTerms(text)
+	if err != nil {
+		return 0, err
 	}
 	switch {
 	case !micros.IsInt():
@@ -77,6 +50,50 @@ func ParsePeriod(text string) (time.Duration, error) {
 		return 0, errors.New("the period is out of range; use one from 1ms to 400d")
 	}
 	return time.Duration(micros.Num().Int64()) * time.Microsecond, nil
+}
+
+// sumTerms returns microseconds exactly, where time.ParseDuration would round.
+// Each term's unit must be smaller than the one before.
+func sumTerms(text string) (*big.Rat, error) {
+	micros := new(big.Rat)
+	previous := time.Duration(math.MaxInt64)
+	rest := text
+	for first := true; first || rest != ""; first = false {
+		term := termPattern.FindStringSubmatch(rest)
+		if term == nil && first {
+			return nil, fmt.Errorf("%s is not a period; write a positive length with its unit, like s, min or 15m",
+				hint.Quote(text))
+		}
+		if term == nil {
+			return nil, leftOver(rest)
+		}
+		whole, number, name := term[0], term[1], term[2]
+		unit, known := units[name]
+		switch {
+		case first && !known:
+			return nil, unknownUnit(name)
+		case !first && (!known || number == "" || unit >= previous):
+			return nil, leftOver(rest)
+		case groupedByDot.MatchString(number) && strings.HasSuffix(number, "000"):
+			return nil, fmt.Errorf("%s could be thousands or a fraction; drop the dot or the zeros after it",
+				hint.Quote(number))
+		}
+		rest = rest[len(whole):]
+		length := big.NewRat(unit.Microseconds(), 1)
+		times, hasNumber := new(big.Rat).SetString(number)
+		if hasNumber {
+			length.Mul(length, times)
+		} else if rest != "" { // nothing may follow a bare unit
+			return nil, leftOver(rest)
+		}
+		micros.Add(micros, length)
+		previous = unit
+	}
+	return micros, nil
+}
+
+func leftOver(text string) error {
+	return fmt.Errorf("%s follows the period; remove it", hint.Quote(text))
 }
 
 // ParseDuration is [ParsePeriod] for a length of time that stands alone, in any case.
@@ -92,7 +109,8 @@ func fold(text string) string { return strings.ToLower(strings.Join(strings.Fiel
 func unknownUnit(name string) error {
 	switch strings.TrimSuffix(name, "s") {
 	case "mo", "month":
-		return errors.New("a month has no fixed length; write a number of days, like 30d, or for a calendar quota N/month")
+		return errors.New("a month has no fixed length; write a number of days, like 30d, " +
+			"or for a calendar quota N/month")
 	case "y", "yr", "year":
 		return errors.New("a year has no fixed length; write a number of days, like 365d")
 	}

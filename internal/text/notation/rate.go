@@ -96,7 +96,8 @@ func ParseCount(text string) (int64, error) {
 	case errors.Is(err, strconv.ErrRange):
 		return 0, fmt.Errorf("%s is too large; use a number below 10^15", hint.Quote(text))
 	case groupedByDot.MatchString(text):
-		return 0, fmt.Errorf("%s could be thousands or a fraction; write a whole number, like %s", hint.Quote(text), hint.Quote(separators.Replace(text)))
+		return 0, fmt.Errorf("%s could be thousands or a fraction; write a whole number, like %s",
+			hint.Quote(text), hint.Quote(separators.Replace(text)))
 	}
 	return 0, fmt.Errorf("%s is not a whole number from 0 up; write it like 5 or 1000", hint.Quote(text))
 }
