@@ -18,6 +18,11 @@ import (
 
 	"github.com/mete/mete/cmd/mete/e2e/internal/doctest"
 	"github.com/mete/mete/cmd/mete/e2e/internal/metetest"
+
+	// go mod tidy does not read testdata, so these keep what the preamble needs in go.mod.
+	_ "github.com/prometheus/client_golang/prometheus/promhttp"
+	_ "github.com/mete/mete/grpclimit"
+	_ "github.com/mete/mete/metrics/redismetrics"
 )
 
 func must[T any](v T, err error) T {
