@@ -31,27 +31,39 @@ export function plot(grid = "M0 100H100") {
   const node = svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": true });
   const path = (name, d = "") => node.appendChild(svg("path", { class: name, d }));
   path("grid", grid);
-  const areas = kinds.slice(0, 2).map((kind) => path("area " + kind));
-  const lines = kinds.map((kind) => path(kind));
-  const draw = (series, { points }) => {
+  const areas = { allowed: path("area allowed"), refused: path("area refused") };
+  const lines = Object.fromEntries(kinds.map((kind) => [kind, path(kind)]));
+
+  function draw(series, { points }) {
     const top = ceiling(Math.max(...kinds.flatMap((kind) => series[kind])));
-    kinds.forEach((kind, k) => {
-      const values = series[kind];
-      const x = (i) => (100 * (points - values.length + i)) / (points - 1);
-      const line = values.some(Boolean) ? "M" + values.map((v, i) => `${x(i).toFixed(2)} ${(100 - (100 * v) / top).toFixed(1)}`).join("L") : "";
-      lines[k].setAttribute("d", line);
-      areas[k]?.setAttribute("d", line && `${line}V100H${x(0)}Z`);
-    });
+    for (const kind of kinds) {
+      const { line, area } = outline(series[kind], points, top);
+      lines[kind].setAttribute("d", line);
+      areas[kind]?.setAttribute("d", area);
+    }
     return top;
-  };
+  }
   return { node, path, draw };
+}
+
+// outline returns the paths through values and under them, on a plot that is
+// so many points wide. Values that are all 0 are not drawn.
+function outline(values, points, top) {
+  if (values.every((value) => value === 0)) return { line: "", area: "" };
+  const missing = points - values.length;
+  const x = (i) => (100 * (missing + i)) / (points - 1);
+  const y = (value) => 100 - (100 * value) / top;
+  const line = "M" + values.map((value, i) => `${x(i).toFixed(2)} ${y(value).toFixed(1)}`).join("L");
+  return { line, area: `${line}V100H${x(0)}Z` };
 }
 
 // chart is a plot with axes. onPoint hears how many points back the pointer is, or null.
 export function chart(onPoint) {
   const { node, path, draw } = plot("M0 0H100M0 50H100M0 100H100");
-  const y = [0, 1, 2].map(() => el("span"));
-  const x = el("div", "x", ...["−5 min", "−4", "−3", "−2", "−1", "now"].map((text) => el("span", "", el("span", "", text))));
+  const heights = [1, 0.5, 0];
+  const y = heights.map(() => el("span"));
+  const times = ["−5 min", "−4", "−3", "−2", "−1", "now"];
+  const x = el("div", "x", ...times.map((text) => el("span", "", el("span", "", text))));
   let steps = 1;
   if (onPoint) {
     const cursor = path("cursor");
@@ -71,7 +83,7 @@ export function chart(onPoint) {
     draw(series, state) {
       steps = state.points - 1;
       const top = draw(series, state);
-      y.forEach((label, i) => setText(label, compact(top * (1 - i / 2))));
+      y.forEach((label, i) => setText(label, compact(top * heights[i])));
     },
   };
 }

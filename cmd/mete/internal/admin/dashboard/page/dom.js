@@ -37,47 +37,39 @@ const rows = new WeakMap();
 export function sync(list, items, keyOf, create, { hold = list.matches(":hover") } = {}) {
   if (!rows.has(list)) rows.set(list, new Map());
   const known = rows.get(list);
-  const inUse = (node) => node.contains(document.activeElement) || selected(node);
   const wanted = new Set();
   for (const item of items) {
     const key = keyOf(item);
     if (!known.has(key)) known.set(key, create(item));
-    known.get(key).update?.(item);
-    wanted.add(known.get(key).node);
+    const row = known.get(key);
+    row.update?.(item);
+    wanted.add(row.node);
   }
   for (const [key, { node }] of known) {
-    if (!wanted.has(node) && !inUse(node) && !(hold && node.matches(":hover"))) {
-      node.remove();
-      known.delete(key);
-    }
+    const pointedAt = hold && node.matches(":hover");
+    if (wanted.has(node) || inUse(node) || pointedAt) continue;
+    node.remove();
+    known.delete(key);
   }
+  if (hold) {
+    const added = [...wanted].filter((node) => node.parentNode !== list);
+    list.append(...added);
+  } else {
+    arrange(list, [...wanted]);
+  }
+}
+
+function inUse(node) {
+  return node.contains(document.activeElement) || selected(node);
+}
+
+// arrange puts the nodes in the list in order, from the last, and moves none that is in use.
+function arrange(list, nodes) {
   let next = null;
-  if (hold) return list.append(...[...wanted].filter((node) => node.parentNode !== list));
-  for (const node of [...wanted].reverse()) {
-    if (node.parentNode !== list || (node.nextSibling !== next && !inUse(node))) list.insertBefore(node, next);
+  for (const node of nodes.toReversed()) {
+    const isNew = node.parentNode !== list;
+    const misplaced = node.nextSibling !== next;
+    if (isNew || (misplaced && !inUse(node))) list.insertBefore(node, next);
     next = node;
   }
-}
-
-// call fetches JSON. Its errors have a status if the server answered.
-export async function call(path, body) {
-  // A page opened as user:password@host may not fetch relative to that address.
-  const url = new URL(path, location.origin + location.pathname);
-  const post = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(url, { signal: AbortSignal.timeout(8000), ...post });
-  if (response.ok) return response.json();
-  const problem = await response.json().catch(() => ({}));
-  throw Object.assign(new Error(problem.detail ?? `status ${response.status}`), { status: response.status });
-}
-
-// newest wraps call so that an answer which a later one has overtaken is null.
-export function newest() {
-  let asked = 0, shown = 0;
-  return async (...args) => {
-    const turn = ++asked;
-    const answer = await call(...args);
-    if (turn < shown) return null;
-    shown = turn;
-    return answer;
-  };
 }

@@ -5,19 +5,25 @@ export const count = (n) => whole.format(n);
 export const compact = (n) => short.format(n);
 export const plural = (n, noun) => `${count(n)}\u00a0${noun}${n === 1 ? "" : "s"}`;
 export const clock = (time) => new Date(time).toLocaleTimeString([], { hourCycle: "h23" });
-export const date = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "long", hourCycle: "h23" });
+
+export function date(time) {
+  return new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "long", hourCycle: "h23" });
+}
 
 export function rate(n) {
   if (n >= 1e5) return compact(n);
-  return n >= 10 || n === 0 ? count(Math.round(n)) : Math.max(n, 0.1).toFixed(1);
+  if (n >= 10 || n === 0) return count(Math.round(n));
+  return Math.max(n, 0.1).toFixed(1);
 }
 
 // duration rounds up, so that a wait is never understated.
 export function duration(ms) {
   if (ms < 1000) return `${Math.ceil(ms)} ms`;
-  const seconds = Math.ceil(ms / 1000), minutes = Math.ceil(seconds / 60);
+  const seconds = Math.ceil(ms / 1000);
   if (seconds < 120) return `${seconds} s`;
+  const minutes = Math.ceil(seconds / 60);
   if (minutes < 60) return `${minutes} min`;
-  if (minutes < 48 * 60) return `${Math.floor(minutes / 60)} h` + (minutes % 60 ? ` ${minutes % 60} min` : "");
-  return `${Math.ceil(minutes / 1440)} days`;
+  const hours = Math.floor(minutes / 60);
+  if (hours >= 48) return `${Math.ceil(minutes / (24 * 60))} days`;
+  return minutes % 60 === 0 ? `${hours} h` : `${hours} h ${minutes % 60} min`;
 }

@@ -1,12 +1,15 @@
+import { newest } from "./call.js";
 import { chart, current, kinds } from "./chart.js";
-import { $, el, newest, setText, sync } from "./dom.js";
+import { $, el, setText, sync } from "./dom.js";
 import { clock, date, plural, rate } from "./format.js";
 import { showRules } from "./rules.js";
 import { loadTop } from "./top.js";
 import { showAttributes } from "./try.js";
 
 const call = newest();
-let state, lost, pointed = null;
+let state; // the node's last answer
+let lost; // the error of the last refresh, if it failed
+let pointed = null; // how many points back the pointer is
 
 const graph = chart((back) => {
   pointed = back;
@@ -21,7 +24,9 @@ function showFigures() {
     const value = pointed === null ? current(points) : points.at(-1 - pointed);
     setText(figures[i], value === undefined ? "–" : rate(value));
   });
-  setText($("moment"), pointed === null ? "per second" : `per second, at ${clock(new Date(state.now) - pointed * state.step_ms)}`);
+  let moment = "per second";
+  if (pointed !== null) moment += `, at ${clock(new Date(state.now) - pointed * state.step_ms)}`;
+  setText($("moment"), moment);
 }
 
 function showHealth({ store, source }) {
@@ -35,24 +40,44 @@ function showHealth({ store, source }) {
   $("version").classList.toggle("bad", Boolean(source.error));
 }
 
+// troubles returns a title and a text for each banner.
 function troubles() {
   const found = [];
+  const add = (title, text) => found.push({ title, text });
   if (lost) {
     const cause = lost.status ? `It answered: ${lost.message}.` : "It does not answer.";
-    found.push(["The connection to this node is lost.", `${cause} Trying again.` + (state ? ` The figures below are from ${clock(state.now)}.` : "")]);
+    const age = state ? ` The figures below are from ${clock(state.now)}.` : "";
+    add("The connection to this node is lost.", `${cause} Trying again.${age}`);
   }
   if (!state) return found;
   const { store, source } = state;
-  if (source.error) found.push([`The rules failed to reload. Version ${source.version} stays in force.`, source.error]);
-  if (store.down) found.push(["Redis is down, so decisions are degraded.", "Each rule's on_failure decides: by default, this node admits its share of the limit."]);
-  else if (store.degraded) found.push(["Some decisions are degraded.", "In the last few seconds the store failed or had no room, and on_failure decided."]);
-  if (store.full > 0.9) found.push(["The memory budget is nearly used up.", "Once it is, new keys are unavailable. Raise --max-memory."]);
+  if (source.error) {
+    add(`The rules failed to reload. Version ${source.version} stays in force.`, source.error);
+  }
+  if (store.down) {
+    add(
+      "Redis is down, so decisions are degraded.",
+      "Each rule's on_failure decides: by default, this node admits its share of the limit.",
+    );
+  } else if (store.degraded) {
+    add(
+      "Some decisions are degraded.",
+      "In the last few seconds the store failed or had no room, and on_failure decided.",
+    );
+  }
+  if (store.full > 0.9) {
+    add("The memory budget is nearly used up.", "Once it is, new keys are unavailable. Raise --max-memory.");
+  }
   return found;
+}
+
+function banner({ title, text }) {
+  return { node: el("div", "banner", el("b", "", title), el("p", "", text)) };
 }
 
 function showTroubles() {
   const found = troubles();
-  sync($("banners"), found, (t) => t.join(), ([title, text]) => ({ node: el("div", "banner", el("b", "", title), el("p", "", text)) }), { hold: false });
+  sync($("banners"), found, JSON.stringify, banner, { hold: false });
   document.body.classList.toggle("stale", Boolean(lost));
   document.title = `${found.length ? "▲ " : ""}mete · ${location.host}`;
 }
@@ -83,5 +108,7 @@ async function poll() {
 }
 
 $("filter").addEventListener("input", refresh);
-document.addEventListener("visibilitychange", () => document.hidden || refresh());
+document.addEventListener("visibilitychange", () => {
+  if (!document.hidden) refresh();
+});
 poll();

@@ -1,18 +1,30 @@
+import { newest } from "./call.js";
 import { chart, current, plot, smooth } from "./chart.js";
-import { $, el, newest, redraw, setText, sync } from "./dom.js";
+import { $, el, redraw, setText, sync } from "./dom.js";
 import { count, date, duration, plural, rate } from "./format.js";
 
-let state, filtered = "";
+let state;
+let lastFilter = "";
 
 export function showRules(next) {
   state = next;
-  const hold = $("rules").matches(":hover") && filtered === state.filter;
-  filtered = state.filter;
+  const hold = $("rules").matches(":hover") && lastFilter === state.filter;
+  lastFilter = state.filter;
   sync($("rules"), state.rules, (rule) => rule.name, ruleRow, { hold });
-  let note = "";
-  if (state.matching === 0) note = "No rule has that in its name.";
-  if (state.matching > state.rules.length) note = `The busiest ${state.rules.length} of ${plural(state.matching, "rule")}. Filter to find the rest.`;
-  setText($("rules-note"), note);
+  setText($("rules-note"), listNote(state));
+}
+
+function listNote({ matching, rules }) {
+  if (matching === 0) return "No rule has that in its name.";
+  if (matching === rules.length) return "";
+  return `The busiest ${rules.length} of ${plural(matching, "rule")}. Filter to find the rest.`;
+}
+
+function termsOf(rule) {
+  let text = rule.terms;
+  if (rule.overrides) text += ` · ${plural(rule.overrides, "override")}`;
+  if (rule.temporary) text += ` (${count(rule.temporary)}\u00a0temporary)`;
+  return text;
 }
 
 function showRate(node, tone, points, unit) {
@@ -23,18 +35,25 @@ function showRate(node, tone, points, unit) {
 }
 
 function ruleRow({ name }) {
-  const tag = el("span", "tag"), terms = el("span", "note"), allowed = el("span"), refused = el("span");
-  const spark = plot(), detail = ruleDetail(name);
-  const summary = el("summary", "rule-row", el("span", "", el("b", "", name), tag, terms), el("span", "spark", spark.node), allowed, refused);
+  const tag = el("span", "tag");
+  const terms = el("span", "note");
+  const allowed = el("span");
+  const refused = el("span");
+  const spark = plot();
+  const detail = ruleDetail(name);
+  const title = el("span", "", el("b", "", name), tag, terms);
+  const summary = el("summary", "rule-row", title, el("span", "spark", spark.node), allowed, refused);
   const node = el("details", "rule", summary, detail.node);
   let series;
-  node.ontoggle = () => node.open && detail.show(series);
+  node.ontoggle = () => {
+    if (node.open) detail.show(series);
+  };
   return {
     node,
     update(rule) {
       series = rule.series;
       setText(tag, rule.shadow ? "shadow" : "");
-      setText(terms, rule.terms + (rule.overrides ? ` · ${plural(rule.overrides, "override")}` : "") + (rule.temporary ? ` (${count(rule.temporary)}\u00a0temporary)` : ""));
+      setText(terms, termsOf(rule));
       spark.draw(smooth(series), state);
       showRate(allowed, "", series.allowed, "allowed");
       if (rule.shadow) showRate(refused, "shadow", series.shadow, "shadow-refused");
@@ -45,20 +64,29 @@ function ruleRow({ name }) {
 }
 
 function ruleDetail(name) {
-  const graph = chart(), words = el("dl", "words"), list = el("ol", "overrides"), note = el("p", "note"), filter = el("input");
-  Object.assign(filter, { type: "search", placeholder: "Filter by value", ariaLabel: `Filter the overrides of ${name}`, oninput: load });
+  const graph = chart();
+  const words = el("dl", "words");
+  const list = el("ol", "overrides");
+  const note = el("p", "note");
+  const filter = el("input");
+  filter.type = "search";
+  filter.placeholder = "Filter by value";
+  filter.ariaLabel = `Filter the overrides of ${name}`;
+  filter.oninput = load;
   const overrides = el("div", "", el("header", "", el("h3", "", "Overrides"), filter), list, note);
   overrides.hidden = true;
   const call = newest();
 
   async function load() {
-    const rule = await call("dashboard/rule?" + new URLSearchParams({ name, filter: filter.value })).catch(() => null);
+    const query = new URLSearchParams({ name, filter: filter.value });
+    const rule = await call(`dashboard/rule?${query}`).catch(() => null);
     if (!rule) return; // the banner tells of a lost connection
     redraw(words, rule.words, () => rule.words.flatMap((w) => [el("dt", "", w.label), el("dd", "", w.text)]));
     overrides.hidden = rule.total === 0;
     filter.hidden = rule.total <= 5 && !filter.value;
-    sync(list, rule.overrides, (o) => JSON.stringify(o), overrideRow, { hold: false });
-    setText(note, rule.overrides.length < rule.total ? `${rule.overrides.length} of ${plural(rule.total, "override")}.` : "");
+    sync(list, rule.overrides, JSON.stringify, overrideRow, { hold: false });
+    const shown = rule.overrides.length;
+    setText(note, shown < rule.total ? `${shown} of ${plural(rule.total, "override")}.` : "");
   }
   return {
     node: el("div", "detail", graph.node, words, overrides),
@@ -71,8 +99,10 @@ function ruleDetail(name) {
 
 function overrideRow(o) {
   const tag = el("span", "tag");
-  const admits = o.words.map((w) => `${w.label} ${w.text}`).concat(o.until ? `until ${date(o.until)}` : []).join(" · ");
-  const node = el("li", "", el("p", "", `${count(o.number)}. For ${o.for}`, tag), el("p", "note", admits));
+  const facts = o.words.map((w) => `${w.label} ${w.text}`);
+  if (o.until) facts.push(`until ${date(o.until)}`);
+  const title = el("p", "", `${count(o.number)}. For ${o.for}`, tag);
+  const node = el("li", "", title, el("p", "note", facts.join(" · ")));
   return {
     node,
     update() {

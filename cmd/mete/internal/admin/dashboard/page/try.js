@@ -1,4 +1,5 @@
-import { $, el, newest, sync } from "./dom.js";
+import { newest } from "./call.js";
+import { $, el, sync } from "./dom.js";
 import { count, duration, plural } from "./format.js";
 
 const examples = { ip: "192.0.2.1", method: "GET", host: "example.com", path: "/" };
@@ -7,7 +8,9 @@ const call = newest();
 
 export function showAttributes(names) {
   const field = (name) => {
-    const input = Object.assign(el("input"), { name, placeholder: Object.hasOwn(examples, name) ? `such as ${examples[name]}` : "" });
+    const input = el("input");
+    input.name = name;
+    input.placeholder = Object.hasOwn(examples, name) ? `such as ${examples[name]}` : "";
     return { node: el("label", "", el("span", "", name), input) };
   };
   sync($("attributes"), names, (name) => name, field, { hold: false });
@@ -15,21 +18,25 @@ export function showAttributes(names) {
 
 $("try").addEventListener("submit", async (event) => {
   event.preventDefault();
-  const given = [...$("attributes").querySelectorAll("input")].map((input) => [input.name, input.value.trim()]).filter(([, value]) => value);
+  const fields = [...$("attributes").querySelectorAll("input")].map((input) => [input.name, input.value.trim()]);
+  const attributes = Object.fromEntries(fields.filter(([, value]) => value !== ""));
   try {
-    const answer = await call("dashboard/try", { via: $("via").value, cost: $("cost").value.trim(), attributes: Object.fromEntries(given) });
+    const answer = await call("dashboard/try", { via: $("via").value, cost: $("cost").value.trim(), attributes });
     if (answer) $("verdict").replaceChildren(...verdict(answer));
   } catch (error) {
-    $("verdict").replaceChildren(el("p", "refused", el("b", "", error.status ? "Bad request. " : "No answer. "), error.message));
+    const title = error.status ? "Bad request. " : "No answer. ";
+    $("verdict").replaceChildren(el("p", "refused", el("b", "", title), error.message));
   }
 });
 
 function verdict(a) {
-  const parts = [el("p", a.outcome === "allowed" ? "allowed" : "refused", el("b", "", titles[a.outcome] + ". "), overall(a))];
+  const tone = a.outcome === "allowed" ? "allowed" : "refused";
+  const parts = [el("p", tone, el("b", "", titles[a.outcome] + ". "), overall(a))];
   if (a.limits.length) parts.push(el("ul", "", ...a.limits.map(limitRow)));
   if (a.unused_total) {
     const rows = a.unused.map((r) => el("li", "", el("b", "", r.rule), el("p", "note", r.why)));
-    parts.push(el("details", "", el("summary", "note", `${plural(a.unused_total, "rule")} did not apply`), el("ul", "", ...rows)));
+    const summary = el("summary", "note", `${plural(a.unused_total, "rule")} did not apply`);
+    parts.push(el("details", "", summary, el("ul", "", ...rows)));
   }
   return parts;
 }
@@ -42,10 +49,16 @@ function overall(a) {
   return a.applied ? "" : "No rule applies.";
 }
 
+function toneOf(l) {
+  if (l.outcome === "allowed") return "allowed";
+  return l.shadow ? "shadow" : "refused";
+}
+
 function limitRow(l) {
-  const tone = l.outcome === "allowed" ? "allowed" : l.shadow ? "shadow" : "refused";
-  const title = tone === "shadow" ? "Would refuse" : titles[l.outcome];
-  return el("li", tone, el("span", "outcome", title), el("b", "", l.rule), el("span", "tag", l.shadow ? "shadow" : ""), el("p", "note", `${l.terms}. ${reason(l)}`));
+  const tone = toneOf(l);
+  const outcome = el("span", "outcome", tone === "shadow" ? "Would refuse" : titles[l.outcome]);
+  const tag = el("span", "tag", l.shadow ? "shadow" : "");
+  return el("li", tone, outcome, el("b", "", l.rule), tag, el("p", "note", `${l.terms}. ${reason(l)}`));
 }
 
 function reason(l) {
