@@ -40,7 +40,8 @@ func demand(t *testing.T, l mete.Limit, offset, ticks int64) (admitted []int64, 
 func peak(admitted []int64, width int64) (most int64) {
 	var sum int64
 	for i, n := range admitted {
-		if sum += n; int64(i) >= width {
+		sum += n
+		if int64(i) >= width {
 			sum -= admitted[int64(i)-width]
 		}
 		most = max(most, sum)
@@ -79,7 +80,8 @@ func TestFiguresAreThoseOfTheRealLimiter(t *testing.T) {
 				delay = max(delay, longest)
 			}
 			if atOnce != want.atOnce || inPeriod != want.inPeriod {
-				t.Errorf("admitted %d at once and %d in a period, want %d and %d", atOnce, inPeriod, want.atOnce, want.inPeriod)
+				t.Errorf("admitted %d at once and %d in a period, want %d and %d", atOnce, inPeriod, want.atOnce,
+					want.inPeriod)
 			}
 			if l.Algorithm() == mete.AlgLeakyBucket && delay != longestDelay(l) {
 				t.Errorf("the longest delay was %v, want %v", delay, longestDelay(l))

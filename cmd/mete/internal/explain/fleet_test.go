@@ -56,8 +56,10 @@ func TestOutageFiguresAreThoseOfRealStores(t *testing.T) {
 	const period, ticks = time.Millisecond, 1000
 	for _, n := range []int64{2, 37} {
 		for _, l := range []mete.Limit{
-			mete.TokenBucket(n, period), mete.TokenBucket(n, period).WithBurst(11), mete.LeakyBucket(n, period).WithQueue(8),
-			mete.FixedWindow(n, period), mete.SlidingLog(n, period), mete.SlidingWindow(n, period), mete.SlidingCounter(n, period),
+			mete.TokenBucket(n, period), mete.TokenBucket(n, period).WithBurst(11),
+			mete.LeakyBucket(n, period).WithQueue(8),
+			mete.FixedWindow(n, period), mete.SlidingLog(n, period), mete.SlidingWindow(n, period),
+			mete.SlidingCounter(n, period),
 		} {
 			for _, nodes := range []int{1, 3, 5} {
 				t.Run(fmt.Sprint(l, " on ", nodes), func(t *testing.T) {
@@ -69,7 +71,8 @@ func TestOutageFiguresAreThoseOfRealStores(t *testing.T) {
 						}
 						want := worstOf(failover.Share(l, int64(nodes)), period, int64(nodes))
 						if atOnce != want.atOnce.Int64() || inPeriod != want.inPeriod.Int64() {
-							t.Errorf("admitted %d at once and %d in a period, want %v and %v", atOnce, inPeriod, want.atOnce, want.inPeriod)
+							t.Errorf("admitted %d at once and %d in a period, want %v and %v", atOnce, inPeriod,
+								want.atOnce, want.inPeriod)
 						}
 					})
 				})
@@ -91,15 +94,22 @@ func TestWriteFleetGivesEachWorstCase(t *testing.T) {
 			"with both   200 at once, and 395 in any minute",
 		}},
 		{"limit: 100/min, lease: true", 4, []string{"199 in any minute, plus what nodes hold", "block is at most 50 "}},
-		{"limit: 100/day, lease: true", 3, []string{"leases add nothing", "33 for each node\n", "outage      198 at once (across a reset)"}},
-		{"limit: 2/min, algorithm: sliding-log", 5, []string{"1 for each node; a share is at least one", "outage      5 at once, and 5 in any minute", "7 in any minute"}},
+		{"limit: 100/day, lease: true", 3,
+			[]string{"leases add nothing", "33 for each node\n", "outage      198 at once (across a reset)"}},
+		{"limit: 2/min, algorithm: sliding-log", 5,
+			[]string{"1 for each node; a share is at least one", "outage      5 at once, and 5 in any minute",
+				"7 in any minute"}},
 		{"limit: 10/s, on_failure: allow", 4, []string{"outage      no bound"}},
 		{"limit: 10/s, on_failure: refuse", 4, []string{"outage      adds nothing"}},
 		{"limit: 100/s, cost: 26", 4, []string{"the cost of 26 is above a node's share of 25"}},
-		{"limit: 10/s, scope: node, on_failure: allow", 4, []string{"40 at once, and 76 in any second, as each node counts alone"}},
-		{"limit: 10, algorithm: concurrency", 4, []string{"fleet       10 in flight", "outage      8 in flight", "with both   18 in flight"}},
-		{"limit: 10, algorithm: concurrency, adaptive: {min: 2}", 4, []string{"40 in flight, as each node counts alone"}},
-		{"limit: 9/s, key: [ip], overrides: [{match: {ip: 10.0.0.1}, limit: 80/s}]", 4, []string{"    share       20 for each node"}},
+		{"limit: 10/s, scope: node, on_failure: allow", 4,
+			[]string{"40 at once, and 76 in any second, as each node counts alone"}},
+		{"limit: 10, algorithm: concurrency", 4,
+			[]string{"fleet       10 in flight", "outage      8 in flight", "with both   18 in flight"}},
+		{"limit: 10, algorithm: concurrency, adaptive: {min: 2}", 4,
+			[]string{"40 in flight, as each node counts alone"}},
+		{"limit: 9/s, key: [ip], overrides: [{match: {ip: 10.0.0.1}, limit: 80/s}]", 4,
+			[]string{"    share       20 for each node"}},
 		{"limit: 900000000000000/day, scope: node", 1_000_000, []string{"1,800,000,000,000,000,000,000 at once"}},
 	} {
 		f, err := rulefile.Parse("rules.yaml", []byte("rules: [{name: a, "+c.rule+"}]"))

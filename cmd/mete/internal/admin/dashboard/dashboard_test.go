@@ -48,7 +48,8 @@ func newFixture(t *testing.T, text string, redis *redisstore.Store) *fixture {
 	engine := must(rules.New(file.Set, store))
 	f := &fixture{t: t, mux: http.NewServeMux()}
 	f.status.Store(new(file.Status()))
-	f.Dashboard = New(Node{engine, metrics.New(engine), func() rulefile.Status { return *f.status.Load() }, memory, redis})
+	f.Dashboard = New(Node{engine, metrics.New(engine), func() rulefile.Status { return *f.status.Load() }, memory,
+		redis})
 	f.Mount(f.mux)
 	tracker := top.New(engine)
 	f.mux.Handle("GET /v1/top", admin.Top(engine, tracker))
@@ -119,7 +120,8 @@ func TestHistoryKeepsTheLastFiveMinutes(t *testing.T) {
 		if want := (series{only(4.5), only(1), only(1)}); !reflect.DeepEqual(s.Requests, want) {
 			t.Errorf("requests: %v\nwant %v", s.Requests, want)
 		}
-		if got, want := s.Rules[0], (series{only(2.5), only(1), only(0)}); got.Name != "plans" || !reflect.DeepEqual(got.Series, want) {
+		got, want := s.Rules[0], (series{only(2.5), only(1), only(0)})
+		if got.Name != "plans" || !reflect.DeepEqual(got.Series, want) {
 			t.Errorf("busiest: %v\nwant plans, %v", got, want)
 		}
 		if want := []string{"path", "tenant", "plan"}; !slices.Equal(s.Attributes, want) {
@@ -133,14 +135,17 @@ func TestHistoryFollowsReloads(t *testing.T) {
 	f := newFixture(t, plain, nil)
 	f.take(4, "tenant", "a")
 	f.step()
-	if err := f.node.Engine.SetRules(must(rulefile.Parse("", []byte("rules: [{name: new, limit: 1/s}, {name: api, limit: 1/s}]"))).Set); err != nil {
+	err := f.node.Engine.SetRules(must(rulefile.Parse("",
+		[]byte("rules: [{name: new, limit: 1/s}, {name: api, limit: 1/s}]"))).Set)
+	if err != nil {
 		t.Fatal(err)
 	}
 	s := read[state](f, "state", "")
 	if got := fmt.Sprint(s.Rules[0].Name, s.Rules[0].Series.Allowed, s.Rules[1].Series.Allowed); got != "api[2] [0]" {
 		t.Errorf("after a reload: %s", got)
 	}
-	if f.step(); len(f.history.rules) != 2 {
+	f.step()
+	if len(f.history.rules) != 2 {
 		t.Errorf("%d tracks for 2 rules", len(f.history.rules))
 	}
 }
@@ -155,7 +160,9 @@ func TestATrialExplainsAndCountsNothing(t *testing.T) {
 		if v.Outcome != want || api.Outcome != want || api.Remaining != 1 || v.Limits[0].Shadow != (want == "allowed") {
 			t.Errorf("cost %q: %+v", cost, v)
 		}
-		if want := []unusedRule{{"plans", "Its key needs plan, which is not given."}, {"login", "It matches on path, which is not given."}}; !slices.Equal(v.Unused, want) {
+		want := []unusedRule{{"plans", "Its key needs plan, which is not given."},
+			{"login", "It matches on path, which is not given."}}
+		if !slices.Equal(v.Unused, want) {
 			t.Errorf("unused: %v", v.Unused)
 		}
 	}
@@ -172,7 +179,8 @@ func TestATrialExplainsAndCountsNothing(t *testing.T) {
 		`{"via": "api", "attributes": {"tenant": "digest:CCEgnxVvbE1E-eJNasG7_A"}}`: "give the value itself",
 		strings.Repeat(" ", 1<<20): "too large",
 	} {
-		if w := f.call("/dashboard/try", body); w.Code != http.StatusBadRequest || !strings.Contains(w.Body.String(), want) {
+		w := f.call("/dashboard/try", body)
+		if w.Code != http.StatusBadRequest || !strings.Contains(w.Body.String(), want) {
 			t.Errorf("%.50s: %d %s", body, w.Code, w.Body)
 		}
 	}
@@ -192,7 +200,8 @@ rules:
 	f := newFixture(t, text, nil)
 	for _, typo := range []string{"key: sk-one, sk-two", "key:sk-one"} {
 		f.failReload(strings.Replace(text, "key: [sk-one, sk-two]", typo, 1))
-		if got := read[state](f, "state", "").Source.Error; !strings.HasPrefix(got, "rules.yaml:8: ") || strings.Contains(got, "sk-") {
+		got := read[state](f, "state", "").Source.Error
+		if !strings.HasPrefix(got, "rules.yaml:8: ") || strings.Contains(got, "sk-") {
 			t.Errorf("%s: %s", typo, got)
 		}
 	}
@@ -201,10 +210,14 @@ rules:
 		t.Errorf("the likely fix is lost: %s", got)
 	}
 	rule := read[ruleDetail](f, "rule?name=api", "")
-	if got := fmt.Sprint(rule); strings.Contains(got, "sk-") || rule.Words[0] != (explain.Line{Label: "applies to", Text: "requests where c is (hidden)"}) {
+	got := fmt.Sprint(rule)
+	if strings.Contains(got, "sk-") ||
+		rule.Words[0] != (explain.Line{Label: "applies to", Text: "requests where c is (hidden)"}) {
 		t.Errorf("the rule is shown as %s", got)
 	}
-	if o := rule.Overrides[0]; o.Number != 2 || o.For != "requests where region is eu" || o.Until.Year() != 2999 || !slices.Equal(o.Words, []explain.Line{{Label: "admits", Text: "everything"}}) {
+	o := rule.Overrides[0]
+	if o.Number != 2 || o.For != "requests where region is eu" || o.Until.Year() != 2999 ||
+		!slices.Equal(o.Words, []explain.Line{{Label: "admits", Text: "everything"}}) {
 		t.Errorf("the first override is %v", o)
 	}
 	if found := read[ruleDetail](f, "rule?name=api&filter=sk-o", "").Overrides; len(found) != 0 {
@@ -238,7 +251,8 @@ func TestLargeSetsGiveSmallAnswers(t *testing.T) {
 		t.Errorf("the filter found %d rules", len(s.Rules))
 	}
 	for filter, want := range map[string]string{"": "(+9,975)", "t9876": "is t9876", "listed-5432": "listed-5432"} {
-		if r := read[ruleDetail](f, "rule?name=big&filter="+filter, ""); r.Total != 10_001 || !strings.Contains(r.Overrides[0].For, want) {
+		r := read[ruleDetail](f, "rule?name=big&filter="+filter, "")
+		if r.Total != 10_001 || !strings.Contains(r.Overrides[0].For, want) {
 			t.Errorf("filter %q: %v", filter, r.Overrides[0])
 		}
 	}
@@ -249,8 +263,14 @@ func TestLargeSetsGiveSmallAnswers(t *testing.T) {
 
 func TestRoutes(t *testing.T) {
 	f := newFixture(t, plain, nil)
-	for path, want := range map[string]int{"/": 200, "/dashboard/main.js": 200, "/dashboard/none.js": 404, "/dashboard/rule?name=none": 404} {
-		if w := f.call(path, ""); w.Code != want || !strings.Contains(w.Header().Get("Content-Security-Policy"), "frame-ancestors 'none'") {
+	for path, want := range map[string]int{
+		"/":                         200,
+		"/dashboard/main.js":        200,
+		"/dashboard/none.js":        404,
+		"/dashboard/rule?name=none": 404,
+	} {
+		w := f.call(path, "")
+		if w.Code != want || !strings.Contains(w.Header().Get("Content-Security-Policy"), "frame-ancestors 'none'") {
 			t.Errorf("%s: %d %v", path, w.Code, w.Header())
 		}
 	}

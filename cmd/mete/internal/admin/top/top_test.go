@@ -25,7 +25,8 @@ type rig struct {
 func refusing(names ...string) rules.Set {
 	set := rules.Set{Attributes: []rules.Attribute{{Name: "user", From: rules.FromHeader, Field: "User", Show: true}}}
 	for _, name := range names {
-		set.Rules = append(set.Rules, rules.Rule{Name: name, Key: []string{"user"}, Limit: mete.TokenBucket(0, time.Hour)})
+		set.Rules = append(set.Rules,
+			rules.Rule{Name: name, Key: []string{"user"}, Limit: mete.TokenBucket(0, time.Hour)})
 	}
 	return set
 }
@@ -59,7 +60,8 @@ func (r rig) shows(want string) {
 	r.Helper()
 	var got []string
 	for _, rule := range r.Report(10).Rules {
-		if got = append(got, rule.Rule+":"); rule.Shadow {
+		got = append(got, rule.Rule+":")
+		if rule.Shadow {
 			got = append(got, "shadow")
 		}
 		for _, key := range rule.Keys {

@@ -52,7 +52,9 @@ func testServer(t *testing.T, config, command string, want map[string]string) {
 			}
 			s := open(t, Options{Headers: testHeaders}, Log{Name: filepath.Join(dir, name)})
 			for r := range s.All() {
-				if at := time.UnixMicro(r.UnixMicro); at.Before(sent.Add(-2*time.Second)) || at.After(time.Now()) || r.Duration > time.Since(sent)+time.Second {
+				at := time.UnixMicro(r.UnixMicro)
+				if at.Before(sent.Add(-2*time.Second)) || at.After(time.Now()) ||
+					r.Duration > time.Since(sent)+time.Second {
 					t.Errorf("%s: sent at %v, but logged at %v for %v", name, sent, at, r.Duration)
 				}
 				r.UnixMicro, r.Duration = micros, 0
@@ -78,7 +80,8 @@ func eventually(t *testing.T, done func() bool) {
 const sentRequest = `PUT /a%20b?c="d"`
 
 func TestWhatNginxWrites(t *testing.T) {
-	const json = `'{"msec":"$msec","remote_addr":"$remote_addr","request":"$request","status":$status,"request_time":$request_time,"host":"$host","http_cookie":"$http_cookie"}'`
+	const json = `'{"msec":"$msec","remote_addr":"$remote_addr","request":"$request","status":$status,` +
+		`"request_time":$request_time,"host":"$host","http_cookie":"$http_cookie"}'`
 	testServer(t, `daemon off; master_process off; pid pid; events {}
 http {
 	client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;

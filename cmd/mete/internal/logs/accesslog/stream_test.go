@@ -77,7 +77,8 @@ func countInOrder(t *testing.T, s *Stream) (n int) {
 	t.Helper()
 	var last Request
 	for r := range s.All() {
-		if cmp.Or(cmp.Compare(r.UnixMicro, last.UnixMicro), r.Log-last.Log, r.Line-last.Line) <= 0 || r.Target != fmt.Sprint("/", r.Line) {
+		if cmp.Or(cmp.Compare(r.UnixMicro, last.UnixMicro), r.Log-last.Log, r.Line-last.Line) <= 0 ||
+			r.Target != fmt.Sprint("/", r.Line) {
 			t.Fatalf("%+v follows %+v", *r, last)
 		}
 		if s.heldSize > s.options.Window+readSize {
@@ -94,7 +95,8 @@ func countInOrder(t *testing.T, s *Stream) (n int) {
 func TestAShuffledLogIsSortedFully(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	const n = 300_000
-	if got := countInOrder(t, open(t, Options{}, textLog(logAt(seconds(n, func(int) int { return random.IntN(n / 10) }))))); got != n {
+	got := countInOrder(t, open(t, Options{}, textLog(logAt(seconds(n, func(int) int { return random.IntN(n / 10) })))))
+	if got != n {
 		t.Errorf("got %d of %d", got, n)
 	}
 }
@@ -118,7 +120,9 @@ func TestLateLinesAreCounted(t *testing.T) {
 		times[15_000+i] = 100 - i
 	}
 	s := open(t, Options{Window: 128 << 10}, textLog(logAt(times)))
-	if n, late := countInOrder(t, s), s.Late(); n != 20_000-12 || late.Count != 12 || len(late.First) != 10 || !strings.HasPrefix(late.First[0], "log, line 15001: ") {
+	n, late := countInOrder(t, s), s.Late()
+	if n != 20_000-12 || late.Count != 12 || len(late.First) != 10 ||
+		!strings.HasPrefix(late.First[0], "log, line 15001: ") {
 		t.Errorf("got %d and %v", n, late)
 	}
 }
@@ -164,7 +168,9 @@ func TestATruncatedGzipKeepsWhatWasRead(t *testing.T) {
 	whole := zipped(logAt(seconds(20_000, func(i int) int { return i })))
 	s := open(t, Options{}, textLog(whole[:len(whole)/2]))
 	n := countInOrder(t, s)
-	if notes := s.Notes(); n < 9000 || s.Unreadable().Count > 0 || len(notes) != 1 || !strings.Contains(notes[0], fmt.Sprintf("its first %d lines", n)) {
+	notes := s.Notes()
+	if n < 9000 || s.Unreadable().Count > 0 || len(notes) != 1 ||
+		!strings.Contains(notes[0], fmt.Sprintf("its first %d lines", n)) {
 		t.Errorf("got %d, %v and %q", n, s.Unreadable(), notes)
 	}
 }
@@ -176,9 +182,11 @@ func TestALogThatCannotBeReadIsAnError(t *testing.T) {
 		"b has no readable line; line 2: not in": strings.NewReader("\nhello\n"),
 		"b has no readable line; the compressed": strings.NewReader(zipped(common)[:5]),
 		"b: gzip: invalid checksum":              bytes.NewReader(damaged),
-		"b: broken":                              io.MultiReader(strings.NewReader(common+"\n"), iotest.ErrReader(errors.New("broken"))),
+		"b: broken": io.MultiReader(strings.NewReader(common+"\n"),
+			iotest.ErrReader(errors.New("broken"))),
 	} {
-		if _, s := read(t, Options{}, textLog(common), textLog(""), Log{"b", reader}); s.Err() == nil || !strings.HasPrefix(s.Err().Error(), want) {
+		_, s := read(t, Options{}, textLog(common), textLog(""), Log{"b", reader})
+		if s.Err() == nil || !strings.HasPrefix(s.Err().Error(), want) {
 			t.Errorf("got %v, want %s", s.Err(), want)
 		}
 	}
@@ -205,7 +213,13 @@ func TestTheContextEndsASilentPipe(t *testing.T) {
 }
 
 func BenchmarkStream(b *testing.B) {
-	for name, line := range map[string]string{"combined": combined, "envoy": envoy, "alb": alb, "caddy": caddy, "take": take} {
+	for name, line := range map[string]string{
+		"combined": combined,
+		"envoy":    envoy,
+		"alb":      alb,
+		"caddy":    caddy,
+		"take":     take,
+	} {
 		b.Run(name, func(b *testing.B) {
 			block := strings.Repeat(line+"\n", 1000)
 			parts := make([]io.Reader, b.N/1000+1)

@@ -63,7 +63,8 @@ func (c *Canvas) Steps(class string, points []Point) {
 
 func (c *Canvas) add(element, class, content, attributes string, values ...any) {
 	attributes = fmt.Sprintf(attributes, values...)
-	fmt.Fprintf(&c.svg, "<%s class=\"%s\" %s>%s</%s>\n", element, html.EscapeString(class), attributes, content, element)
+	fmt.Fprintf(&c.svg, "<%s class=\"%s\" %s>%s</%s>\n", element, html.EscapeString(class), attributes, content,
+		element)
 }
 
 func across(x float64) string { return pixels(100*x) + "%" }

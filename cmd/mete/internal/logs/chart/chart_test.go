@@ -14,7 +14,16 @@ func TestAxisEndsOnARoundCount(t *testing.T) {
 }
 
 func TestShort(t *testing.T) {
-	for count, want := range map[float64]string{0: "0", 150: "150", 1000: "1k", 1500: "1.5k", 1e6: "1M", 2e7: "20M", 1e9: "1G", 1e15: "1P"} {
+	for count, want := range map[float64]string{
+		0:    "0",
+		150:  "150",
+		1000: "1k",
+		1500: "1.5k",
+		1e6:  "1M",
+		2e7:  "20M",
+		1e9:  "1G",
+		1e15: "1P",
+	} {
 		if got := Short(count); got != want {
 			t.Errorf("%v: got %s, want %s", count, got, want)
 		}

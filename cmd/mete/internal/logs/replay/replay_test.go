@@ -88,10 +88,12 @@ func TestDecisions(t *testing.T) {
 			[]string{logLine("a.test", 1, "/") + logLine("b.test", 1, "/") + logLine("a.test", 1, "/")},
 			"1:allowed 2:allowed 3:limited"},
 		{"exact to the microsecond", onePerTen,
-			[]string{takeLine("1800000000.000013", "") + takeLine("1800000010.000012", "") + takeLine("1800000010.000013", "")},
+			[]string{takeLine("1800000000.000013", "") + takeLine("1800000010.000012", "") +
+				takeLine("1800000010.000013", "")},
 			"1:allowed 2:limited 3:allowed"},
 		{"cost and peek", onePerTen,
-			[]string{takeLine("0", `,"cost":2`) + takeLine("0", `,"peek":true`) + takeLine("0", "") + takeLine("0", "")},
+			[]string{takeLine("0", `,"cost":2`) + takeLine("0", `,"peek":true`) + takeLine("0", "") +
+				takeLine("0", "")},
 			"1:never 2:allowed 3:allowed 4:limited"},
 		{"initial counts from the first request", "rules: [{name: r, limit: 1/s, initial: 0}]",
 			[]string{logLine(ip, 6, "/") + logLine(ip, 5, "/")},
@@ -100,11 +102,13 @@ func TestDecisions(t *testing.T) {
 			[]string{logLine(ip, 9, "/") + logLine(ip, 10, "/") + logLine(ip, 19, "/")},
 			"1:allowed 2:allowed 3:limited"},
 		{"until is on the log's clock",
-			"rules: [{name: r, key: [ip], limit: 0/s, overrides: [{match: {ip: 192.0.2.1}, limit: unlimited, until: 2027-01-15T08:00:02Z}]}]",
+			"rules: [{name: r, key: [ip], limit: 0/s, overrides: [{match: {ip: 192.0.2.1}, limit: unlimited, " +
+				"until: 2027-01-15T08:00:02Z}]}]",
 			[]string{logLine(ip, 1, "/") + logLine(ip, 2, "/")},
 			"1:allowed 2:never"},
 		{"paths are cleaned", "rules: [{name: r, match: {path: /login, method: GET}, limit: 0/s}]",
-			[]string{logLine(ip, 1, "/x/../%4Cogin/?a=b") + logLine(ip, 1, "http://a.test/login") + logLine(ip, 1, "/other")},
+			[]string{logLine(ip, 1, "/x/../%4Cogin/?a=b") + logLine(ip, 1, "http://a.test/login") +
+				logLine(ip, 1, "/other")},
 			"1:never 2:never 3:allowed"},
 		{"queries give attributes", "attributes: {k: {query: key}}\nrules: [{name: r, key: [k], limit: 1/h}]",
 			[]string{logLine(ip, 1, "/?key=a") + logLine(ip, 1, "/?key=b") + logLine("::1", 1, "/?x=1&key=%61")},
@@ -164,9 +168,19 @@ The log has whole seconds, so each second's requests arrive at one instant. That
 
 func TestBadLinesAreCountedAndTheRestReplayed(t *testing.T) {
 	good := logLine("192.0.2.1", 1, "/")
-	log := strings.Repeat(strings.Repeat(good, 9)+strings.Replace(good, "Jan", "Jxn", 1), 12) + `{"time":1,"attributes":{"\u001b":"x"}}`
+	log := strings.Repeat(strings.Repeat(good, 9)+strings.Replace(good, "Jan", "Jxn", 1), 12) +
+		`{"time":1,"attributes":{"\u001b":"x"}}`
 	_, got := replay(t, onePerTen, log)
-	for _, want := range []string{"108 requests", "12 unreadable lines", "line 10:", "line 100:", "and 2 more", "1 invalid request", "line 121:", `\x1b`} {
+	for _, want := range []string{
+		"108 requests",
+		"12 unreadable lines",
+		"line 10:",
+		"line 100:",
+		"and 2 more",
+		"1 invalid request",
+		"line 121:",
+		`\x1b`,
+	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("no %q in\n%s", want, got)
 		}
@@ -179,7 +193,8 @@ func TestAFullStoreIsReported(t *testing.T) {
 		log.WriteString(logLine(fmt.Sprint("client", i), 1, "/"))
 	}
 	s, err := run(t, onePerTen, Options{MaxMemory: 256 << 10}, log.String())
-	if err != nil || !strings.Contains(s.String(), "unavailable") || !strings.Contains(s.String(), "raise --max-memory") {
+	if err != nil || !strings.Contains(s.String(), "unavailable") ||
+		!strings.Contains(s.String(), "raise --max-memory") {
 		t.Errorf("got %v, %v", s, err)
 	}
 }
@@ -200,7 +215,8 @@ func TestNothingToDecideIsAnError(t *testing.T) {
 		"junk\nmore\n":                      "a has no readable line; line 1:",
 		`{"time":1,"attributes":{"x":"y"}}`: "no request could be decided; a, line 1:",
 	} {
-		if _, err := run(t, onePerTen, Options{MaxMemory: mete.DefaultMaxMemory}, log); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := run(t, onePerTen, Options{MaxMemory: mete.DefaultMaxMemory}, log)
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", log, err, want)
 		}
 	}
@@ -209,7 +225,8 @@ func TestNothingToDecideIsAnError(t *testing.T) {
 func TestAFailedWriteIsAnError(t *testing.T) {
 	r, w := io.Pipe()
 	_ = r.Close()
-	if _, err := run(t, onePerTen, Options{MaxMemory: mete.DefaultMaxMemory, Decisions: w}, takeLine("1", "")); !errors.Is(err, io.ErrClosedPipe) {
+	_, err := run(t, onePerTen, Options{MaxMemory: mete.DefaultMaxMemory, Decisions: w}, takeLine("1", ""))
+	if !errors.Is(err, io.ErrClosedPipe) {
 		t.Errorf("got %v", err)
 	}
 }

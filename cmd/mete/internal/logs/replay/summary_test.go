@@ -29,7 +29,8 @@ func TestAgainst(t *testing.T) {
 	old := parse(t, "rules: [{name: was, key: ip, match: {path: /old}, limit: 1/h}]")
 	log := strings.Repeat(logLine("192.0.2.1", 1, "/old"), 2) + strings.Repeat(logLine("192.0.2.2", 1, "/"), 5) +
 		strings.Repeat(logLine("192.0.2.3", 1, "/"), 3) + `{"time":1,"attributes":{"ip":"::1","plan":"new"}}`
-	s := summarize(t, "attributes: {plan: {from: caller}}\nrules: [{name: is, key: ip, limit: 2/h}]", Options{Against: &old}, log)
+	s := summarize(t, "attributes: {plan: {from: caller}}\nrules: [{name: is, key: ip, limit: 2/h}]",
+		Options{Against: &old}, log)
 	want := &Comparison{
 		Old:          Counts{Requests: 11, Allowed: 10, Refused: 1},
 		NewlyRefused: Change{4, Distinct{Count: 2}, Ranking{Top: []Ranked{{"is: 192.0.2.2", 3}, {"is: 192.0.2.3", 1}}}},
@@ -41,8 +42,10 @@ func TestAgainst(t *testing.T) {
 }
 
 func TestLoggedTextIsShownSafely(t *testing.T) {
-	s := summarize(t, "attributes: {k: {query: key}}\nrules: [{name: a, key: k, limit: 0/s}, {name: b, key: [ip, path], limit: 0/s}]", Options{},
-		logLine("a.test", 1, "/%1b[2J%e2%80%ae%0a%c2%9b%ff?key=hunter2")+logLine("a.test", 1, "http://u:hunter2@a.test/"+strings.Repeat("x", 9000)))
+	s := summarize(t, "attributes: {k: {query: key}}\nrules: [{name: a, key: k, limit: 0/s}, {name: b, key: [ip, "+
+		"path], limit: 0/s}]", Options{},
+		logLine("a.test", 1, "/%1b[2J%e2%80%ae%0a%c2%9b%ff?key=hunter2")+
+			logLine("a.test", 1, "http://u:hunter2@a.test/"+strings.Repeat("x", 9000)))
 	data, err := json.Marshal(s)
 	if err != nil {
 		t.Fatal(err)
@@ -56,14 +59,21 @@ func TestLoggedTextIsShownSafely(t *testing.T) {
 }
 
 func TestPeakAdmittedRateIsAfterDelays(t *testing.T) {
-	s := summarize(t, "rules: [{name: r, algorithm: leaky-bucket, limit: 2/s, queue: 400}]", Options{}, strings.Repeat(takeLine("1", ""), 301))
+	s := summarize(t, "rules: [{name: r, algorithm: leaky-bucket, limit: 2/s, queue: 400}]", Options{},
+		strings.Repeat(takeLine("1", ""), 301))
 	if want := (Delays{300, 75250, 150000}); s.PeakPerSecond != 2 || s.Rules[0].Delays != want {
 		t.Errorf("got %d and %+v", s.PeakPerSecond, s.Rules[0].Delays)
 	}
 }
 
 func TestWholeSecondsAreNotedWhereTheyMatter(t *testing.T) {
-	for limit, want := range map[string]bool{"2/s": true, "120/min, burst: 2": true, "2/h": false, "2/s, algorithm: fixed-window": false, "9/s": false} {
+	for limit, want := range map[string]bool{
+		"2/s":                          true,
+		"120/min, burst: 2":            true,
+		"2/h":                          false,
+		"2/s, algorithm: fixed-window": false,
+		"9/s":                          false,
+	} {
 		yaml := "rules: [{name: r, limit: " + limit + "}]"
 		coarse := summarize(t, yaml, Options{}, strings.Repeat(logLine("a", 1, "/"), 3))
 		fine := summarize(t, yaml, Options{}, strings.Repeat(takeLine("0.999", ""), 30)+takeLine("1", ""))
@@ -101,14 +111,17 @@ func TestChartsAgreeWithCountingByHand(t *testing.T) {
 	for _, n := range line.Admitted {
 		admitted += n
 	}
-	if len(offered) > MaxBins || !slices.Equal(offered, line.Offered) || admitted != s.Allowed || !reflect.DeepEqual(line, r.Timeline) {
+	if len(offered) > MaxBins || !slices.Equal(offered, line.Offered) || admitted != s.Allowed ||
+		!reflect.DeepEqual(line, r.Timeline) {
 		t.Errorf("got %+v", line)
 	}
 	// A sliding log refuses just the keys that offer more than its limit.
-	if !slices.EqualFunc(bins, r.Peaks.Bins, func(n int64, b PeakBin) bool { return n == b.Keys }) || r.Peaks.Over != r.KeysRefused.Count {
+	if !slices.EqualFunc(bins, r.Peaks.Bins, func(n int64, b PeakBin) bool { return n == b.Keys }) ||
+		r.Peaks.Over != r.KeysRefused.Count {
 		t.Errorf("got %+v, want %v and %d over", r.Peaks, bins, r.KeysRefused.Count)
 	}
-	if s = summarize(t, yaml, Options{}, log.String()); s.Timeline != nil || s.Rules[0].Peaks != nil {
+	s = summarize(t, yaml, Options{}, log.String())
+	if s.Timeline != nil || s.Rules[0].Peaks != nil {
 		t.Error("charts that nobody asked for")
 	}
 }
@@ -125,10 +138,13 @@ func TestAFloodOfKeysIsCountedInBoundedRoom(t *testing.T) {
 	}
 	near := func(n int64) bool { return n > flood*0.85 && n < flood*1.15 }
 	r, d := c.ranking(), c.distinct()
-	if top := r.Top[0]; len(c.entries) > room || !r.AtLeast || top.Name != "late and heavy" || top.Requests > 200 || top.Requests < 150 || !d.Estimated || !near(d.Count) {
+	top := r.Top[0]
+	if len(c.entries) > room || !r.AtLeast || top.Name != "late and heavy" || top.Requests > 200 ||
+		top.Requests < 150 || !d.Estimated || !near(d.Count) {
 		t.Errorf("got %+v of %+v", r, d)
 	}
-	if peaks := p.peaks(); len(p.keys) > 2*room || len(p.offers) > 2*room || peaks.SampledOneIn == 1 || !near(peaks.Keys) {
+	peaks := p.peaks()
+	if len(p.keys) > 2*room || len(p.offers) > 2*room || peaks.SampledOneIn == 1 || !near(peaks.Keys) {
 		t.Errorf("got %+v", peaks)
 	}
 }

@@ -35,7 +35,8 @@ func TestPrepareRefuses(t *testing.T) {
 		"absent/r.html": "absent/r.html: no such file",
 		"a.log/r.html":  "not a directory",
 	} {
-		if _, err := Prepare(path, Sources{"rules.yaml", "old.yaml", []string{"a.log"}}); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := Prepare(path, Sources{"rules.yaml", "old.yaml", []string{"a.log"}})
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", path, err, want)
 		}
 	}

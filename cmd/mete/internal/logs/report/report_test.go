@@ -19,10 +19,13 @@ func busyRule(text string, refused int64) replay.Rule {
 		bins.Offered, bins.Admitted = append(bins.Offered, 3), append(bins.Admitted, 2)
 	}
 	worst := replay.Ranking{Top: []replay.Ranked{{Name: text, Requests: refused}}}
-	return replay.Rule{Name: text, Limit: text, Key: []string{text}, Evaluated: true, Lacks: []string{text}, Unevaluated: 1, Figures: &replay.Figures{
-		Requests: 2000, Allowed: 2000 - refused, Refused: refused, WorstKeys: worst, WorstPaths: worst, Timeline: bins,
-		Peaks: &replay.Peaks{Limit: 5, PeriodSeconds: 60, Keys: 40, Over: 1, SampledOneIn: 1, Bins: []replay.PeakBin{{From: 1, To: 5, Keys: 39}, {From: 6, To: 9, Keys: 1}}},
-	}}
+	return replay.Rule{Name: text, Limit: text, Key: []string{text}, Evaluated: true, Lacks: []string{text},
+		Unevaluated: 1, Figures: &replay.Figures{
+			Requests: 2000, Allowed: 2000 - refused, Refused: refused, WorstKeys: worst, WorstPaths: worst,
+			Timeline: bins,
+			Peaks: &replay.Peaks{Limit: 5, PeriodSeconds: 60, Keys: 40, Over: 1, SampledOneIn: 1,
+				Bins: []replay.PeakBin{{From: 1, To: 5, Keys: 39}, {From: 6, To: 9, Keys: 1}}},
+		}}
 }
 
 func fullSummary(text string) *replay.Summary {
@@ -30,7 +33,8 @@ func fullSummary(text string) *replay.Summary {
 	change, faults := replay.Change{Requests: 7, Worst: rule.WorstKeys}, replay.Faults{Count: 2, First: []string{text}}
 	return &replay.Summary{
 		Partial: true, First: noon, Last: noon.Add(10 * time.Minute), Counts: rule.Counts, Timeline: rule.Timeline,
-		Rules:   []replay.Rule{rule, {Name: "unseen", Lacks: []string{text}}, {Name: "idle", Evaluated: true, Figures: &replay.Figures{}}},
+		Rules: []replay.Rule{rule, {Name: "unseen", Lacks: []string{text}},
+			{Name: "idle", Evaluated: true, Figures: &replay.Figures{}}},
 		Against: &replay.Comparison{Old: rule.Counts, NewlyRefused: change, Freed: change},
 		Notes:   []string{text}, Unreadable: faults, Late: faults, Invalid: faults,
 	}
@@ -60,7 +64,15 @@ func TestSizeIsBoundedAndTheWorstRulesAreKept(t *testing.T) {
 	if len(page) > 700_000 {
 		t.Errorf("the page has %d bytes", len(page))
 	}
-	for _, want := range []string{`<a href="#rule-1"><bdi>rule999<`, "leaves out 803 rules", "951 more notes", "note 0", "note 999", "1 rule not evaluated", "1000 in all"} {
+	for _, want := range []string{
+		`<a href="#rule-1"><bdi>rule999<`,
+		"leaves out 803 rules",
+		"951 more notes",
+		"note 0",
+		"note 999",
+		"1 rule not evaluated",
+		"1000 in all",
+	} {
 		if !strings.Contains(page, want) {
 			t.Errorf("the page lacks %q", want)
 		}
@@ -68,7 +80,8 @@ func TestSizeIsBoundedAndTheWorstRulesAreKept(t *testing.T) {
 }
 
 func TestInterruptedBeforeAnyRequest(t *testing.T) {
-	page := render(t, &replay.Summary{Partial: true, Timeline: &replay.Timeline{}, Against: &replay.Comparison{}}, Sources{})
+	page := render(t, &replay.Summary{Partial: true, Timeline: &replay.Timeline{}, Against: &replay.Comparison{}},
+		Sources{})
 	if !strings.Contains(page, "Partial.") || strings.Contains(page, "0001") {
 		t.Error(page)
 	}
@@ -77,8 +90,10 @@ func TestInterruptedBeforeAnyRequest(t *testing.T) {
 func TestColumnsKeepEachRequestAtItsTime(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 2000 {
-		n, seconds := 1+random.IntN(replay.MaxBins), []int64{1, 2, 5, 64, 600, hour, 4 * hour, day, 32 * day}[random.IntN(9)]
-		bins := replay.Timeline{Start: time.Unix(random.Int64N(4e9)-1e9, 0), BinSeconds: seconds, Offered: make([]int64, n), Admitted: make([]int64, n)}
+		n, seconds := 1+random.IntN(replay.MaxBins),
+			[]int64{1, 2, 5, 64, 600, hour, 4 * hour, day, 32 * day}[random.IntN(9)]
+		bins := replay.Timeline{Start: time.Unix(random.Int64N(4e9)-1e9, 0), BinSeconds: seconds,
+			Offered: make([]int64, n), Admitted: make([]int64, n)}
 		i := random.IntN(n)
 		bins.Offered[i], bins.Admitted[i] = 5, 3
 		joined := columns(&bins)
@@ -95,10 +110,12 @@ func TestColumnsKeepEachRequestAtItsTime(t *testing.T) {
 func TestTheLimitIsAlwaysInTheChart(t *testing.T) {
 	for _, limit := range []int64{0, 1, 1000, 999_999_999_999_999} {
 		for _, peak := range []int64{0, 1, 1 << 60} {
-			marks := string(spread(&replay.Peaks{Limit: limit, Keys: 1, Bins: []replay.PeakBin{{From: peak, To: peak, Keys: 1}}}).Marks)
+			marks := string(spread(&replay.Peaks{Limit: limit, Keys: 1,
+				Bins: []replay.PeakBin{{From: peak, To: peak, Keys: 1}}}).Marks)
 			_, line, _ := strings.Cut(marks, `<line class="limit" x1="`)
 			var x float64
-			if _, err := fmt.Sscanf(line, "%f", &x); err != nil || !(x > 0 && x < 100) || strings.Contains(marks, "NaN") {
+			_, err := fmt.Sscanf(line, "%f", &x)
+			if err != nil || !(x > 0 && x < 100) || strings.Contains(marks, "NaN") {
 				t.Errorf("limit %d, peak %d: the limit is at %v%%: %v", limit, peak, x, err)
 			}
 		}

@@ -25,7 +25,8 @@ var start = time.Date(2026, 3, 1, 7, 13, 0, 0, time.UTC)
 
 func open(t *testing.T, name, log string, headers []string) *accesslog.Stream {
 	t.Helper()
-	stream, err := accesslog.Open(t.Context(), []accesslog.Log{{Name: name, Reader: strings.NewReader(log)}}, accesslog.Options{Headers: headers})
+	stream, err := accesslog.Open(t.Context(), []accesslog.Log{{Name: name, Reader: strings.NewReader(log)}},
+		accesslog.Options{Headers: headers})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -39,7 +40,8 @@ func run(t *testing.T, name, log string, maxMemory int64, parts ...string) (*Sug
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Run(t.Context(), open(t, name, log, key.Headers()), Options{Key: key, Short: 10 * time.Second, MaxMemory: maxMemory})
+	return Run(t.Context(), open(t, name, log, key.Headers()),
+		Options{Key: key, Short: 10 * time.Second, MaxMemory: maxMemory})
 }
 
 // suggested returns the file, and its rules as they are loaded.
@@ -60,7 +62,8 @@ func suggested(t *testing.T, log string, parts ...string) (string, rules.Set) {
 func prose(file string) string { return regexp.MustCompile(`\n *# `).ReplaceAllString(file, " ") }
 
 func combined(client string, at time.Time, target string) string {
-	return fmt.Sprintf("%s - - [%s] \"GET %s HTTP/1.1\" 200 5 \"-\" \"curl\"\n", client, at.Format("02/Jan/2006:15:04:05 -0700"), target)
+	return fmt.Sprintf("%s - - [%s] \"GET %s HTTP/1.1\" 200 5 \"-\" \"curl\"\n", client,
+		at.Format("02/Jan/2006:15:04:05 -0700"), target)
 }
 
 // randomLog has visitors, floods and slow scrapers over three hours: as an access
@@ -71,7 +74,8 @@ func randomLog(random *rand.Rand, keys int, takes bool) (text string, keyOfLine 
 		at, gap := start.Add(time.Duration(random.Int64N(int64(3*time.Hour)))), 2*time.Second
 		requests := 1 + random.IntN(3)
 		if random.IntN(25) == 0 {
-			requests, gap = 5+random.IntN(60), []time.Duration{time.Second / 5, 2 * time.Second, 2 * time.Minute}[random.IntN(3)]
+			requests, gap = 5+random.IntN(60),
+				[]time.Duration{time.Second / 5, 2 * time.Second, 2 * time.Minute}[random.IntN(3)]
 		}
 		for range requests {
 			keyOfLine = append(keyOfLine, key)
@@ -79,8 +83,10 @@ func randomLog(random *rand.Rand, keys int, takes bool) (text string, keyOfLine 
 			if key%7 == 0 { // one key, at many addresses
 				client = fmt.Sprintf("2001:db8:0:%x::%x", key, 1+random.IntN(999))
 			}
-			if at = at.Add(time.Duration(random.Int64N(int64(gap)))); takes {
-				fmt.Fprintf(&log, `{"time":%q,"attributes":{"ip":%q},"cost":%d}`+"\n", at.Format(time.RFC3339Nano), client, random.IntN(5))
+			at = at.Add(time.Duration(random.Int64N(int64(gap))))
+			if takes {
+				fmt.Fprintf(&log, `{"time":%q,"attributes":{"ip":%q},"cost":%d}`+"\n", at.Format(time.RFC3339Nano),
+					client, random.IntN(5))
 			} else {
 				log.WriteString(combined(client, at, "/"))
 			}
@@ -131,7 +137,8 @@ func TestReplayFindsThePromisedShareAndNoTighterLimit(t *testing.T) {
 		t.Run(fmt.Sprint(keys, " keys"), func(t *testing.T) {
 			log, keyOfLine := randomLog(rand.New(rand.NewPCG(uint64(seed), 8)), keys, seed%2 == 1)
 			file, set := suggested(t, log, "ip")
-			if !strings.Contains(file, " by "+words.Plural(int64(keys), "key")) || len(set.Rules) < 2 || keys >= 1000 && len(set.Rules) != 4 {
+			if !strings.Contains(file, " by "+words.Plural(int64(keys), "key")) || len(set.Rules) < 2 || keys >= 1000 &&
+				len(set.Rules) != 4 {
 				t.Fatalf("for %d keys:\n%s", keys, file)
 			}
 			strict := set.Rules[len(set.Rules)-2:] // the same rules, if there is one tier
@@ -150,7 +157,8 @@ func TestReplayFindsThePromisedShareAndNoTighterLimit(t *testing.T) {
 			}
 			comments := regexp.MustCompile(`# over it: (.*)`).FindAllStringSubmatch(file, -1)
 			for i, r := range replayed(t, set, log, replay.Options{}).Rules {
-				if got := (toll{r.Refused, r.KeysRefused.Count}); got.String() != comments[i][1] || r.Shadow != (i >= 2) {
+				got := (toll{r.Refused, r.KeysRefused.Count})
+				if got.String() != comments[i][1] || r.Shadow != (i >= 2) {
 					t.Errorf("as printed, %s refused %v:\n%s", r.Name, got, file)
 				}
 			}
@@ -160,8 +168,15 @@ func TestReplayFindsThePromisedShareAndNoTighterLimit(t *testing.T) {
 
 func TestKeysAreTheEngines(t *testing.T) {
 	log := combined("2001:db8::1", start, "/A/?k=1") + combined("2001:db8::2", start, "/x/../%61?k=1") +
-		combined("::ffff:192.0.2.1", start, "/a") + combined("192.0.2.1", start, "/b") + combined("host.example", start, "/b?k=2")
-	for key, want := range map[string]string{"ip": "3 keys", "path": "2 keys", "ip,path": "4 keys", "query:k": "3 keys", "header:User-Agent": "1 key,"} {
+		combined("::ffff:192.0.2.1", start, "/a") + combined("192.0.2.1", start, "/b") +
+		combined("host.example", start, "/b?k=2")
+	for key, want := range map[string]string{
+		"ip":                "3 keys",
+		"path":              "2 keys",
+		"ip,path":           "4 keys",
+		"query:k":           "3 keys",
+		"header:User-Agent": "1 key,",
+	} {
 		if file, _ := suggested(t, log, strings.Split(key, ",")...); !strings.Contains(file, "5 requests by "+want) {
 			t.Errorf("%s: want %s:\n%s", key, want, file)
 		}
@@ -175,7 +190,8 @@ func TestTakesGiveTheirAttributesAndCosts(t *testing.T) {
 {"time":1005,"attributes":{"plan":"pro"},"cost":900}
 `
 	file, set := suggested(t, log, "tenant")
-	if !strings.Contains(file, "limit: 94/10s") || !strings.Contains(prose(file), "1 request without") { // 140 ≤ N + N/2
+	if !strings.Contains(file, "limit: 94/10s") ||
+		!strings.Contains(prose(file), "1 request without") { // 140 ≤ N + N/2
 		t.Error(file)
 	}
 	if summary := replayed(t, set, log, replay.Options{}); summary.Invalid.Count > 0 {
@@ -200,10 +216,12 @@ func TestCautions(t *testing.T) {
 		{over(10_000, 47*time.Hour), "/1h", "ew keys"},
 		{over(5, 48*time.Hour), "/24h", "shorter"},
 		{over(5, time.Hour) + over(5, time.Hour), "whole seconds", "nreadable"},
-		{`{"time":1.5,"attributes":{"ip":"::1"}}` + "\n" + `{"time":2,"attributes":{"ip":"::1"}}`, "2 requests", "whole seconds"},
+		{`{"time":1.5,"attributes":{"ip":"::1"}}` + "\n" + `{"time":2,"attributes":{"ip":"::1"}}`, "2 requests",
+			"whole seconds"},
 		{`{"time":1.5,"attributes":{"ip":"::1"}}` + "\nnoise\n", "1 unreadable line", "whole seconds"},
 	} {
-		if file, _ := suggested(t, c.log, "ip"); !strings.Contains(prose(file), c.says) || strings.Contains(prose(file), c.omits) {
+		file, _ := suggested(t, c.log, "ip")
+		if !strings.Contains(prose(file), c.says) || strings.Contains(prose(file), c.omits) {
 			t.Errorf("want %q and not %q:\n%s", c.says, c.omits, file)
 		}
 	}
@@ -223,19 +241,32 @@ func TestFailures(t *testing.T) {
 		{many, "ip", "raise --max-memory"},
 		{strings.Repeat(`{"time":1,"attributes":{"a":"1"},"cost":999999999999999}`+"\n", 2), "a", "too large"},
 	} {
-		if _, err := run(t, "a.log", c.log, 4096, strings.Split(c.key, ",")...); err == nil || !strings.Contains(err.Error(), c.want) {
+		_, err := run(t, "a.log", c.log, 4096, strings.Split(c.key, ",")...)
+		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("--key %s: got %v, want %q", c.key, err, c.want)
 		}
 	}
 }
 
 func FuzzTextStaysText(f *testing.F) {
-	for _, text := range []string{"a\n  - {name: x, limit: 0/s}", "a\rb", "a\u0085b\u2028c\u2029d\ufeff", "\x1b[2J\x00", "\xff", "null", "a: b", "%d", "1e3", "x #y"} {
+	for _, text := range []string{
+		"a\n  - {name: x, limit: 0/s}",
+		"a\rb",
+		"a\u0085b\u2028c\u2029d\ufeff",
+		"\x1b[2J\x00",
+		"\xff",
+		"null",
+		"a: b",
+		"%d",
+		"1e3",
+		"x #y",
+	} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		attribute, _ := json.Marshal(text, jsontext.AllowInvalidUTF8(true))
-		log := combined("192.0.2.1", start, "/") + "noise " + text + "\n" + `{"time":1772349180,"attributes":{` + string(attribute) + `:"1"}}`
+		log := combined("192.0.2.1", start, "/") + "noise " + text + "\n" + `{"time":1772349180,"attributes":{` +
+			string(attribute) + `:"1"}}`
 		s, err := run(t, text, log, 1<<20, "ip")
 		if err != nil {
 			t.Fatal(err)
