@@ -40,7 +40,8 @@ type Controller struct {
 	skip       int64   // requests yet to finish that an earlier limit admitted
 	unloaded   float64 // latency; 0 until known
 	untilProbe int     // windows
-	best       float64 // the probe's highest throughput; 0 between probes
+	probing    bool
+	best       float64 // the probe's highest throughput
 }
 
 // New returns a limit that starts at most and stays from least to most. It is
@@ -64,12 +65,16 @@ func (c *Controller) Observe(latency time.Duration, failed bool, inFlight int64)
 		return
 	}
 	inFlight = max(inFlight, 1)
-	if c.window.add(latency, failed, inFlight); !c.window.full() {
+	c.window.add(latency, failed, inFlight)
+	if !c.window.full() {
 		return
 	}
 	// Clamping first keeps the conversion in range.
-	next := int64(math.Round(min(max(c.next(), float64(c.min)), float64(c.max))))
-	if c.limit.Swap(next) != next {
+	wanted := c.next()
+	next := int64(math.Round(min(max(wanted, float64(c.min)), float64(c.max))))
+	previous := c.limit.Swap(next)
+	if next != previous {
+		// Those in flight, and a round after them, still show the old limit's queue.
 		c.skip = min(inFlight+min(inFlight, next), maxSamples*2)
 	}
 	c.window = window{}
@@ -77,9 +82,11 @@ func (c *Controller) Observe(latency time.Duration, failed bool, inFlight int64)
 
 // next returns the limit that a full window calls for.
 func (c *Controller) next() float64 {
-	w, limit := &c.window, float64(c.Limit())
-	if failures := w.failures(); failures > tolerated {
-		c.best = 0
+	w := &c.window
+	limit := float64(c.Limit())
+	failures := w.failures()
+	if failures > tolerated {
+		c.endProbe()
 		return math.Floor(limit * (1 - failures/2))
 	}
 	latency, inFlight := w.latency(), w.inFlight()
@@ -88,7 +95,10 @@ func (c *Controller) next() float64 {
 	}
 	load := latency / c.unloaded
 	c.untilProbe = max(c.untilProbe-1, 0)
-	if c.best > 0 || inFlight >= reached*limit && (c.untilProbe == 0 || load < lowest || load > highest) {
+	binds := inFlight >= reached*limit
+	backendChanged := load < lowest || load > highest
+	probeIsDue := binds && (c.untilProbe == 0 || backendChanged)
+	if c.probing || probeIsDue {
 		return c.probe(latency, inFlight)
 	}
 	if load < 1 {
@@ -105,6 +115,7 @@ func (c *Controller) next() float64 {
 // probe takes one step down, or ends the probe at the limit that it has found.
 func (c *Controller) probe(latency, inFlight float64) float64 {
 	throughput := inFlight / latency // Little's law
+	c.probing = true
 	c.best = max(c.best, throughput)
 	if throughput > fallen*c.best && c.Limit() > c.min {
 		return min(inFlight, float64(c.Limit())) / 2
@@ -115,6 +126,12 @@ func (c *Controller) probe(latency, inFlight float64) float64 {
 	if change := latency / c.unloaded; change < lowest || change > 1/lowest {
 		c.untilProbe = 0
 	}
-	c.unloaded, c.best = latency, 0
+	c.unloaded = latency
+	c.endProbe()
 	return next
+}
+
+func (c *Controller) endProbe() {
+	c.probing = false
+	c.best = 0
 }

@@ -13,7 +13,7 @@ const (
 type window struct {
 	all, served  float64
 	sum, squares float64 // of latencies
-	slots        float64
+	slots        float64 // held as each finished, summed
 }
 
 func (w *window) add(latency time.Duration, failed bool, inFlight int64) {
@@ -36,7 +36,11 @@ func (w *window) full() bool {
 	case w.all < minSamples || w.all < w.inFlight():
 		return false
 	}
-	return w.served == 0 || w.squares/(w.sum*w.sum)-1/w.served <= precision*precision
+	if w.served == 0 {
+		return true
+	}
+	squaredError := w.squares/(w.sum*w.sum) - 1/w.served // of the mean, as a share of it
+	return squaredError <= precision*precision
 }
 
 func (w *window) latency() float64  { return w.sum / w.served }

@@ -36,8 +36,8 @@ type Limit struct {
 type State struct {
 	Head
 	// Most states leave these zero, and are stored as a Head alone.
-	High int64
-	Cold int64
+	High int64 // a bucket's level beyond 64 bits, or the end of the Log's entries
+	Cold int64 // how much of a warm-up is still to go
 	Log  *Log
 }
 
@@ -46,8 +46,12 @@ func (s *State) IsHead() bool { return s.High == 0 && s.Cold == 0 && s.Log == ni
 
 // Shift moves every time in s by delta, and keeps its usage.
 func (s *State) Shift(delta int64) {
-	s.Expiry, s.At = s.Expiry+delta, s.At+delta
-	for i := s.Aux; s.Log != nil && i < s.High; i++ {
+	s.Expiry += delta
+	s.At += delta
+	if s.Log == nil {
+		return
+	}
+	for i := s.Aux; i < s.High; i++ {
 		s.entry(i).at += delta
 	}
 }
@@ -65,9 +69,10 @@ type Outcome uint8
 
 // The outcomes. The gap is for a store's failure to decide.
 const (
-	Allowed Outcome = 1
-	Limited Outcome = 3
-	Never   Outcome = 4
+	Undecided Outcome = 0 // a shortcut, such as [Limit.Step], does not cover the case
+	Allowed   Outcome = 1
+	Limited   Outcome = 3
+	Never     Outcome = 4
 )
 
 // Queued is the patience of a caller who accepts a leaky bucket's delay, as
@@ -91,7 +96,7 @@ func (l *Limit) HasLog() bool { return l.Kind.HasLog() }
 // Advance brings s up to now. The process started at start.
 func (l *Limit) Advance(s *State, now, start int64) {
 	if s.Expiry <= now {
-		s.Head, s.High, s.Cold = Head{Expiry: now, At: now}, 0, 0
+		*s = State{Head: Head{Expiry: now, At: now}, Log: s.Log} // the log's memory is used again
 		l.open(s, start)
 	}
 	switch l.Kind {
@@ -124,31 +129,34 @@ func (l *Limit) Room(s *State) int64 {
 	switch l.Kind {
 	case TokenBucket, LeakyBucket:
 		return l.bucketRoom(s)
-	case FixedWindow, Concurrency:
-		return l.Count - s.Used
 	case SlidingCounter:
 		return l.counterRoom(s)
-	default:
+	case SlidingLog, SlidingWindow:
 		return l.Count - s.logged()
+	default:
+		return l.Count - s.Used
 	}
 }
 
 // Wait returns how long until cost, which is at most the capacity, fits.
 func (l *Limit) Wait(s *State, cost int64) int64 {
-	wait := s.Expiry - s.At
-	switch {
-	case l.IsBucket():
-		return min(wait, l.bucketWait(s, cost))
-	case cost <= l.Room(s):
-		return 0
-	case l.Kind == SlidingCounter:
-		return l.counterWait(s, cost)
-	case l.Kind == Concurrency:
-		return l.Period
-	case l.HasLog():
-		return min(wait, l.logWait(s, cost))
+	untilExpiry := s.Expiry - s.At
+	if l.IsBucket() {
+		return min(untilExpiry, l.bucketWait(s, cost))
 	}
-	return wait
+	if cost <= l.Room(s) {
+		return 0
+	}
+	switch l.Kind {
+	case SlidingCounter:
+		return l.counterWait(s, cost)
+	case SlidingLog, SlidingWindow:
+		return min(untilExpiry, l.logWait(s, cost))
+	case Concurrency:
+		return l.Period
+	default:
+		return untilExpiry
+	}
 }
 
 // ResetIn returns how long until the whole capacity is free.
@@ -183,7 +191,8 @@ func (l *Limit) Judge(s *State, cost, patience int64) (Outcome, int64) {
 	if patience != Queued && cost > 0 && l.IsBucket() {
 		return l.reserve(s, cost, patience)
 	}
-	if retry := l.Wait(s, cost); retry > 0 {
+	retry := l.Wait(s, cost)
+	if retry > 0 {
 		return Limited, retry
 	}
 	if l.Kind == LeakyBucket && patience == Queued {
@@ -195,13 +204,13 @@ func (l *Limit) Judge(s *State, cost, patience int64) (Outcome, int64) {
 // Charge adds a positive cost, whether it fits or not, and returns the receipt
 // that [Limit.Refund] needs. Slots are charged by [Limit.Keep] instead.
 func (l *Limit) Charge(s *State, cost int64) (receipt int64) {
-	switch l.Kind {
-	case TokenBucket, LeakyBucket:
+	switch {
+	case l.IsBucket():
 		l.pour(s, cost)
-	case FixedWindow, SlidingCounter:
-		s.Used = min(s.Used+cost, MaxUsed)
-	default:
+	case l.HasLog():
 		return l.record(s, cost)
+	default:
+		s.Used = min(s.Used+cost, MaxUsed)
 	}
 	return s.Expiry
 }

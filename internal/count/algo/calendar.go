@@ -15,25 +15,33 @@ const (
 	Month
 )
 
+// calendarEnd returns the end of the calendar window that holds now.
 func (l *Limit) calendarEnd(now int64) int64 {
 	local := time.UnixMicro(now).In(l.Zone)
-	year, month, day := local.Date()
 	// The first date tried may have begun already: this month's reset day, or
 	// tomorrow, where clocks go back across midnight.
-	for i := 0; ; i++ {
-		var date time.Time
-		switch l.Calendar {
-		case Day:
-			date = utcDate(year, month, day+1+i)
-		case Week:
-			date = utcDate(year, month, day+7*(i+1)-(int(local.Weekday())+6)%7)
-		default:
-			month := month + time.Month(i)
-			date = utcDate(year, month, min(int(l.ResetDay), utcDate(year, month+1, 0).Day()))
-		}
-		if end := startOf(date, l.Zone).UnixMicro(); end > now {
+	for skipped := 0; ; skipped++ {
+		end := startOf(l.resetDate(local, skipped), l.Zone).UnixMicro()
+		if end > now {
 			return end
 		}
+	}
+}
+
+// resetDate returns a date on which a window starts: tomorrow, next Monday or this
+// month's reset day, or so many periods after that.
+func (l *Limit) resetDate(local time.Time, periods int) time.Time {
+	year, month, day := local.Date()
+	switch l.Calendar {
+	case Day:
+		return utcDate(year, month, day+1+periods)
+	case Week:
+		sinceMonday := (int(local.Weekday()) + 6) % 7
+		return utcDate(year, month, day-sinceMonday+7*(1+periods))
+	default:
+		month += time.Month(periods)
+		lastDay := utcDate(year, month+1, 0).Day()
+		return utcDate(year, month, min(int(l.ResetDay), lastDay))
 	}
 }
 
@@ -44,16 +52,18 @@ func utcDate(year int, month time.Month, day int) time.Time {
 // startOf returns the first moment at which the zone has reached the date.
 // time.Date leaves that open where midnight is skipped or repeated.
 func startOf(date time.Time, zone *time.Location) time.Time {
-	for from := date.Add(-24 * time.Hour).In(zone); ; {
+	from := date.Add(-24 * time.Hour).In(zone)
+	for { // each turn tries one of the zone's offsets, from the time that it applies
 		_, offset := from.Zone()
-		_, change := from.ZoneBounds()
 		midnight := date.Add(-time.Duration(offset) * time.Second)
-		switch {
-		case !midnight.After(from):
+		if !midnight.After(from) { // the clocks jumped over it
 			return from
-		case change.IsZero() || midnight.Before(change) || !change.After(from):
+		}
+		_, nextChange := from.ZoneBounds()
+		changesFirst := !nextChange.IsZero() && nextChange.After(from) && !midnight.Before(nextChange)
+		if !changesFirst {
 			return midnight
 		}
-		from = change
+		from = nextChange
 	}
 }

@@ -9,7 +9,8 @@ package algo
 
 func (l *Limit) slideCounter(s *State, now int64) {
 	if now >= s.Expiry-l.Period {
-		s.Used, s.Aux = 0, s.Used
+		s.Aux = s.Used
+		s.Used = 0
 		s.Expiry += l.Period
 	}
 }
@@ -21,9 +22,13 @@ func (l *Limit) counterRoom(s *State) int64 {
 
 // counterWait is for a cost that does not fit now.
 func (l *Limit) counterWait(s *State, cost int64) int64 {
-	end, fading, spare := s.Expiry-l.Period, s.Aux, l.Count-cost-s.Used
-	if spare < 0 { // not in this window: its own count has to fade, in the next
-		end, fading, spare = s.Expiry, s.Used, l.Count-cost
+	end := s.Expiry - l.Period // by when the fading count is gone
+	fading := s.Aux
+	spare := l.Count - cost - s.Used // how much of it may remain
+	if spare < 0 {                   // not in this window: its own count has to fade, in the next
+		end = s.Expiry
+		fading = s.Used
+		spare = l.Count - cost
 	}
 	early, _ := mul(spare, l.Period).divMod(fading)
 	return end - early - s.At

@@ -34,7 +34,8 @@ func (s *State) Append(b []byte) []byte {
 	var last entry
 	for i := s.Aux; i < s.High; i++ {
 		e := *s.entry(i)
-		b, last = appendInts(b, e.at-last.at, e.units-last.units), e
+		b = appendInts(b, e.at-last.at, e.units-last.units)
+		last = e
 	}
 	return b
 }
@@ -50,13 +51,21 @@ func appendInts(b []byte, values ...int64) []byte {
 // takes memory in proportion to the bytes that it reads.
 func (s *State) Decode(b []byte) (rest []byte, ok bool) {
 	d := decoder{rest: b}
-	form, at := d.next(), d.next()
-	*s = State{At: at, Expiry: at + d.next(), Used: d.next(), Aux: d.next()}
+	*s = State{}
+	form := d.next()
+	s.At = d.next()
+	s.Expiry = s.At + d.next()
+	s.Used = d.next()
+	s.Aux = d.next()
 	if form != headOnly {
-		s.High, s.Cold = d.next(), d.next()
+		s.High = d.next()
+		s.Cold = d.next()
 	}
-	ok = isTime(s.At) && isTime(s.Expiry) && form >= headOnly && form <= wideWithLog &&
-		(form != wideWithLog || s.decodeLog(&d))
+	knownForm := form == headOnly || form == wideWithoutLog || form == wideWithLog
+	ok = knownForm && isTime(s.At) && isTime(s.Expiry)
+	if ok && form == wideWithLog {
+		ok = s.decodeLog(&d)
+	}
 	return d.rest, ok && !d.failed
 }
 
@@ -67,14 +76,18 @@ func (s *State) decodeLog(d *decoder) bool {
 	if s.Aux < 0 || s.High < s.Aux || s.High-s.Aux > int64(len(d.rest)/leastEntryBytes) {
 		return false
 	}
-	s.Log = &Log{make([]entry, 1<<bits.Len64(uint64(max(s.High-s.Aux, minRing)-1)))}
+	entries := max(s.High-s.Aux, minRing)
+	size := 1 << bits.Len64(uint64(entries-1)) // the next power of two
+	s.Log = &Log{make([]entry, size)}
 	var last entry
 	for i := s.Aux; i < s.High; i++ {
 		e := entry{last.at + d.next(), last.units + d.next()}
-		if !isTime(e.at) || i > s.Aux && e.at < last.at {
+		outOfOrder := i > s.Aux && e.at < last.at
+		if outOfOrder || !isTime(e.at) {
 			return false
 		}
-		*s.entry(i), last = e, e
+		*s.entry(i) = e
+		last = e
 	}
 	return s.totalsRise() || s.slotsAddUp()
 }

@@ -13,7 +13,8 @@ type Hold struct {
 	Refundable int64 // the part of it that Receipt covers, or Settled
 }
 
-// Settled marks a hold that is kept only to recognise a repeat.
+// Settled marks a hold that is kept only to recognise a repeat. It stands in
+// Refundable because a hold is stored in the four numbers of a [Head].
 const Settled = -1
 
 // Keep charges the cost, which may be 0, and returns its hold for so long.
@@ -33,17 +34,20 @@ func (l *Limit) Keep(s *State, cost, span int64) Hold {
 // Settle corrects the hold to the cost, and reports whether s changed. Slots are
 // freed whatever the cost. newestOnly is as for [Limit.Refund].
 func (l *Limit) Settle(s *State, h *Hold, cost int64, newestOnly bool) (changed bool) {
-	switch excess := min(h.Cost-cost, h.Refundable); {
+	excess := min(h.Cost-cost, h.Refundable)
+	h.Refundable = Settled
+	switch {
 	case l.Kind == Concurrency:
-		changed = s.vacate(h.Cost, h.Receipt) > 0
+		freed := s.vacate(h.Cost, h.Receipt)
+		return freed > 0
 	case excess > 0:
-		changed = l.Refund(s, excess, h.Receipt, newestOnly) > 0
+		refunded := l.Refund(s, excess, h.Receipt, newestOnly)
+		return refunded > 0
 	case excess < 0:
 		l.Charge(s, -excess)
-		changed = true
+		return true
 	}
-	h.Refundable = Settled
-	return changed
+	return false
 }
 
 // Renew makes the hold last for at least the span, raises it to the cost if that
@@ -52,7 +56,8 @@ func (l *Limit) Renew(s *State, h *Hold, cost, span int64) (changed bool) {
 	h.Expiry = max(h.Expiry, s.At+span)
 	if l.Kind == Concurrency {
 		n := s.vacate(h.Cost, h.Receipt)
-		if h.Receipt = h.Expiry; n > 0 {
+		h.Receipt = h.Expiry
+		if n > 0 {
 			s.occupy(n, h.Expiry)
 		}
 		return n > 0
@@ -63,12 +68,14 @@ func (l *Limit) Renew(s *State, h *Hold, cost, span int64) (changed bool) {
 	}
 	// The raise gets a new receipt, which must cover what can still go back.
 	switch {
-	case l.Kind == LeakyBucket && h.Receipt != s.Expiry:
+	case l.Kind == LeakyBucket && h.Receipt != s.Expiry: // only its newest charge can go back
 		h.Refundable = 0
-	case !l.IsBucket() && h.Refundable > 0:
+	case !l.IsBucket() && h.Refundable > 0: // the earlier part moves to the present
 		more += l.Refund(s, h.Refundable, h.Receipt, false)
 		h.Refundable = 0
 	}
-	h.Cost, h.Refundable, h.Receipt = cost, h.Refundable+more, l.Charge(s, more)
+	h.Cost = cost
+	h.Refundable += more
+	h.Receipt = l.Charge(s, more)
 	return true
 }

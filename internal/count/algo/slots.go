@@ -9,20 +9,24 @@ package algo
 //
 // Invariant: at most Count slots are held.
 
+// lapse frees the slots whose time has come.
 func (s *State) lapse(now int64) {
-	for ; s.Aux < s.High && s.entry(s.Aux).at <= now; s.Aux++ {
+	for !s.isEmpty() && s.entry(s.Aux).at <= now {
 		s.Used -= s.entry(s.Aux).units
+		s.Aux++
 	}
 }
 
+// lapsing returns the number of the entry for that time, or where it would go.
 func (s *State) lapsing(until int64) (i int64, found bool) {
-	if s.Aux == s.High || s.entry(s.High-1).at < until {
+	if s.isEmpty() || s.last().at < until {
 		return s.High, false
 	}
 	i = s.search(func(i int64) bool { return s.entry(i).at >= until })
 	return i, s.entry(i).at == until
 }
 
+// occupy takes n slots until the time.
 func (s *State) occupy(n, until int64) {
 	i, found := s.lapsing(until)
 	if !found {
@@ -33,31 +37,38 @@ func (s *State) occupy(n, until int64) {
 		*s.entry(i) = entry{at: until}
 	}
 	s.entry(i).units += n
-	s.Used, s.Expiry = s.Used+n, s.entry(s.High-1).at
+	s.Used += n
+	s.Expiry = s.last().at
 }
 
+// vacate frees up to n of the slots that lapse at the time, and returns how many.
 func (s *State) vacate(n, until int64) int64 {
 	i, found := s.lapsing(until)
 	if !found {
 		return 0
 	}
-	n = min(n, s.entry(i).units)
+	e := s.entry(i)
+	n = min(n, e.units)
 	s.Used -= n
-	if s.entry(i).units -= n; s.entry(i).units > 0 {
-		return n
+	e.units -= n
+	if e.units == 0 {
+		s.remove(i)
+		s.expireAfterLast(0)
 	}
-	if i-s.Aux < s.High-i { // close the gap from the nearer end
+	return n
+}
+
+// remove drops entry i, and closes the gap from the nearer end.
+func (s *State) remove(i int64) {
+	if i-s.Aux < s.High-i {
 		for ; i > s.Aux; i-- {
 			*s.entry(i) = *s.entry(i - 1)
 		}
 		s.Aux++
-	} else {
-		for s.High--; i < s.High; i++ {
-			*s.entry(i) = *s.entry(i + 1)
-		}
+		return
 	}
-	if s.Expiry = s.At; s.Aux < s.High {
-		s.Expiry = s.entry(s.High - 1).at
+	s.High--
+	for ; i < s.High; i++ {
+		*s.entry(i) = *s.entry(i + 1)
 	}
-	return n
 }

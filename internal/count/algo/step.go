@@ -2,7 +2,7 @@ package algo
 
 // The commonest call asks for one unit with no delay, and wants a yes or no.
 // These are Advance, Passes and Charge in one for it, without the copy of the
-// state. They return 0 for a case that has to go the long way.
+// state. They return Undecided for a case that has to go the long way.
 
 // Step decides on a state that is a Head alone. If the outcome is Allowed, the
 // caller stores the new head.
@@ -17,24 +17,27 @@ func (l *Limit) Step(h Head, now int64) (Head, Outcome) {
 	if !l.bucketPasses(level, l.Period) {
 		return h, Limited
 	}
-	if level = level.plus(uint128{0, uint64(l.Period)}); level.hi > 0 {
-		return h, 0
+	level = level.plus(uint128{lo: uint64(l.Period)})
+	if level.hi > 0 { // too much for a Head
+		return h, Undecided
 	}
 	return l.bucketHead(now, level), Allowed
 }
 
-func (l *Limit) isPlainBucket() bool { return l.IsBucket() && l.Withheld|l.Warmup == 0 }
+func (l *Limit) isPlainBucket() bool { return l.IsBucket() && l.Withheld == 0 && l.Warmup == 0 }
 
 func (l *Limit) bucketHead(at int64, level uint128) Head {
-	return Head{at + level.ceilDiv(l.Count), at, int64(level.lo), l.Period}
+	return Head{Expiry: at + level.ceilDiv(l.Count), At: at, Used: int64(level.lo), Aux: l.Period}
 }
 
+// stepWindow is for the algorithms whose whole state is a Head.
 func (l *Limit) stepWindow(h Head, now int64) (Head, Outcome) {
-	if l.Kind != FixedWindow && l.Kind != SlidingCounter {
-		return h, 0
+	if l.IsBucket() || l.HasLog() {
+		return h, Undecided
 	}
 	s := State{Head: h}
-	if l.Advance(&s, now, 0); l.Room(&s) < 1 {
+	l.Advance(&s, now, 0)
+	if l.Room(&s) < 1 {
 		return h, Limited
 	}
 	l.Charge(&s, 1)
@@ -45,13 +48,13 @@ func (l *Limit) stepWindow(h Head, now int64) (Head, Outcome) {
 func (l *Limit) StepLog(s *State, now int64) Outcome {
 	h, high := s.Head, s.High
 	l.Advance(s, now, 0)
-	var outcome Outcome
+	outcome := Undecided
 	if s.logged() >= l.Count {
 		outcome = Limited
 	} else if s.ringSize() == len(s.Log.ring) {
 		l.record(s, 1)
 		return Allowed
 	}
-	s.Head, s.High = h, high
+	s.Head, s.High = h, high // only a charge may leave a trace
 	return outcome
 }

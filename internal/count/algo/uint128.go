@@ -22,7 +22,8 @@ func (a uint128) plus(b uint128) uint128 {
 func (a uint128) minus(b uint128) uint128 {
 	lo, borrow := bits.Sub64(a.lo, b.lo, 0)
 	hi, borrow := bits.Sub64(a.hi, b.hi, borrow)
-	return uint128{hi & (borrow - 1), lo & (borrow - 1)}
+	keep := borrow - 1 // all ones, or none if b was greater; a branch here would be mispredicted
+	return uint128{hi & keep, lo & keep}
 }
 
 func (a uint128) less(b uint128) bool { return a.hi < b.hi || a.hi == b.hi && a.lo < b.lo }
@@ -39,7 +40,8 @@ func (a uint128) ceilDiv(d int64) int64 {
 		return math.MaxInt64 / 2
 	}
 	q, r := bits.Div64(a.hi, a.lo, uint64(d))
-	return int64(min(q, math.MaxInt64/2) + min(r, 1))
+	roundUp := min(r, 1)
+	return int64(min(q, math.MaxInt64/2) + roundUp)
 }
 
 // RefillsWithin reports whether an empty bucket is full again within span.
@@ -49,5 +51,6 @@ func (l *Limit) RefillsWithin(span int64) bool {
 
 // Drains returns the whole units that drain in span, saturating.
 func (l *Limit) Drains(span int64) int64 {
-	return mul(l.Count, span).plus(uint128{0, 1}).ceilDiv(l.Period) - 1
+	// The floor of x/d is the ceiling of (x+1)/d, less one.
+	return mul(l.Count, span).plus(uint128{lo: 1}).ceilDiv(l.Period) - 1
 }

@@ -27,7 +27,8 @@ func (l *Limit) isCold(s *State) bool { return l.Warmup > 0 && s.Expiry == s.At 
 func (l *Limit) ticks(t int64) int64 {
 	tenth := l.Warmup / 10
 	k := min(t/tenth, 10)
-	return tenth*(5*k+k*(k-1)/2) + (t-k*tenth)*(5+k)
+	inWholeTenths := tenth * (5*k + k*(k-1)/2)
+	return inWholeTenths + (t-k*tenth)*(5+k)
 }
 
 // ticksIn returns how many ticks s sees in its next span of microseconds.
@@ -44,11 +45,15 @@ func (l *Limit) timeFor(s *State, ticks int64) int64 {
 	if l.Warmup == 0 {
 		return min(ticks, MaxWait)
 	}
-	tenth, warmed := l.Warmup/10, max(l.Warmup-s.Cold, 0)
-	ticks += l.ticks(warmed)
+	tenth := l.Warmup / 10
+	warmed := max(l.Warmup-s.Cold, 0)
+	ticks += l.ticks(warmed) // since the warm-up began
 	k := warmed / tenth
 	for k < 10 && l.ticks((k+1)*tenth) < ticks {
 		k++
 	}
-	return min(k*tenth+(ticks-l.ticks(k*tenth)+4+k)/(5+k)-warmed, MaxWait)
+	speed := 5 + k // ticks in a microsecond of the k-th tenth
+	ticksLeft := ticks - l.ticks(k*tenth)
+	end := k*tenth + (ticksLeft+speed-1)/speed
+	return min(end-warmed, MaxWait)
 }

@@ -16,14 +16,16 @@ func (t *Table[N, W]) Trim(now int64) {
 	for i := range t.shards {
 		s := &t.shards[i]
 		s.Lock()
-		s.Narrow.trim(s.Clamp(now))
-		s.Wide.trim(s.Clamp(now))
+		at := s.Clamp(now)
+		s.Narrow.trim(at)
+		s.Wide.trim(at)
 		s.Unlock()
 	}
 }
 
 func (m *Map[V]) trim(now int64) {
-	if size := max(m.taken+m.taken*2/9, min(3*m.taken, 3*sparse)); size < len(m.slots) {
+	size := max(denseSize(m.taken), 3*min(m.taken, sparse))
+	if size < len(m.slots) {
 		m.rebuild(size, now)
 	}
 }

@@ -6,7 +6,7 @@ import "iter"
 // to one part.
 type Part struct {
 	shard int
-	first uint64
+	first uint64 // its lowest hash, less the shard's bits
 }
 
 // partBits cuts a shard into parts that take tens of microseconds to copy.
@@ -20,7 +20,8 @@ const (
 func (t *Table[N, W]) Parts() iter.Seq[Part] {
 	return func(yield func(Part) bool) {
 		for i := range len(t.shards) << partBits {
-			if !yield(Part{i % len(t.shards), uint64(i/len(t.shards)) * partSpan}) {
+			part := Part{shard: i % len(t.shards), first: uint64(i/len(t.shards)) * partSpan}
+			if !yield(part) {
 				return
 			}
 		}
@@ -31,7 +32,8 @@ func (t *Table[N, W]) Parts() iter.Seq[Part] {
 // now. The visitors should only copy, since the shard's keys wait for them.
 // It returns the latest time that the shard has seen.
 func (t *Table[N, W]) Each(p Part, now int64, narrow func(ID, *Slot[N]), wide func(ID, *Slot[W])) int64 {
-	s, unseed := &t.shards[p.shard], inverse(t.seed)
+	s := &t.shards[p.shard]
+	unseed := inverse(t.seed) // turns a hash back into its ID
 	s.Lock()
 	defer s.Unlock()
 	s.Narrow.each(p.first, now, unseed, narrow)
@@ -44,10 +46,16 @@ func (t *Table[N, W]) Each(p Part, now int64, narrow func(ID, *Slot[N]), wide fu
 func (m *Map[V]) each(first uint64, now int64, unseed uint64, visit func(ID, *Slot[V])) {
 	i := m.home(first)
 	homes := m.home(first+partSpan-1) - i
-	for n := 0; n < len(m.tags) && (n < homes || m.tags[i] != 0); n, i = n+1, m.after(i) {
-		if s := &m.slots[i]; s.live(now) && (s.hash-first)<<maxShardBits < partSpan<<maxShardBits {
-			visit(ID{s.hash * unseed, m.tags[i]}, s)
+	for seen := range len(m.tags) {
+		if seen >= homes && m.tags[i] == 0 {
+			return
 		}
+		slot := &m.slots[i]
+		inPart := (slot.hash-first)<<maxShardBits < partSpan<<maxShardBits // the shifts drop the shard's bits
+		if inPart && slot.live(now) {
+			visit(ID{slot.hash * unseed, m.tags[i]}, slot)
+		}
+		i = m.after(i)
 	}
 }
 

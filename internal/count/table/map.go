@@ -22,19 +22,22 @@ type Map[V any] struct {
 	tags  []uint32 // 0 marks an empty slot
 	slots []Slot[V]
 
-	taken, room int    // slots that are not empty, and how many may be
-	hand        uint64 // as a hash, where evict looked last
-	budget      *budget
-	weigh       func(*V) int64
+	taken  int    // slots that are not empty
+	room   int    // how many may be
+	hand   uint64 // as a hash, where evict looked last
+	budget *budget
+	weigh  func(*V) int64
 }
 
+// home is where a hash's probe starts. It scales the hash to the map, so homes rise with hashes.
 func (m *Map[V]) home(hash uint64) int {
 	i, _ := bits.Mul64(hash<<maxShardBits, uint64(len(m.tags)))
 	return int(i)
 }
 
 func (m *Map[V]) after(i int) int {
-	if i++; i == len(m.tags) {
+	i++
+	if i == len(m.tags) {
 		return 0
 	}
 	return i
@@ -56,7 +59,8 @@ func (m *Map[V]) find(h Hash) (int, *Slot[V]) {
 		if tags[i] == 0 {
 			break
 		}
-		if i++; i == len(tags) {
+		i++
+		if i == len(tags) {
 			i = 0
 		}
 	}
@@ -94,12 +98,15 @@ func (m *Map[V]) Delete(h Hash) {
 	}
 }
 
+// remove empties a slot, and moves back into the gap those whose probes would cross it.
 func (m *Map[V]) remove(gap int) {
 	m.budget.spend(-m.weight(&m.slots[gap]))
 	// The differences wrap, which keeps their order round the end of the map.
 	for i := m.after(gap); m.tags[i] != 0; i = m.after(i) {
-		if uint(i-m.home(m.slots[i].hash)) >= uint(i-gap) { // its probe crosses the gap
-			m.tags[gap], m.slots[gap], gap = m.tags[i], m.slots[i], i
+		crossesGap := uint(i-m.home(m.slots[i].hash)) >= uint(i-gap)
+		if crossesGap {
+			m.tags[gap], m.slots[gap] = m.tags[i], m.slots[i]
+			gap = i
 		}
 	}
 	m.tags[gap], m.slots[gap] = 0, Slot[V]{}

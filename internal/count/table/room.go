@@ -24,13 +24,21 @@ const (
 // Reserve reports whether the budget has room for one more slot, if newSlot is
 // set, and for extra bytes beside it. It may drop expired slots or grow the map.
 func (m *Map[V]) Reserve(newSlot bool, extra, now int64) bool {
-	full := func() bool { return newSlot && m.taken >= m.room }
-	if full() && m.budget.has(m.bytes(m.sizeFor(m.taken)-len(m.slots))+extra) {
-		live, _ := m.census(now - grace)
-		m.rebuild(m.sizeFor(live), now-grace)
+	needsSlot := func() bool { return newSlot && m.taken >= m.room }
+	needsBytes := func() bool { return extra > 0 && !m.budget.has(extra) }
+	if needsSlot() {
+		growth := m.bytes(m.sizeFor(m.taken) - len(m.slots))
+		if m.budget.has(growth + extra) {
+			live, _ := m.census(now - grace)
+			m.rebuild(m.sizeFor(live), now-grace)
+		}
 	}
-	for n := 0; full() || extra > 0 && !m.budget.has(extra); n++ {
-		if n == mostEvictions || !m.evict(now) {
+	for evictions := 0; needsSlot() || needsBytes(); evictions++ {
+		if evictions == mostEvictions {
+			return false
+		}
+		evicted := m.evict(now)
+		if !evicted {
 			return false
 		}
 	}
@@ -61,8 +69,11 @@ func (m *Map[V]) sizeFor(live int) int {
 	if live < sparse {
 		return max(4, 3*live)
 	}
-	return max(live+live*2/9, min(2*live, len(m.slots)))
+	return max(denseSize(live), min(2*live, len(m.slots)))
 }
+
+// denseSize is the size at which a large map has room for a tenth more keys.
+func denseSize(keys int) int { return keys + keys*2/9 }
 
 func (m *Map[V]) bytes(slots int) int64 {
 	return int64(slots) * int64(unsafe.Sizeof(Slot[V]{})+unsafe.Sizeof(m.tags[0]))
@@ -72,15 +83,17 @@ func (m *Map[V]) bytes(slots int) int64 {
 func (m *Map[V]) census(now int64) (live int, soonest int64) {
 	// Counted from just after now, an expired time wraps to a huge one. That
 	// needs no branch, which the empty slots would make unpredictable.
-	from, first := max(now, 0)+1, uint64(math.MaxUint64)
+	from := max(now, 0) + 1
+	leastLeft := uint64(math.MaxUint64)
 	for i := range m.slots {
 		left := uint64(m.slots[i].Expiry - from)
-		live, first = live+int(^left>>63), min(first, left)
+		live += int(^left >> 63) // 1 unless it wrapped
+		leastLeft = min(leastLeft, left)
 	}
 	if live == 0 {
 		return 0, math.MaxInt64
 	}
-	return live, from + int64(first)
+	return live, from + int64(leastLeft)
 }
 
 // rebuild keeps the slots that are live at now. At the same size it works in
@@ -91,14 +104,18 @@ func (m *Map[V]) rebuild(size int, now int64) {
 		return
 	}
 	tags, slots := m.tags, m.slots
-	m.tags, m.slots, m.taken = make([]uint32, size), make([]Slot[V], size), 0
+	m.tags = make([]uint32, size)
+	m.slots = make([]Slot[V], size)
+	m.taken = 0
 	m.room = size * 9 / 10
 	if size < sparse {
 		m.room = size / 2
 	}
-	change, free := m.bytes(size-len(slots)), newVacancies(size)
+	change := m.bytes(size - len(slots))
+	free := newVacancies(size)
 	for i := range slots {
-		if s := &slots[i]; s.live(now) {
+		s := &slots[i]
+		if s.live(now) {
 			to := free.take(m.home(s.hash))
 			m.tags[to], m.slots[to] = tags[i], *s
 			m.taken++
@@ -127,7 +144,8 @@ func (v vacancies) take(i int) int {
 		word = (word + 1) % uint(len(v))
 		free = v[word]
 	}
-	v[word] ^= free & -free
+	lowestBit := free & -free
+	v[word] ^= lowestBit
 	return int(word)*64 + bits.TrailingZeros64(free)
 }
 
@@ -137,7 +155,8 @@ func (m *Map[V]) purge(now int64) {
 	var freed int64
 	i := slices.Index(m.tags, 0)
 	for range m.tags {
-		if i = m.after(i); m.tags[i] == 0 {
+		i = m.after(i)
+		if m.tags[i] == 0 {
 			continue
 		}
 		s, tag := m.slots[i], m.tags[i]
@@ -159,7 +178,6 @@ func (m *Map[V]) purge(now int64) {
 func (m *Map[V]) sweep(now int64) int64 {
 	live, soonest := m.census(now)
 	switch {
-	case live == m.taken && live > 0:
 	case live == 0:
 		m.rebuild(0, now)
 	case live <= m.taken*3/4:

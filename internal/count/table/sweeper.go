@@ -17,14 +17,16 @@ const (
 // not keep the table alive. clock returns microseconds, and must not point to
 // the table.
 func (t *Table[N, W]) SweepInBackground(clock func() int64) {
-	ref, s := weak.Make(t), new(sweeper)
+	ref := weak.Make(t)
+	s := new(sweeper)
 	s.sweep = func() {
 		t := ref.Value()
 		if t == nil {
 			return
 		}
 		now := clock()
-		if next := t.Sweep(now); next != math.MaxInt64 {
+		next := t.Sweep(now)
+		if next != math.MaxInt64 {
 			gap := time.Duration(min(next-now, maxSweepGap.Microseconds())) * time.Microsecond
 			s.within(max(gap, minSweepGap))
 		}
@@ -41,6 +43,7 @@ type sweeper struct {
 	gap   time.Duration // what the timer was set to; 0 if it is not set
 }
 
+// within makes sure of a sweep after gap at the latest.
 func (s *sweeper) within(gap time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -50,7 +53,8 @@ func (s *sweeper) within(gap time.Duration) {
 	if s.timer != nil {
 		s.timer.Stop()
 	}
-	s.gap, s.timer = gap, time.AfterFunc(gap, func() {
+	s.gap = gap
+	s.timer = time.AfterFunc(gap, func() {
 		s.mu.Lock()
 		s.gap = 0
 		s.mu.Unlock()

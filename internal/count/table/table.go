@@ -20,7 +20,7 @@ type ID struct {
 // Hash is an [ID] as one table places it.
 type Hash struct {
 	hi uint64
-	lo uint32
+	lo uint32 // the tag: never 0, which marks an empty slot
 }
 
 const (
@@ -34,7 +34,7 @@ const (
 // of pointers so that the garbage collector skips them, and wide ones.
 type Table[N, W any] struct {
 	shards []Shard[N, W]
-	seed   uint64
+	seed   uint64 // odd, so that multiplying by it can be undone
 	budget budget
 }
 
@@ -54,7 +54,9 @@ func New[N, W any](maxBytes int64, weigh func(*W) int64) *Table[N, W] {
 	t.budget.max = maxBytes - int64(len(t.shards))*int64(unsafe.Sizeof(t.shards[0]))
 	for i := range t.shards {
 		s := &t.shards[i]
-		s.Narrow.budget, s.Wide.budget, s.Wide.weigh = &t.budget, &t.budget, weigh
+		s.Narrow.budget = &t.budget
+		s.Wide.budget = &t.budget
+		s.Wide.weigh = weigh
 	}
 	return t
 }

@@ -13,8 +13,8 @@ import (
 const maxCached = 2000
 
 var (
-	cache  sync.Map
-	cached atomic.Int64
+	cache sync.Map
+	loads atomic.Int64
 )
 
 // Load is [time.LoadLocation] with a cache.
@@ -23,16 +23,22 @@ func Load(name string) (*time.Location, error) {
 		return zone.(*time.Location), nil
 	}
 	zone, err := time.LoadLocation(name)
-	if err == nil && cached.Add(1) <= maxCached {
+	if err != nil {
+		return nil, err
+	}
+	loaded := loads.Add(1)
+	if loaded <= maxCached {
 		cache.Store(name, zone)
 	}
-	return zone, err
+	return zone, nil
 }
 
 // Parse is [Load] for a name that a user wrote. It refuses the host's own zone,
 // on which nodes could differ.
 func Parse(name string) (*time.Location, error) {
-	if len(name) <= 64 && fs.ValidPath(name) && name != "Local" && name != "localtime" {
+	wellFormed := len(name) <= 64 && fs.ValidPath(name)
+	hostsOwn := name == "Local" || name == "localtime"
+	if wellFormed && !hostsOwn {
 		if zone, err := Load(name); err == nil { // its error may show the host's paths
 			return zone, nil
 		}
