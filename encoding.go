@@ -32,10 +32,10 @@ func (l *Limit) UnmarshalBinary(b []byte) error {
 		}
 		n[i], b = int64(v), b[size:]
 	}
-	if n[0] >= int64(len(algorithms)) || n[3] > maxPeriod.Microseconds() || n[7] > maxPeriod.Microseconds() || n[8] > int64(Month) {
+	if n[0] > int64(algo.LastKind) || n[3] > maxPeriod.Microseconds() || n[7] > maxPeriod.Microseconds() || n[8] > int64(Month) {
 		return invalid("the bytes are not a limit")
 	}
-	read := NewLimit(algorithms[algo.Kind(n[0])], n[2], micros(n[3]))
+	read := newLimit(algo.Kind(n[0]), n[2], micros(n[3]))
 	if n[8] != 0 {
 		zone, err := zones.Load(string(b))
 		if err != nil {

@@ -2,7 +2,6 @@ package mete
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -23,19 +22,14 @@ const (
 	AlgConcurrency    Algorithm = "concurrency"
 )
 
-// algorithms is indexed by algo.Kind.
-var algorithms = [...]Algorithm{
-	algo.TokenBucket:    AlgTokenBucket,
-	algo.LeakyBucket:    AlgLeakyBucket,
-	algo.FixedWindow:    AlgFixedWindow,
-	algo.SlidingCounter: AlgSlidingCounter,
-	algo.SlidingLog:     AlgSlidingLog,
-	algo.SlidingWindow:  AlgSlidingWindow,
-	algo.Concurrency:    AlgConcurrency,
-}
-
 // Algorithms lists every algorithm, the default first.
-func Algorithms() []Algorithm { return slices.Clone(algorithms[1:]) }
+func Algorithms() []Algorithm {
+	var all []Algorithm
+	for _, kind := range algo.Kinds() {
+		all = append(all, Algorithm(kind.Name()))
+	}
+	return all
+}
 
 // MaxUnits is the largest count, cost, burst or queue.
 const MaxUnits = 1_000_000_000_000_000 - 1
@@ -112,7 +106,7 @@ func Concurrency(n int64) Limit { return newLimit(algo.Concurrency, n, 0) }
 // NewLimit returns n per period under an algorithm chosen at run time.
 // Concurrency ignores the period.
 func NewLimit(a Algorithm, n int64, per time.Duration) Limit {
-	return newLimit(algo.Kind(max(slices.Index(algorithms[:], a), 0)), n, per)
+	return newLimit(algo.Named(string(a)), n, per)
 }
 
 func newLimit(kind algo.Kind, n int64, per time.Duration) Limit {
@@ -201,7 +195,7 @@ func (l Limit) with(option options) Limit {
 	switch l.shape = uint64(s.Kind); {
 	case s.Calendar != 0:
 		l.shape = calendarShape(s)
-	case !s.IsBucket() && s.Kind != algo.SlidingLog:
+	case s.Kind.IsAligned():
 		l.shape |= uint64(s.Buckets)<<8 | uint64(s.Period)<<16
 	}
 	l.valid = l.fault().Problem == ""
@@ -209,7 +203,7 @@ func (l Limit) with(option options) Limit {
 }
 
 // Algorithm returns how the limit counts.
-func (l Limit) Algorithm() Algorithm { return algorithms[l.spec.Kind] }
+func (l Limit) Algorithm() Algorithm { return Algorithm(l.spec.Kind.Name()) }
 
 // Count returns the units per period.
 func (l Limit) Count() int64 { return l.spec.Count }

@@ -32,10 +32,13 @@ var kinds = [...]traits{
 	Concurrency:    {name: "concurrency", log: true, aligned: true},
 }
 
+// LastKind is the greatest value that names an algorithm.
+const LastKind = Kind(len(kinds) - 1)
+
 // Kinds lists every algorithm, the default first.
 func Kinds() []Kind {
 	all := make([]Kind, 0, len(kinds))
-	for kind := Kind(1); int(kind) < len(kinds); kind++ {
+	for kind := Kind(1); kind <= LastKind; kind++ {
 		all = append(all, kind)
 	}
 	return all
@@ -51,13 +54,8 @@ func Named(name string) Kind {
 	return 0
 }
 
-// Name returns the algorithm's name in rule files, or "" if there is no such algorithm.
-func (k Kind) Name() string {
-	if int(k) >= len(kinds) {
-		return ""
-	}
-	return kinds[k].name
-}
+// Name returns the algorithm's name in rule files, or "" for the zero Kind.
+func (k Kind) Name() string { return kinds[k].name }
 
 // IsBucket reports whether usage drains continuously.
 func (k Kind) IsBucket() bool { return kinds[k].bucket }
