@@ -96,7 +96,8 @@ func (l *Limit) HasLog() bool { return l.Kind.HasLog() }
 // Advance brings s up to now. The process started at start.
 func (l *Limit) Advance(s *State, now, start int64) {
 	if s.Expiry <= now {
-		*s = State{Head: Head{Expiry: now, At: now}, Log: s.Log} // the log's memory is used again
+		s.Head = Head{Expiry: now, At: now}
+		s.High, s.Cold = 0, 0 // a Log stays, so that its memory is used again
 		l.open(s, start)
 	}
 	switch l.Kind {
@@ -129,34 +130,39 @@ func (l *Limit) Room(s *State) int64 {
 	switch l.Kind {
 	case TokenBucket, LeakyBucket:
 		return l.bucketRoom(s)
+	case FixedWindow, Concurrency:
+		return l.Count - s.Used
 	case SlidingCounter:
 		return l.counterRoom(s)
-	case SlidingLog, SlidingWindow:
-		return l.Count - s.logged()
 	default:
-		return l.Count - s.Used
+		return l.Count - s.logged()
 	}
 }
 
 // Wait returns how long until cost, which is at most the capacity, fits.
 func (l *Limit) Wait(s *State, cost int64) int64 {
 	untilExpiry := s.Expiry - s.At
-	if l.IsBucket() {
-		return min(untilExpiry, l.bucketWait(s, cost))
-	}
-	if cost <= l.Room(s) {
-		return 0
-	}
 	switch l.Kind {
+	case TokenBucket, LeakyBucket:
+		return min(untilExpiry, l.bucketWait(s, cost))
+	case FixedWindow:
+		if s.Used+cost > l.Count {
+			return untilExpiry
+		}
 	case SlidingCounter:
-		return l.counterWait(s, cost)
+		if cost > l.counterRoom(s) {
+			return l.counterWait(s, cost)
+		}
 	case SlidingLog, SlidingWindow:
-		return min(untilExpiry, l.logWait(s, cost))
+		if s.logged()+cost > l.Count {
+			return min(untilExpiry, l.logWait(s, cost))
+		}
 	case Concurrency:
-		return l.Period
-	default:
-		return untilExpiry
+		if s.Used+cost > l.Count {
+			return l.Period
+		}
 	}
+	return 0
 }
 
 // ResetIn returns how long until the whole capacity is free.

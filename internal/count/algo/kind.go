@@ -15,22 +15,35 @@ const (
 )
 
 // traits are what code outside an algorithm's own file may ask about it.
-type traits struct {
-	name    string // in rule files, and in capitals in the Lua
-	bucket  bool
-	log     bool
-	aligned bool
+type traits uint8
+
+const (
+	bucket  traits = 1 << iota // see [Kind.IsBucket]
+	logged                     // see [Kind.HasLog]
+	aligned                    // see [Kind.IsAligned]
+)
+
+var kinds = [...]struct {
+	name   string // in rule files, and in capitals in the Lua
+	traits traits
+}{
+	TokenBucket:    {"token-bucket", bucket},
+	LeakyBucket:    {"leaky-bucket", bucket},
+	FixedWindow:    {"fixed-window", aligned},
+	SlidingCounter: {"sliding-counter", aligned},
+	SlidingLog:     {"sliding-log", logged},
+	SlidingWindow:  {"sliding-window", logged | aligned},
+	Concurrency:    {"concurrency", logged | aligned},
 }
 
-var kinds = [...]traits{
-	TokenBucket:    {name: "token-bucket", bucket: true},
-	LeakyBucket:    {name: "leaky-bucket", bucket: true},
-	FixedWindow:    {name: "fixed-window", aligned: true},
-	SlidingCounter: {name: "sliding-counter", aligned: true},
-	SlidingLog:     {name: "sliding-log", log: true},
-	SlidingWindow:  {name: "sliding-window", log: true, aligned: true},
-	Concurrency:    {name: "concurrency", log: true, aligned: true},
-}
+// traitsOf has a byte for every possible Kind. A decision asks for traits several
+// times, and this way each is one load, with no check of bounds.
+var traitsOf = func() (all [256]traits) {
+	for kind := range kinds {
+		all[kind] = kinds[kind].traits
+	}
+	return all
+}()
 
 // LastKind is the greatest value that names an algorithm.
 const LastKind = Kind(len(kinds) - 1)
@@ -58,11 +71,11 @@ func Named(name string) Kind {
 func (k Kind) Name() string { return kinds[k].name }
 
 // IsBucket reports whether usage drains continuously.
-func (k Kind) IsBucket() bool { return kinds[k].bucket }
+func (k Kind) IsBucket() bool { return traitsOf[k]&bucket != 0 }
 
 // HasLog reports whether the state always has a [Log], which is a sorted set in Redis.
-func (k Kind) HasLog() bool { return kinds[k].log }
+func (k Kind) HasLog() bool { return traitsOf[k]&logged != 0 }
 
 // IsAligned reports whether a state belongs to one period, so that a limit with
 // another starts afresh. A window's counts do, as they lie between its boundaries.
-func (k Kind) IsAligned() bool { return kinds[k].aligned }
+func (k Kind) IsAligned() bool { return traitsOf[k]&aligned != 0 }

@@ -17,6 +17,7 @@ type Packing struct {
 	pour      uint64 // units in one charge
 	most      uint64 // the highest level that admits a charge
 	levelBits uint8
+	timeBits  uint8 // the rest of the word
 }
 
 // maxLevelBits leaves the time eight seconds at the least.
@@ -39,6 +40,7 @@ func (l *Limit) Packing(base int64) (Packing, bool) {
 		p.most = most.lo
 	}
 	p.levelBits = uint8(bits.Len64(max(p.most+p.pour, p.drain)))
+	p.timeBits = 64 - p.levelBits
 	return p, true
 }
 
@@ -75,13 +77,13 @@ func (p *Packing) split(word uint64) (at int64, level uint64) {
 }
 
 // Step returns the word after a charge of one unit, or 0 if the charge is
-// refused or its result does not fit. A stale time is clamped.
+// refused or its result does not fit. A stale time is clamped. It is just
+// small enough to be inlined, which Allow's speed depends on.
 func (p *Packing) Step(word uint64, now int64) uint64 {
 	at, level := p.split(word)
 	to := uint64(max(now-p.base, at))
 	level -= min(level, p.drain*(to-uint64(at)))
-	timeBits := (64 - p.levelBits) & 63
-	if level > p.most || to>>timeBits != 0 {
+	if level > p.most || to>>(p.timeBits&63) != 0 {
 		return 0
 	}
 	return to<<(p.levelBits&63) | (level + p.pour)

@@ -19,7 +19,8 @@ func TestAPackedBucketDecidesAsAnUnpackedOne(t *testing.T) {
 		l.Advance(&s, now, 0)
 		l.Charge(&s, 1+r.Int64N(l.Capacity)>>r.IntN(50))
 		for word, step := p.Pack(s.Head), 0; word != 0 && s.IsHead() && step < 100; step++ {
-			if packed++; p.Unpack(word) != s.Head {
+			packed++
+			if p.Unpack(word) != s.Head {
 				t.Fatalf("%+v: the word holds %+v, want %+v", l, p.Unpack(word), s.Head)
 			}
 			now += (upTo(30) - 2) * r.Int64N(2) // now and then a stale reading
@@ -27,7 +28,8 @@ func TestAPackedBucketDecidesAsAnUnpackedOne(t *testing.T) {
 			if next == 0 {
 				continue
 			}
-			if l.Advance(&want, max(now, s.At), 0); !l.Passes(&want) {
+			l.Advance(&want, max(now, s.At), 0)
+			if !l.Passes(&want) {
 				t.Fatalf("%+v admitted at %d after %+v", l, now, s.Head)
 			}
 			l.Charge(&want, 1)

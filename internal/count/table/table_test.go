@@ -40,7 +40,8 @@ func TestLiveValuesAreNeverLost(t *testing.T) {
 			}
 			if r.IntN(8) == 0 {
 				m.Delete(h)
-				if delete(want, id); m.Find(h) != nil {
+				delete(want, id)
+				if m.Find(h) != nil {
 					t.Fatalf("%v is there after Delete", id)
 				}
 			}
@@ -48,7 +49,8 @@ func TestLiveValuesAreNeverLost(t *testing.T) {
 				table.Sweep(now)
 			}
 		}
-		if table.Sweep(1 << 40); table.Bytes() != 0 || (refused > 0) != (maxBytes < 1<<20) {
+		table.Sweep(1 << 40)
+		if table.Bytes() != 0 || (refused > 0) != (maxBytes < 1<<20) {
 			t.Errorf("budget %d: %d refused, and %d bytes left after all expired", maxBytes, refused, table.Bytes())
 		}
 	}
@@ -118,7 +120,8 @@ func TestKeysThatComeAndGoLeaveNoGarbage(t *testing.T) {
 		refused := 0
 		churn := func() {
 			for range 20_000 {
-				if now += grace; !put(table, ID{r.Uint64(), 1}, now, now+live*grace) {
+				now += grace
+				if !put(table, ID{r.Uint64(), 1}, now, now+live*grace) {
 					refused++
 				}
 			}
