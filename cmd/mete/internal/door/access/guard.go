@@ -34,7 +34,9 @@ func (t Token) AdmitOperator(w http.ResponseWriter, r *http.Request) bool {
 		return admitHost(w, r)
 	}
 	authorization := first(r.Header, "Authorization")
-	if _, password, ok := r.BasicAuth(); ok && t.Matches(password) || t.MatchesBearer(authorization) {
+	_, password, isBasic := r.BasicAuth()
+	hasPassword := isBasic && t.Matches(password)
+	if hasPassword || t.MatchesBearer(authorization) {
 		listen.SeatOf(r.Context()).Vouch()
 		return true
 	}
@@ -43,7 +45,8 @@ func (t Token) AdmitOperator(w http.ResponseWriter, r *http.Request) bool {
 	}
 	w.Header().Add("WWW-Authenticate", `Basic realm="mete admin", charset="UTF-8"`)
 	w.Header().Add("WWW-Authenticate", `Bearer realm="mete admin"`)
-	wire.Problem(w, http.StatusUnauthorized, `send the value of --admin-token as "Authorization: Bearer TOKEN", or as the password of any user name`)
+	wire.Problem(w, http.StatusUnauthorized,
+		`send the value of --admin-token as "Authorization: Bearer TOKEN", or as the password of any user name`)
 	return false
 }
 
@@ -65,6 +68,7 @@ func admitHost(w http.ResponseWriter, r *http.Request) bool {
 	if LocalHost(r.Host) {
 		return true
 	}
-	wire.Problem(w, http.StatusForbidden, "this port has no token, so Host must be localhost or an IP address; to call it by another name, give it --token or --admin-token")
+	wire.Problem(w, http.StatusForbidden, "this port has no token, so Host must be localhost or an IP address; "+
+		"to call it by another name, give it --token or --admin-token")
 	return false
 }

@@ -16,7 +16,8 @@ type date struct {
 }
 
 func (c *dateCache) now() []string {
-	now, d := time.Now(), c.latest.Load()
+	now := time.Now()
+	d := c.latest.Load()
 	if d == nil || d.unix != now.Unix() {
 		d = &date{now.Unix(), []string{now.UTC().Format(http.TimeFormat)}}
 		c.latest.Store(d)

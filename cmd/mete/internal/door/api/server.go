@@ -42,9 +42,11 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if !s.token.AdmitProgram(w, r) {
 		return
 	}
-	switch serve := routes[r.URL.Path]; {
+	serve := routes[r.URL.Path]
+	switch {
 	case serve == nil:
-		wire.Problem(w, http.StatusNotFound, "this port serves POST /v1/take, /v1/settle and /v1/renew, and /v1/auth with --forward-auth; /healthz is on the admin port")
+		wire.Problem(w, http.StatusNotFound, "this port serves POST /v1/take, /v1/settle and /v1/renew, "+
+			"and /v1/auth with --forward-auth; /healthz is on the admin port")
 	case r.Method != http.MethodPost:
 		w.Header().Set("Allow", http.MethodPost)
 		wire.Problem(w, http.StatusMethodNotAllowed, "use POST")

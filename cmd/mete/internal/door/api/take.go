@@ -40,7 +40,8 @@ func (s *Server) take(w http.ResponseWriter, r *http.Request) {
 
 	request := s.engine.NewRequest(rules.ViaAPI)
 	defer request.Release()
-	request.Cost, request.Peek = take.Cost, take.Peek
+	request.Cost = take.Cost
+	request.Peek = take.Peek
 	request.Hold = take.Hold
 	request.Portable = true
 	for _, a := range take.Attributes {
@@ -58,9 +59,8 @@ func (s *Server) take(w http.ResponseWriter, r *http.Request) {
 		s.warnings.Warn("cannot decide", result.Err)
 	}
 
-	h := w.Header()
-	h["Content-Type"], h["Date"] = jsonType, s.dates.now()
-	header.Write(h, result)
+	s.setJSONHeaders(w.Header())
+	header.Write(w.Header(), result)
 	w.WriteHeader(header.Status(result.Outcome))
 	mem.answer = wire.AppendAnswer(append(mem.answer[:0], '{'), result)
 	if result.Ticket != nil {
@@ -68,6 +68,11 @@ func (s *Server) take(w http.ResponseWriter, r *http.Request) {
 	}
 	mem.answer = append(mem.answer, "}\n"...)
 	_, _ = w.Write(mem.answer) // fails only if the caller has gone
+}
+
+func (s *Server) setJSONHeaders(h http.Header) {
+	h["Content-Type"] = jsonType
+	h["Date"] = s.dates.now()
 }
 
 // readBody fills body, or answers with a problem and returns false.
@@ -86,11 +91,14 @@ func readBody(w http.ResponseWriter, r *http.Request, body *bytes.Buffer) bool {
 		listen.SeatOf(r.Context()).Arrived()
 		return true
 	}
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
+	switch {
+	case tooLarge:
 		wire.Problem(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is over %d KiB", wire.MaxBody>>10))
-	} else if errors.Is(err, os.ErrDeadlineExceeded) {
-		wire.Problem(w, http.StatusRequestTimeout, fmt.Sprintf("the request did not arrive within %v", listen.ReadTimeout))
-	} else {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		detail := fmt.Sprintf("the request did not arrive within %v", listen.ReadTimeout)
+		wire.Problem(w, http.StatusRequestTimeout, detail)
+	default:
 		wire.Problem(w, http.StatusBadRequest, "cannot read the body: "+err.Error())
 	}
 	return false

@@ -20,6 +20,7 @@ func (s *Server) renew(w http.ResponseWriter, r *http.Request) {
 	s.amend(w, r, (*wire.Parser).ParseRenew, (*rules.Ticket).Renew, "renewed")
 }
 
+// amend serves a call about a ticket. outcome is the word that reports success.
 func (s *Server) amend(w http.ResponseWriter, r *http.Request,
 	parse func(*wire.Parser, []byte) (string, rules.Usage, error),
 	apply func(*rules.Ticket, context.Context, rules.Usage) error, outcome string,
@@ -40,9 +41,9 @@ func (s *Server) amend(w http.ResponseWriter, r *http.Request,
 	}
 	switch {
 	case err == nil:
-		h := w.Header()
-		h["Content-Type"], h["Date"] = jsonType, s.dates.now()
-		_, _ = io.WriteString(w, `{"outcome":"`+outcome+`","degraded":`+strconv.FormatBool(ticket.Degraded())+"}\n") // fails only if the caller has gone
+		s.setJSONHeaders(w.Header())
+		answer := `{"outcome":"` + outcome + `","degraded":` + strconv.FormatBool(ticket.Degraded()) + "}\n"
+		_, _ = io.WriteString(w, answer) // fails only if the caller has gone
 	case errors.Is(err, rules.ErrNoTicket):
 		wire.Problem(w, http.StatusNotFound, "the ticket is unknown or malformed, or its hold has ended")
 	case errors.Is(err, mete.ErrInvalid):

@@ -74,7 +74,9 @@ func answer(result *rules.Result, parts []*core.Part) message {
 	}
 	for i, value := range values {
 		if value != "" {
-			m = m.nest(responseHeader, func(m message) message { return m.string(entryKey, headerNames[i]).string(entryValue, value) })
+			m = m.nest(responseHeader, func(m message) message {
+				return m.string(entryKey, headerNames[i]).string(entryValue, value)
+			})
 		}
 	}
 	if errors.Is(result.Err, mete.ErrInvalid) {
@@ -90,7 +92,9 @@ func (m message) status(result *rules.Result) message {
 		return m
 	}
 	m = m.nest(statusLimit, func(m message) message {
-		return m.number(limitCount, min(a.Decision.Limit, math.MaxUint32)).number(limitUnit, int64(unitOf(&a.Limit))).string(limitName, a.Rule)
+		m = m.number(limitCount, min(a.Decision.Limit, math.MaxUint32))
+		m = m.number(limitUnit, int64(unitOf(&a.Limit)))
+		return m.string(limitName, a.Rule)
 	})
 	m = m.number(statusRemaining, min(a.Decision.Remaining, math.MaxUint32))
 	reset := a.Decision.ResetAfter

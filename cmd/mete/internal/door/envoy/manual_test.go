@@ -15,8 +15,8 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/mete/mete/rulefile"
 	core "github.com/mete/mete/internal/engine"
+	"github.com/mete/mete/rulefile"
 	"github.com/mete/mete/rules"
 )
 

@@ -56,7 +56,8 @@ func (m message) fill(group *core.Group) error {
 			return errTooMany
 		}
 		part := group.Add()
-		part.Cost, part.MaxDelay = int64(max(hits, 1)), mete.NoDelay
+		part.Cost = int64(max(hits, 1))
+		part.MaxDelay = mete.NoDelay
 		part.Offer(rules.AttrDomain, domain)
 		r.descriptor(f.message, part)
 	}
@@ -73,8 +74,10 @@ func (r *reader) descriptor(m message, part *core.Part) {
 		case descriptorEntry:
 			r.entry(f.message, part)
 		case descriptorLimit:
-			count, unit = r.find(f.message, limitCount, count), r.find(f.message, limitUnit, unit)
-			part.Count, part.Period = int64(uint32(count)), periodOf(uint32(unit))
+			count = r.find(f.message, limitCount, count)
+			unit = r.find(f.message, limitUnit, unit)
+			part.Count = int64(uint32(count))
+			part.Period = periodOf(uint32(unit))
 		case descriptorHits:
 			hits = r.find(f.message, hitsValue, hits)
 			part.Cost = int64(min(hits, mete.MaxUnits))
@@ -95,7 +98,8 @@ func (r *reader) entry(m message, part *core.Part) {
 			value = f.message.text()
 		}
 	}
-	if part.Offer(key, value); key == "remote_address" {
+	part.Offer(key, value)
+	if key == "remote_address" {
 		part.Offer(rules.AttrIP, value)
 	}
 }

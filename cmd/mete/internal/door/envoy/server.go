@@ -64,8 +64,12 @@ func New(engine *rules.Engine, token access.Token, log *slog.Logger) (*Server, e
 	const patience = 10 * time.Second
 	return &Server{
 		DrainTimeout: patience,
-		engine:       engine, token: token.Logged(log, "envoy"), warnings: warn.New(log), health: health.NewServer(),
-		patience: patience, maxAge: maxConnectionAge,
+		engine:       engine,
+		token:        token.Logged(log, "envoy"),
+		warnings:     warn.New(log),
+		health:       health.NewServer(),
+		patience:     patience,
+		maxAge:       maxConnectionAge,
 	}, nil
 }
 
@@ -75,13 +79,48 @@ func (s *Server) Withdraw() { s.health.Shutdown() }
 // Serve answers until ctx ends, and returns once the calls in progress are
 // answered. secure may be nil.
 func (s *Server) Serve(ctx context.Context, listener net.Listener, secure *tls.Config) error {
+	server := grpc.NewServer(s.options(ctx, secure)...)
+	defer server.Stop()
+
+	// The generated service, with a handler that reads the bytes itself.
+	service := rls.RateLimitService_ServiceDesc
+	service.HandlerType = nil
+	service.Methods = []grpc.MethodDesc{{MethodName: "ShouldRateLimit", Handler: s.handle}}
+	server.RegisterService(&service, nil)
+	s.health.SetServingStatus(service.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
+	grpc_health_v1.RegisterHealthServer(server, s.health)
+
+	cancelDrain := context.AfterFunc(ctx, func() { s.drain(server) })
+	defer cancelDrain()
+	err := server.Serve(listener)
+	if errors.Is(err, grpc.ErrServerStopped) {
+		return nil
+	}
+	return err
+}
+
+func (s *Server) drain(server *grpc.Server) {
+	s.Withdraw()
+	cutOff := time.AfterFunc(s.DrainTimeout, server.Stop)
+	defer cutOff.Stop()
+	server.GracefulStop()
+}
+
+func (s *Server) options(serving context.Context, secure *tls.Config) []grpc.ServerOption {
+	// Any rate of pings is allowed. A MinTime of 0 would mean five minutes.
+	pings := keepalive.EnforcementPolicy{MinTime: time.Nanosecond, PermitWithoutStream: true}
 	options := []grpc.ServerOption{
 		grpc.ForceServerCodecV2(codec{encoding.GetCodecV2(proto.Name)}),
-		grpc.InTapHandle(func(call context.Context, info *tap.Info) (context.Context, error) { return s.admit(ctx, call, info) }),
-		grpc.NumStreamWorkers(workers), grpc.WaitForHandlers(true), grpc.ConnectionTimeout(s.patience),
-		grpc.MaxRecvMsgSize(maxMessage), grpc.MaxHeaderListSize(maxHeaders), grpc.MaxConcurrentStreams(maxStreams),
-		// Any rate of pings is allowed. A MinTime of 0 would mean five minutes.
-		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Nanosecond, PermitWithoutStream: true}),
+		grpc.InTapHandle(func(call context.Context, info *tap.Info) (context.Context, error) {
+			return s.admit(serving, call, info)
+		}),
+		grpc.NumStreamWorkers(workers),
+		grpc.WaitForHandlers(true),
+		grpc.ConnectionTimeout(s.patience),
+		grpc.MaxRecvMsgSize(maxMessage),
+		grpc.MaxHeaderListSize(maxHeaders),
+		grpc.MaxConcurrentStreams(maxStreams),
+		grpc.KeepaliveEnforcementPolicy(pings),
 		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionAge: s.maxAge, MaxConnectionAgeGrace: s.patience}),
 	}
 	if secure != nil {
@@ -89,23 +128,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener, secure *tls.C
 		secure.NextProtos = nil // gRPC adds h2, and speaks nothing else
 		options = append(options, grpc.Creds(credentials.NewTLS(secure)))
 	}
-	server := grpc.NewServer(options...)
-	defer server.Stop()
-	service := rls.RateLimitService_ServiceDesc
-	service.HandlerType, service.Methods = nil, []grpc.MethodDesc{{MethodName: "ShouldRateLimit", Handler: s.handle}}
-	server.RegisterService(&service, nil)
-	s.health.SetServingStatus(service.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
-	grpc_health_v1.RegisterHealthServer(server, s.health)
-
-	defer context.AfterFunc(ctx, func() {
-		s.Withdraw()
-		defer time.AfterFunc(s.DrainTimeout, server.Stop).Stop()
-		server.GracefulStop()
-	})()
-	if err := server.Serve(listener); !errors.Is(err, grpc.ErrServerStopped) {
-		return err
-	}
-	return nil
+	return options
 }
 
 // admit checks a call's token before its message is read, and sets when the
@@ -130,7 +153,7 @@ func (s *Server) admit(serving, call context.Context, info *tap.Info) (context.C
 		return call, nil
 	}
 	bounded, cancel := context.WithTimeout(call, s.patience)
-	_ = cancel
+	_ = cancel // the end of the call releases it
 	return bounded, nil
 }
 
@@ -160,7 +183,9 @@ func caller(call context.Context) net.Addr {
 	return from.Addr
 }
 
-func (s *Server) handle(_ any, ctx context.Context, receive func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
+func (s *Server) handle(
+	_ any, ctx context.Context, receive func(any) error, _ grpc.UnaryServerInterceptor,
+) (any, error) {
 	var request message
 	err := receive(&request)
 	defer listen.SeatAt(caller(ctx)).Release(len(request) + maxHeaders)
@@ -176,10 +201,12 @@ func (s *Server) handle(_ any, ctx context.Context, receive func(any) error, _ g
 func (s *Server) Decide(ctx context.Context, request []byte) ([]byte, error) {
 	group := (*core.Engine)(s.engine).NewGroup(rules.ViaEnvoy)
 	defer group.Release()
-	switch err := message(request).fill(group); {
+	err := message(request).fill(group)
+	switch {
 	case errors.Is(err, errTooMany):
 		s.warnings.Warn("refused a bad request from Envoy", err)
-		return message{}.number(responseCode, int64(rls.RateLimitResponse_OVER_LIMIT)).string(responseBody, err.Error()), nil
+		refusal := message{}.number(responseCode, int64(rls.RateLimitResponse_OVER_LIMIT))
+		return refusal.string(responseBody, err.Error()), nil
 	case err != nil:
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}

@@ -53,25 +53,36 @@ type field struct {
 // A reader remembers whether any message that it read was malformed.
 type reader struct{ bad bool }
 
+// fields yields the fields of m, until this or any other message proves malformed.
 func (r *reader) fields(m message) func(yield func(tag, field) bool) {
 	return func(yield func(tag, field) bool) {
 		for len(m) > 0 {
-			id, kind, n := protowire.ConsumeTag(m)
-			var f field
-			size := -1
-			switch {
-			case n < 0:
-			case kind == protowire.VarintType:
-				f.number, size = protowire.ConsumeVarint(m[n:])
-			case kind == protowire.BytesType:
-				f.message, size = protowire.ConsumeBytes(m[n:])
-			default:
-				size = protowire.ConsumeFieldValue(id, kind, m[n:])
-			}
-			if r.bad = r.bad || size < 0; r.bad || !yield(tag(protowire.EncodeTag(id, kind)), f) {
+			id, kind, tagSize := protowire.ConsumeTag(m)
+			if tagSize < 0 { // protowire gives an error as a negative size
+				r.bad = true
 				return
 			}
-			m = m[n+size:]
+			m = m[tagSize:]
+			var f field
+			var size int
+			switch kind {
+			case protowire.VarintType:
+				f.number, size = protowire.ConsumeVarint(m)
+			case protowire.BytesType:
+				f.message, size = protowire.ConsumeBytes(m)
+			default:
+				size = protowire.ConsumeFieldValue(id, kind, m)
+			}
+			if size < 0 {
+				r.bad = true
+			}
+			if r.bad {
+				return
+			}
+			m = m[size:]
+			if !yield(tag(protowire.EncodeTag(id, kind)), f) {
+				return
+			}
 		}
 	}
 }
@@ -86,6 +97,8 @@ func (m message) string(t tag, s string) message {
 	return protowire.AppendString(append(m, byte(t)), s)
 }
 
+// nest appends a message, which fields writes in place after one byte for its
+// length. A longer length is then inserted.
 func (m message) nest(t tag, fields func(message) message) message {
 	start := len(m) + 2
 	m = fields(append(m, byte(t), 0)) // most lengths take one byte

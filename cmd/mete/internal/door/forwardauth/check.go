@@ -49,7 +49,10 @@ type check struct {
 // repeated. It takes the proxy's peer off the end of X-Forwarded-For, which
 // leaves that header as the proxy received it.
 func readCheck(h http.Header) (c check, lacking string) {
-	method, host, target, chain := h[methodHeader], h[hostHeader], h[targetHeader], h[chainHeader]
+	method := h[methodHeader]
+	host := h[hostHeader]
+	target := h[targetHeader]
+	chain := h[chainHeader]
 	switch {
 	case len(method) != 1 || method[0] == "":
 		return c, methodHeader
@@ -71,7 +74,7 @@ func readCheck(h http.Header) (c check, lacking string) {
 	} else {
 		chain[last] = chain[last][:comma]
 	}
-	return check{method[0], host[0], target[0], peer, h}, ""
+	return check{method: method[0], host: host[0], target: target[0], peer: peer, header: h}, ""
 }
 
 var errTarget = errors.New("the request's target is malformed")

@@ -69,13 +69,7 @@ func New(engine *rules.Engine, proxy Proxy, token access.Token, log *slog.Logger
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// Every check has the same URL, so a cached answer would stand for them all.
 	w.Header()["Cache-Control"] = []string{"no-store"}
-	switch {
-	case h.token.IsSet() && !h.token.Matches(r.Header.Get(tokenHeader)):
-		h.token.LogRefusal(r.RemoteAddr, r.Header.Get(tokenHeader) != "")
-		h.misconfigured(w, http.StatusUnauthorized, "the proxy must send mete's --token in the "+tokenHeader+" header")
-		return
-	case !h.token.IsSet() && rebound(r):
-		h.misconfigured(w, http.StatusForbidden, "without --token, the proxy must call mete as localhost or by its IP address")
+	if !h.admitProxy(w, r) {
 		return
 	}
 	listen.SeatOf(r.Context()).Vouch()
@@ -108,6 +102,25 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header()["Date"] = nil // no proxy passes it on, and it costs a clock read
+}
+
+// admitProxy reports whether the caller may make checks, and answers it if not.
+func (h *Handler) admitProxy(w http.ResponseWriter, r *http.Request) bool {
+	if !h.token.IsSet() {
+		if rebound(r) {
+			const fix = "without --token, the proxy must call mete as localhost or by its IP address"
+			h.misconfigured(w, http.StatusForbidden, fix)
+			return false
+		}
+		return true
+	}
+	sent := r.Header.Get(tokenHeader)
+	if !h.token.Matches(sent) {
+		h.token.LogRefusal(r.RemoteAddr, sent != "")
+		h.misconfigured(w, http.StatusUnauthorized, "the proxy must send mete's --token in the "+tokenHeader+" header")
+		return false
+	}
+	return true
 }
 
 // refuse has the proxy answer the client with the status. cause is the fault of a
@@ -148,7 +161,8 @@ func rebound(r *http.Request) bool {
 	}
 	_, port, err := net.SplitHostPort(r.Host)
 	if err != nil {
-		if port = "80"; r.TLS != nil {
+		port = "80"
+		if r.TLS != nil {
 			port = "443"
 		}
 	}

@@ -42,9 +42,16 @@ type Follower struct {
 // Follow applies the current version, and each later one until Close. It keeps
 // a copy of the one in force at copyPath, unless that is empty, and starts from
 // the copy if the store has none that it can use.
-func (s *Store) Follow(ctx context.Context, apply func(rules.Set) error, copyPath string, log *slog.Logger) (*Follower, error) {
-	f := &Follower{store: s, copyPath: copyPath, log: log, done: make(chan struct{}),
-		reloader: rulefile.NewReloader(rulefile.Status{Source: "store"}, apply, log)}
+func (s *Store) Follow(
+	ctx context.Context, apply func(rules.Set) error, copyPath string, log *slog.Logger,
+) (*Follower, error) {
+	f := &Follower{
+		store:    s,
+		reloader: rulefile.NewReloader(rulefile.Status{Source: "store"}, apply, log),
+		copyPath: copyPath,
+		log:      log,
+		done:     make(chan struct{}),
+	}
 	current, err := s.Current(ctx)
 	if err == nil {
 		err = f.load(current)
@@ -53,7 +60,8 @@ func (s *Store) Follow(ctx context.Context, apply func(rules.Set) error, copyPat
 		if copyErr := f.loadCopy(); copyErr != nil {
 			return nil, errors.Join(err, copyErr)
 		}
-		f.tried, f.misses = ID{}, patience-1 // the first poll puts the fault in the status
+		f.tried = ID{}
+		f.misses = patience - 1 // the first poll puts the fault in the status
 	}
 	ctx, f.stop = context.WithCancel(ctx)
 	go f.run(ctx)
@@ -76,17 +84,10 @@ func (f *Follower) run(ctx context.Context) {
 	defer close(f.done)
 	for {
 		err := f.poll(ctx)
-		// One outage has many wordings, and is reported once. That Redis came
-		// back empty is news.
-		if empty := errors.Is(err, ErrEmpty); empty != f.empty {
-			f.empty, f.misses = empty, min(f.misses, patience-1)
+		if ctx.Err() != nil {
+			return
 		}
-		if err == nil {
-			f.misses = 0
-		} else if f.misses++; f.misses == patience && ctx.Err() == nil {
-			f.reloader.Fail(err)
-			f.tried = ID{} // so that the error is cleared even if nothing is new
-		}
+		f.countMiss(err)
 		select {
 		case <-ctx.Done():
 			return
@@ -95,12 +96,33 @@ func (f *Follower) run(ctx context.Context) {
 	}
 }
 
+// countMiss takes a poll's error, if any, and reports an outage when it has
+// lasted. One outage has many wordings, so it is reported once; but that Redis
+// has come back empty, or gone down while empty, is reported anew.
+func (f *Follower) countMiss(err error) {
+	empty := errors.Is(err, ErrEmpty)
+	if empty != f.empty {
+		f.empty = empty
+		f.misses = min(f.misses, patience-1)
+	}
+	if err == nil {
+		f.misses = 0
+		return
+	}
+	f.misses++
+	if f.misses == patience {
+		f.reloader.Fail(err)
+		f.tried = ID{} // so that the error is cleared even if nothing is new
+	}
+}
+
 func (f *Follower) poll(ctx context.Context) error {
 	id, err := f.store.head(ctx)
 	if err != nil {
 		return err
 	}
-	if asked := f.asked.Swap(false); id == f.tried && !asked {
+	asked := f.asked.Swap(false)
+	if id == f.tried && !asked {
 		return nil
 	}
 	current, err := f.store.Current(ctx)
@@ -130,7 +152,8 @@ func (f *Follower) loadCopy() error {
 	text, err := os.ReadFile(f.copyPath)
 	if errors.Is(err, fs.ErrNotExist) {
 		return errors.New("this node has no copy of earlier rules to start from")
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	v := Unstamp(string(text))

@@ -96,12 +96,15 @@ func (s *Store) Current(ctx context.Context) (Version, error) {
 	if err != nil {
 		return Version{}, err
 	}
-	if v := newVersion(id.Number, text); v.ID == id {
-		return v, nil
+	version := newVersion(id.Number, text)
+	if version.ID == id {
+		return version, nil
 	}
-	if again, err := s.head(ctx); err != nil {
+	again, err := s.head(ctx)
+	if err != nil {
 		return Version{}, err
-	} else if again != id { // Redis was flushed between the two reads
+	}
+	if again != id { // Redis was flushed between the two reads
 		return Version{}, ErrChanged
 	}
 	return Version{}, s.damaged()
@@ -118,7 +121,8 @@ func (s *Store) Get(ctx context.Context, number int64) (Version, error) {
 		return Version{}, err
 	}
 	if !found || number > id.Number {
-		return Version{}, fmt.Errorf("there is no version %d; the store keeps %d to %d", number, max(id.Number-History+1, 1), id.Number)
+		oldest := max(id.Number-History+1, 1)
+		return Version{}, fmt.Errorf("there is no version %d; the store keeps %d to %d", number, oldest, id.Number)
 	}
 	return newVersion(number, text), nil
 }
@@ -126,12 +130,14 @@ func (s *Store) Get(ctx context.Context, number int64) (Version, error) {
 // The text is written before the head, so that a failure midway shows nothing.
 // A Cluster client may send the script twice.
 var pushScript = redis.NewScript(`
-local head = redis.call('MGET', KEYS[1])[1] or ''
-if head == ARGV[2] then return 1 end
-if head ~= ARGV[1] then return 0 end
-redis.call('SET', KEYS[2], ARGV[3])
-redis.call('SET', KEYS[1], ARGV[2])
-redis.call('UNLINK', KEYS[3])
+local headKey, textKey, oldestKey = KEYS[1], KEYS[2], KEYS[3]
+local expectedID, newID, text = ARGV[1], ARGV[2], ARGV[3]
+local head = redis.call('MGET', headKey)[1] or ''
+if head == newID then return 1 end
+if head ~= expectedID then return 0 end
+redis.call('SET', textKey, text)
+redis.call('SET', headKey, newID)
+redis.call('UNLINK', oldestKey)
 return 1`)
 
 // Push stores text as the version after current, which is zero for an empty
@@ -139,7 +145,8 @@ return 1`)
 func (s *Store) Push(ctx context.Context, current ID, text string) (Version, error) {
 	ctx, cancel := context.WithTimeout(ctx, textTimeout)
 	defer cancel()
-	next, expected := newVersion(current.Number+1, text), ""
+	next := newVersion(current.Number+1, text)
+	expected := ""
 	if current != (ID{}) {
 		expected = current.String()
 	}

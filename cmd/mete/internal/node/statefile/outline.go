@@ -17,8 +17,10 @@ var (
 	errChanged = errors.New("the state has changed")
 )
 
-// hash leaves out the bytes that depend on the time; see [mete.Memory.Save].
-func hash(write []byte) uint64 { return maphash.Bytes(seed, write[:len(write)-12]) }
+// timedBytes end each write, and depend on the time; see [mete.Memory.Save].
+const timedBytes = 12
+
+func hash(write []byte) uint64 { return maphash.Bytes(seed, write[:len(write)-timedBytes]) }
 
 // record saves memory to w, and returns the outline of what it wrote.
 func record(memory *mete.Memory, w io.Writer) (outline, error) {

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 
@@ -60,18 +61,27 @@ func Open(ctx context.Context, path string, memory *mete.Memory, log *slog.Logge
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
-	f := &File{path: path, memory: memory, log: log, lock: flock.New(path+".lock", flock.SetPermissions(0o600))}
-	if _, err := f.lock.TryLockContext(ctx, 20*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
-		return nil, fmt.Errorf("%s is in use by another process", path)
-	} else if err != nil {
+	lock, err := takeLock(ctx, path)
+	if err != nil {
 		return nil, err
 	}
+	f := &File{path: path, memory: memory, log: log, lock: lock, stop: make(chan struct{}), done: make(chan struct{})}
 	if err := f.restore(); err != nil {
 		return nil, errors.Join(err, f.lock.Unlock())
 	}
-	f.stop, f.done = make(chan struct{}), make(chan struct{})
 	go f.keepSaving()
 	return f, nil
+}
+
+// takeLock waits until ctx ends for the lock beside the file.
+func takeLock(ctx context.Context, path string) (*flock.Flock, error) {
+	const retryEvery = 20 * time.Millisecond
+	lock := flock.New(path+".lock", flock.SetPermissions(0o600))
+	_, err := lock.TryLockContext(ctx, retryEvery)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil, fmt.Errorf("%s is in use by another process", path)
+	}
+	return lock, err
 }
 
 // Close saves for the last time, and lets go of the file.
@@ -89,33 +99,45 @@ func (f *File) restore() error {
 	file, err := os.Open(f.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	err = f.memory.Restore(file)
 	_ = file.Close() // it was only read
 	if errors.Is(err, mete.ErrDamaged) {
 		return f.setAside(err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return fmt.Errorf("%s: %w", f.path, err)
 	}
 	return nil
 }
 
-// setAside moves the file to the first free name, and saves what it yielded.
+// setAside keeps a damaged file under another name, and saves what could be read of it.
 func (f *File) setAside(damage error) error {
+	aside, err := freeName(f.path + ".damaged-")
+	if err != nil {
+		return err
+	}
+	if err := os.Rename(f.path, aside); err != nil {
+		return err
+	}
+	f.log.Error("usage in the damaged part of the state file is lost", "error", damage, "kept", aside)
+	return f.save()
+}
+
+// freeName returns stem with the first number that names no file.
+func freeName(stem string) (string, error) {
 	for n := 1; ; n++ {
-		aside := fmt.Sprintf("%s.damaged-%d", f.path, n)
-		if _, err := os.Lstat(aside); err == nil {
-			continue
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return err
+		name := stem + strconv.Itoa(n)
+		_, err := os.Lstat(name)
+		if errors.Is(err, fs.ErrNotExist) {
+			return name, nil
 		}
-		if err := os.Rename(f.path, aside); err != nil {
-			return err
+		if err != nil {
+			return "", err
 		}
-		f.log.Error("usage in the damaged part of the state file is lost", "error", damage, "kept", aside)
-		return f.save()
 	}
 }
 
@@ -123,7 +145,8 @@ func (f *File) keepSaving() {
 	defer close(f.done)
 	ticker := time.NewTicker(Interval)
 	defer ticker.Stop()
-	for failing := false; ; {
+	failing := false
+	for {
 		select {
 		case <-f.stop:
 			return
@@ -141,7 +164,9 @@ func (f *File) keepSaving() {
 
 // save replaces the file in one step, unless it is there and up to date.
 func (f *File) save() error {
-	if _, err := os.Stat(f.path); err == nil && f.saved.matches(f.memory) {
+	_, statErr := os.Stat(f.path)
+	upToDate := statErr == nil && f.saved.matches(f.memory)
+	if upToDate {
 		return nil
 	}
 	f.saved = nil

@@ -70,7 +70,9 @@ func TestSavesOnlyWhatChanged(t *testing.T) {
 		allows(t, f.memory, "a")
 		nextSave()
 		first := must(os.ReadFile(path))
-		allows(t, f.memory, "a") // refused
+		if allows(t, f.memory, "a") {
+			t.Fatal("a second take was allowed")
+		}
 		nextSave()
 		if !bytes.Equal(first, must(os.ReadFile(path))) {
 			t.Error("the file was written again with no change")
@@ -116,51 +118,57 @@ func TestFailedSavesAreReportedAndKeepTheFile(t *testing.T) {
 }
 
 func TestDamagedFilesAreAllKept(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "state")
-	texts := []string{"", "not a snapshot at all", "metestat"}
-	for i, text := range texts {
-		check(t, os.WriteFile(path, []byte(text), 0o600))
-		f, log, err := open(t, path)
-		check(t, err)
-		check(t, f.Close())
-		if !strings.Contains(log.text, fmt.Sprint("state.damaged-", i+1)) {
-			t.Errorf("the log is %q", log.text)
+	synctest.Test(t, func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "state")
+		texts := []string{"", "not a snapshot at all", "metestat"}
+		for i, text := range texts {
+			check(t, os.WriteFile(path, []byte(text), 0o600))
+			f, log, err := open(t, path)
+			check(t, err)
+			check(t, f.Close())
+			if !strings.Contains(log.text, fmt.Sprint("state.damaged-", i+1)) {
+				t.Errorf("the log is %q", log.text)
+			}
 		}
-	}
-	for i, text := range texts {
-		if got := must(os.ReadFile(fmt.Sprint(path, ".damaged-", i+1))); string(got) != text {
-			t.Errorf("kept %q, want %q", got, text)
+		for i, text := range texts {
+			if got := must(os.ReadFile(fmt.Sprint(path, ".damaged-", i+1))); string(got) != text {
+				t.Errorf("kept %q, want %q", got, text)
+			}
 		}
-	}
+	})
 }
 
 func TestLaterFormatIsLeftAlone(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "state")
-	later := append([]byte("metestat\x00\x00\x00\x02"), make([]byte, 16)...)
-	later = binary.BigEndian.AppendUint32(later, crc32.Checksum(later, crc32.MakeTable(crc32.Castagnoli)))
-	check(t, os.WriteFile(path, later, 0o600))
-	if _, _, err := open(t, path); !errors.Is(err, errors.ErrUnsupported) || !bytes.Equal(must(os.ReadFile(path)), later) {
-		t.Errorf("got %v", err)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "state")
+		later := append([]byte("metestat\x00\x00\x00\x02"), make([]byte, 16)...)
+		later = binary.BigEndian.AppendUint32(later, crc32.Checksum(later, crc32.MakeTable(crc32.Castagnoli)))
+		check(t, os.WriteFile(path, later, 0o600))
+		if _, _, err := open(t, path); !errors.Is(err, errors.ErrUnsupported) || !bytes.Equal(must(os.ReadFile(path)), later) {
+			t.Errorf("got %v", err)
+		}
+	})
 }
 
 func TestOneUserAtATimeEvenThroughALink(t *testing.T) {
-	path, link := filepath.Join(t.TempDir(), "state"), filepath.Join(t.TempDir(), "link")
-	f, _, err := open(t, path)
-	check(t, err)
-	allows(t, f.memory, "a")
-	check(t, f.Close())
-	check(t, os.Symlink(path, link))
-	f, _, err = open(t, link)
-	check(t, err)
-	if allows(t, f.memory, "a") {
-		t.Error("usage was forgotten")
-	}
-	if _, _, err := open(t, path); err == nil || !strings.Contains(err.Error(), "in use") {
-		t.Errorf("a second user got %v", err)
-	}
-	check(t, f.Close())
-	must(os.Readlink(link))
+	synctest.Test(t, func(t *testing.T) {
+		path, link := filepath.Join(t.TempDir(), "state"), filepath.Join(t.TempDir(), "link")
+		f, _, err := open(t, path)
+		check(t, err)
+		allows(t, f.memory, "a")
+		check(t, f.Close())
+		check(t, os.Symlink(path, link))
+		f, _, err = open(t, link)
+		check(t, err)
+		if allows(t, f.memory, "a") {
+			t.Error("usage was forgotten")
+		}
+		if _, _, err := open(t, path); err == nil || !strings.Contains(err.Error(), "in use") {
+			t.Errorf("a second user got %v", err)
+		}
+		check(t, f.Close())
+		must(os.Readlink(link))
+	})
 }
 
 func TestDefaultPath(t *testing.T) {

@@ -1,10 +1,9 @@
 package wire
 
 import (
+	"encoding/json/jsontext"
 	"strconv"
 	"time"
-
-	"encoding/json/jsontext"
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/rules"

@@ -16,20 +16,25 @@ func scale(number []byte, shift int) (n int64, exact, ok bool) {
 		if err != nil {
 			return 0, false, false
 		}
-		digits, shift = digits[:e], shift+int(exponent)
+		digits = digits[:e]
+		shift += int(exponent)
 	}
 	whole, _, _ := bytes.Cut(digits, []byte("."))
 	places := len(whole) + shift // digits left before the point
 	exact = true
 	for _, c := range digits {
-		switch d := int64(c - '0'); {
-		case c == '.':
+		if c == '.' {
+			continue
+		}
+		d := int64(c - '0')
+		switch {
 		case places <= 0:
 			exact = exact && d == 0
 		case n > (math.MaxInt64-d)/10:
 			return 0, false, false
 		default:
-			n, places = n*10+d, places-1
+			n = n*10 + d
+			places--
 		}
 	}
 	for ; places > 0 && n != 0; places-- {

@@ -1,9 +1,6 @@
 package wire
 
-import (
-	"errors"
-	"fmt"
-)
+import "errors"
 
 // Cleared is the answer to a reset. With neither, there was nothing to clear.
 type Cleared struct {
@@ -17,19 +14,12 @@ func (p *Parser) ParseReset(body []byte) (rule string, attributes map[string]str
 	err = p.document(body, func(name string) error {
 		switch name {
 		case "rule":
-			v, err := p.value()
-			if err != nil {
-				return err
-			}
-			if v.Kind() != '"' {
-				return errors.New(`"rule" must be a string`)
-			}
-			rule = p.unquote(v)
-			return nil
+			rule, err = p.string(name)
+			return err
 		case "attributes":
 			return p.object(`"attributes"`, p.attribute)
 		}
-		return fmt.Errorf(`unknown field %.40q; the fields are "rule" and "attributes"`, name)
+		return unknownField(name, `"rule" and "attributes"`)
 	})
 	if err == nil && rule == "" {
 		err = errors.New(`"rule" is missing; give the name of the rule whose key is to be cleared`)

@@ -2,7 +2,6 @@ package wire
 
 import (
 	"errors"
-	"fmt"
 	"strconv"
 
 	"github.com/mete/mete/rules"
@@ -24,15 +23,9 @@ func (p *Parser) parseUsage(body []byte, own string) (ticket string, usage rules
 	err = p.document(body, func(name string) error {
 		switch {
 		case name == "ticket":
-			v, err := p.value()
-			if err != nil {
-				return err
-			}
-			if hasTicket = v.Kind() == '"'; !hasTicket {
-				return errors.New(`"ticket" must be a string`)
-			}
-			ticket = p.unquote(v)
-			return nil
+			hasTicket = true
+			ticket, err = p.string(name)
+			return err
 		case name == "attributes":
 			return p.object(`"attributes"`, p.attribute)
 		case name == "cost":
@@ -40,7 +33,7 @@ func (p *Parser) parseUsage(body []byte, own string) (ticket string, usage rules
 			usage.Cost = new(p.take.Cost)
 			return err
 		case name != own:
-			return fmt.Errorf(`unknown field %.40q; the fields are "ticket", "attributes", "cost" and %q`, name, own)
+			return unknownField(name, `"ticket", "attributes", "cost" and `+strconv.Quote(own))
 		case name == "status":
 			status, err := p.whole(name, 100, 599)
 			usage.Status = int(status)
@@ -51,14 +44,22 @@ func (p *Parser) parseUsage(body []byte, own string) (ticket string, usage rules
 	if err == nil && !hasTicket {
 		err = errors.New(`"ticket" is missing`)
 	}
-	usage.Hold, usage.Attributes = p.take.Hold, make(map[string]int64, len(p.take.Attributes))
+	usage.Hold = p.take.Hold
+	usage.Attributes = make(map[string]int64, len(p.take.Attributes))
 	for _, a := range p.take.Attributes {
-		// Callers may send all of the take's attributes again. One that is no
-		// number is out of range, which matters only if it is a cost.
-		usage.Attributes[a.Name] = -1
-		if n, err := strconv.ParseUint(a.Value, 10, 63); err == nil {
-			usage.Attributes[a.Name] = int64(n)
-		}
+		usage.Attributes[a.Name] = costOf(a.Value)
 	}
 	return ticket, usage, err
+}
+
+// costOf reads an attribute as a cost. Callers may send all of the take's
+// attributes again, so one that is no number is not an error here: the engine
+// refuses it only if a rule takes its cost from it.
+func costOf(text string) int64 {
+	const invalidCost = -1
+	n, err := strconv.ParseUint(text, 10, 63)
+	if err != nil {
+		return invalidCost
+	}
+	return int64(n)
 }

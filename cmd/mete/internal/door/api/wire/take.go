@@ -4,14 +4,13 @@ package wire
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"io"
 	"strconv"
 	"strings"
 	"time"
-
-	"encoding/json/jsontext"
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/rules"
@@ -58,9 +57,11 @@ func (p *Parser) ParseTimed(line []byte) (Take, time.Time, error) {
 // document reads a body that is one object, as object does.
 func (p *Parser) document(body []byte, member func(name string) error) error {
 	body = bytes.TrimPrefix(body, []byte("\uFEFF"))
-	p.input, p.text = *bytes.NewBuffer(body), string(body)
+	p.input = *bytes.NewBuffer(body)
+	p.text = string(body)
 	p.decoder.Reset(&p.input)
-	p.take, p.time = Take{Attributes: p.take.Attributes[:0], Cost: 1}, time.Time{}
+	p.take = Take{Attributes: p.take.Attributes[:0], Cost: 1}
+	p.time = time.Time{}
 	if err := p.object("the body", member); err != nil {
 		return err
 	}
@@ -86,9 +87,9 @@ func (p *Parser) parse(body []byte, timed bool) error {
 		case name == "time" && timed:
 			return p.timestamp()
 		case timed:
-			return fmt.Errorf(`unknown field %.40q; the fields are "time", "attributes", "cost", "peek" and "hold_ms"`, name)
+			return unknownField(name, `"time", "attributes", "cost", "peek" and "hold_ms"`)
 		}
-		return fmt.Errorf(`unknown field %.40q; the fields are "attributes", "cost", "peek" and "hold_ms"`, name)
+		return unknownField(name, `"attributes", "cost", "peek" and "hold_ms"`)
 	})
 	switch {
 	case err != nil:
@@ -104,13 +105,13 @@ func (p *Parser) parse(body []byte, timed bool) error {
 // object calls member with each name, for it to read the value. The decoder
 // refuses repeated names and invalid UTF-8.
 func (p *Parser) object(what string, member func(name string) error) error {
-	if p.decoder.PeekKind() != '{' {
+	if p.decoder.PeekKind() != jsontext.KindBeginObject {
 		return fmt.Errorf("%s must be a JSON object", what)
 	}
 	if _, err := p.decoder.ReadToken(); err != nil {
 		return syntaxError(err)
 	}
-	for p.decoder.PeekKind() != '}' {
+	for p.decoder.PeekKind() != jsontext.KindEndObject {
 		name, err := p.value()
 		if err != nil {
 			return err
@@ -148,22 +149,42 @@ func (p *Parser) attribute(name string) error {
 	if err != nil {
 		return err
 	}
-	text, ok := "", false
-	switch v.Kind() {
-	case '"':
-		text, ok = p.unquote(v), true
-	case '0':
-		// Plain digits may be an identifier of any length.
-		if text, ok = p.source(v), true; text == "-0" || strings.ContainsAny(text, ".eE") {
-			n, exact, fits := scale(v, 0)
-			text, ok = strconv.FormatInt(n, 10), exact && fits
-		}
-	}
+	text, ok := p.attributeText(v)
 	if !ok {
 		return fmt.Errorf("attribute %.40q must be a string or a whole number", name)
 	}
 	p.take.Attributes = append(p.take.Attributes, Attribute{name, text})
 	return nil
+}
+
+// attributeText returns the text of v, the value that was read last, if it is a
+// string or a whole number.
+func (p *Parser) attributeText(v jsontext.Value) (text string, ok bool) {
+	if v.Kind() == jsontext.KindString {
+		return p.unquote(v), true
+	}
+	if v.Kind() != jsontext.KindNumber {
+		return "", false
+	}
+	text = p.source(v)
+	plainDigits := text != "-0" && !strings.ContainsAny(text, ".eE")
+	if plainDigits { // they may be an identifier of any length
+		return text, true
+	}
+	n, exact, fits := scale(v, 0)
+	return strconv.FormatInt(n, 10), exact && fits
+}
+
+// string reads the value of a field that must be a string.
+func (p *Parser) string(name string) (string, error) {
+	v, err := p.value()
+	if err != nil {
+		return "", err
+	}
+	if v.Kind() != jsontext.KindString {
+		return "", fmt.Errorf("%q must be a string", name)
+	}
+	return p.unquote(v), nil
 }
 
 func (p *Parser) cost() (err error) {
@@ -182,8 +203,9 @@ func (p *Parser) whole(name string, least, most int64) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	if v.Kind() == '0' {
-		if n, exact, ok := scale(v, 0); ok && exact && least <= n && n <= most {
+	if v.Kind() == jsontext.KindNumber {
+		n, exact, fits := scale(v, 0)
+		if fits && exact && least <= n && n <= most {
 			return n, nil
 		}
 	}
@@ -195,9 +217,10 @@ func (p *Parser) peek() error {
 	if err != nil {
 		return err
 	}
-	if p.take.Peek = v.Kind() == 't'; !p.take.Peek && v.Kind() != 'f' {
+	if v.Kind() != jsontext.KindTrue && v.Kind() != jsontext.KindFalse {
 		return errors.New(`"peek" must be true or false`)
 	}
+	p.take.Peek = v.Kind() == jsontext.KindTrue
 	return nil
 }
 
@@ -207,11 +230,11 @@ func (p *Parser) timestamp() error {
 		return err
 	}
 	switch v.Kind() {
-	case '"':
+	case jsontext.KindString:
 		// RFC 3339 also allows a lower-case t and z, and a space for the T.
 		text := strings.Replace(strings.ToUpper(p.unquote(v)), " ", "T", 1)
 		p.time, _ = time.Parse(time.RFC3339, text)
-	case '0':
+	case jsontext.KindNumber:
 		if micros, _, ok := scale(v, 6); ok {
 			p.time = time.UnixMicro(micros)
 		}
@@ -220,6 +243,10 @@ func (p *Parser) timestamp() error {
 		return errors.New(`"time" must be a number of Unix seconds, or RFC 3339 text such as "2027-01-02T15:04:05Z"`)
 	}
 	return nil
+}
+
+func unknownField(name, fields string) error {
+	return fmt.Errorf("unknown field %.40q; the fields are %s", name, fields)
 }
 
 func syntaxError(err error) error {
