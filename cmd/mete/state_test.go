@@ -61,6 +61,21 @@ func (r *restartable) await(path string, leastSize int64) {
 	r.Fatalf("%s never appeared", path)
 }
 
+// awaitBound polls until a process has the address, or until none has.
+func (r *restartable) awaitBound(want bool) bool {
+	for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+		conn, err := net.Dial("tcp", r.address)
+		bound := err == nil
+		if bound {
+			_ = conn.Close()
+		}
+		if bound == want {
+			return true
+		}
+	}
+	return false
+}
+
 // fill writes a state file that is large enough to take a while to save.
 func (r *restartable) fill() {
 	memory, _ := mete.NewMemory()
@@ -85,8 +100,7 @@ func TestRestart(t *testing.T) {
 		"keeps a used quota and a ban": func(r *restartable) {
 			r.start()
 			r.expect("/quota", "ann", "allowed")
-			for i := 0; i < 100 && r.take("/login", "ann").Outcome == "allowed"; i++ {
-			}
+			redistest.Await(r.T, "a ban", func() bool { return r.take("/login", "ann").Outcome == "limited" })
 			r.stop()
 			time.Sleep(100 * time.Millisecond) // only the ban is left to refuse
 			r.start("--max-memory", "64KiB")
@@ -105,8 +119,13 @@ func TestRestart(t *testing.T) {
 			_, _ = fmt.Fprintf(conn, "POST /v1/take HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n", len(body))
 			_, _ = bufio.NewReader(conn).ReadString('\n') // the handler is running
 			r.signal(syscall.SIGTERM)
-			time.Sleep(300 * time.Millisecond)
-			time.AfterFunc(300*time.Millisecond, func() { _, _ = io.WriteString(conn, body) })
+			if !r.awaitBound(false) {
+				r.Fatal("the first process kept its address")
+			}
+			go func() {
+				r.awaitBound(true) // by the second process
+				_, _ = io.WriteString(conn, body)
+			}()
 			r.start() // while the first process still has the file
 			r.expect("/quota", "ann", "limited")
 		},
@@ -136,6 +155,7 @@ func TestRestart(t *testing.T) {
 		"after a kill keeps what is older than the interval": func(r *restartable) {
 			r.start()
 			r.expect("/quota", "ann", "allowed")
+			_ = os.Remove(r.file()) // if it is there, it may be from before the take
 			r.await(r.file(), 1)
 			r.end(os.Kill)
 			r.start()
@@ -151,7 +171,8 @@ func TestRestart(t *testing.T) {
 		},
 		"reports a damaged file and serves": func(r *restartable) {
 			r.write("damaged")
-			if r.start(); !strings.Contains(r.log.String(), r.file()+".damaged-1") {
+			r.start()
+			if !strings.Contains(r.log.String(), r.file()+".damaged-1") {
 				r.Errorf("the log is %q", r.log)
 			}
 			r.expect("/quota", "ann", "allowed")

@@ -50,12 +50,16 @@ func ServeAPI(ctx context.Context, listener net.Listener, handler http.Handler, 
 // listener fails. It then closes the listener, and gives the requests in
 // progress grace to finish. If some do not, the error is a
 // [context.DeadlineExceeded].
-func Serve(ctx context.Context, listener net.Listener, server *http.Server, grace time.Duration, log *slog.Logger) error {
+func Serve(
+	ctx context.Context, listener net.Listener, server *http.Server, grace time.Duration, log *slog.Logger,
+) error {
 	seatRequests(server, false)
 	return serve(ctx, listener, server, grace, log)
 }
 
-func serve(ctx context.Context, listener net.Listener, server *http.Server, grace time.Duration, log *slog.Logger) error {
+func serve(
+	ctx context.Context, listener net.Listener, server *http.Server, grace time.Duration, log *slog.Logger,
+) error {
 	server.ErrorLog = newErrorLog(log)
 	server.TLSConfig = server.TLSConfig.Clone() // net/http writes to it, and ports share one
 	defer server.Close()

@@ -43,7 +43,8 @@ type call struct {
 }
 
 func (x *exchange) serveCall(w http.ResponseWriter, r *http.Request) {
-	c := &call{exchange: x, header: w.Header(), arrived: time.Now(), timeout: parseTimeout(r.Header.Get("Grpc-Timeout"))}
+	timeout := parseTimeout(r.Header.Get("Grpc-Timeout"))
+	c := &call{exchange: x, header: w.Header(), arrived: time.Now(), timeout: timeout}
 	x.call = c
 	admitted := httplimit.Run(x.proxy.limit, c, r, func(r *http.Request) {
 		x.forward(w, r)

@@ -17,7 +17,8 @@ func probe(socket *net.TCPConn) presence {
 		return hidden
 	}
 	var state presence
-	if err := raw.Control(func(fd uintptr) { state = probeFD(int(fd)) }); err != nil {
+	err = raw.Control(func(fd uintptr) { state = probeFD(int(fd)) })
+	if err != nil {
 		return gone // the socket is closed
 	}
 	return state

@@ -25,11 +25,14 @@ type Upstream struct{ scheme, host string }
 // since a client could then spell one page in ways that the rules see as two.
 func (u *Upstream) UnmarshalText(text []byte) error {
 	parsed, err := url.Parse(string(text))
-	switch {
-	case err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "":
+	isHTTP := err == nil && (parsed.Scheme == "http" || parsed.Scheme == "https")
+	if !isHTTP || parsed.Hostname() == "" {
 		return errors.New("need an http or https URL, such as http://127.0.0.1:3000")
-	case parsed.User != nil || parsed.Path != "" && parsed.Path != "/" || parsed.RawQuery != "" || parsed.Fragment != "":
-		return fmt.Errorf("requests are passed on unchanged, so the URL takes no user, path or query; use %s://%s", parsed.Scheme, parsed.Host)
+	}
+	hasPath := parsed.Path != "" && parsed.Path != "/"
+	if parsed.User != nil || hasPath || parsed.RawQuery != "" || parsed.Fragment != "" {
+		return fmt.Errorf("requests are passed on unchanged, so the URL takes no user, path or query; use %s://%s",
+			parsed.Scheme, parsed.Host)
 	}
 	*u = Upstream{parsed.Scheme, parsed.Host}
 	return nil

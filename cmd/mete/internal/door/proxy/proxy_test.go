@@ -16,6 +16,8 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/grpc/test/bufconn"
+
 	"github.com/mete/mete"
 	"github.com/mete/mete/rulefile"
 	"github.com/mete/mete/rules"
@@ -43,19 +45,52 @@ type rig struct {
 	stop func() // waits for Serve
 	log  strings.Builder
 	tls  *tls.Config
+
+	connect func() (net.Conn, error) // to the proxy
 }
 
 func start(t *testing.T, text string, app http.HandlerFunc, adjust ...func(*rig)) *rig {
 	g := &rig{t: t, app: httptest.NewServer(app)} // speaks only HTTP/1
 	t.Cleanup(g.app.Close)
+	g.newProxy(text, g.app.Listener.Addr().String())
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	g.addr = listener.Addr().String()
+	g.connect = func() (net.Conn, error) { return net.Dial("tcp", g.addr) }
+	g.serve(listener, adjust)
+	return g
+}
+
+// startInBubble is [start] on a network in memory, for a test under synctest.
+func startInBubble(t *testing.T, text string, app http.HandlerFunc, adjust ...func(*rig)) *rig {
+	t.Cleanup(func() { time.Sleep(time.Second) }) // net/http lingers on a connection that it closes
+	const buffered = 64 << 10
+	upstream := bufconn.Listen(buffered)
+	server := &http.Server{Handler: app}
+	go func() { _ = server.Serve(upstream) }()
+	t.Cleanup(func() { _ = server.Close() })
+
+	g := &rig{t: t}
+	g.newProxy(text, "app")
+	g.transports.http1.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return upstream.DialContext(ctx)
+	}
+	listener := bufconn.Listen(buffered)
+	g.connect = listener.Dial
+	g.serve(listener, adjust)
+	return g
+}
+
+func (g *rig) newProxy(text, upstream string) {
 	engine := must(rules.New(must(rulefile.Parse("rules.yaml", []byte(text))).Set, must(mete.NewMemory())))
-	g.Proxy = must(New(engine, Upstream{"http", g.app.Listener.Addr().String()}, slog.New(slog.NewTextHandler(&g.log, nil))))
+	g.Proxy = must(New(engine, Upstream{"http", upstream}, slog.New(slog.NewTextHandler(&g.log, nil))))
 	g.timeouts.stop = 100 * time.Millisecond
+}
+
+func (g *rig) serve(listener net.Listener, adjust []func(*rig)) {
+	t := g.t
 	for _, f := range adjust {
 		f(g)
 	}
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	g.addr = listener.Addr().String()
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error, 1)
 	go func() { done <- g.Serve(ctx, listener, g.tls) }()
@@ -71,7 +106,6 @@ func start(t *testing.T, text string, app http.HandlerFunc, adjust ...func(*rig)
 		}
 	})
 	t.Cleanup(g.stop)
-	return g
 }
 
 // A client writes its requests by hand, so that nothing tidies them.
@@ -81,7 +115,7 @@ type client struct {
 }
 
 func (g *rig) dial() client {
-	conn := must(net.Dial("tcp", g.addr))
+	conn := must(g.connect())
 	g.t.Cleanup(func() { _ = conn.Close() })
 	_ = conn.SetDeadline(time.Now().Add(patience))
 	return client{conn, bufio.NewReader(conn)}
@@ -126,7 +160,8 @@ func (g *rig) awaitSlot() {
 	g.t.Helper()
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
 		req := g.engine.NewRequest(rules.ViaHTTP)
-		if req.Peek = true; must(g.engine.Take(context.Background(), req)).Allowed() {
+		req.Peek = true
+		if must(g.engine.Take(context.Background(), req)).Allowed() {
 			return
 		}
 	}

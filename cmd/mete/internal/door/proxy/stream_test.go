@@ -3,9 +3,10 @@ package proxy
 import (
 	"errors"
 	"io"
+	"net"
 	"net/http"
-	"os"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -63,7 +64,8 @@ func expectLine(t *testing.T, from interface{ ReadString(byte) (string, error) }
 
 func (c client) expectEnd(t *testing.T) {
 	t.Helper()
-	if _, err := io.Copy(io.Discard, c.Reader); errors.Is(err, os.ErrDeadlineExceeded) {
+	_, err := io.Copy(io.Discard, c.Reader)
+	if failure, ok := errors.AsType[net.Error](err); ok && failure.Timeout() {
 		t.Error("the connection stayed open")
 	}
 }
@@ -78,47 +80,51 @@ func TestEventsPassAtOnceAndHoldASlot(t *testing.T) {
 }
 
 func TestAQuietSocketLastsAndHoldsASlot(t *testing.T) {
-	t.Parallel()
-	g := start(t, oneSlot, streams, impatient)
-	c := g.request("GET /socket", upgrade...)
-	if r := c.reply(); r.status != 101 || r.Get("Ratelimit") != `"slot";r=0` {
-		t.Fatalf("got %d %v", r.status, r.Header)
-	}
-	time.Sleep(2 * stall)
-	expectLine(t, c.send("ping\n"), "ping\n")
-	g.expect(429, "GET /")
-	_ = c.Close()
-	g.awaitSlot()
+	synctest.Test(t, func(t *testing.T) {
+		g := startInBubble(t, oneSlot, streams, impatient)
+		c := g.request("GET /socket", upgrade...)
+		if r := c.reply(); r.status != 101 || r.Get("Ratelimit") != `"slot";r=0` {
+			t.Fatalf("got %d %v", r.status, r.Header)
+		}
+		time.Sleep(2 * stall)
+		expectLine(t, c.send("ping\n"), "ping\n")
+		g.expect(429, "GET /")
+		_ = c.Close()
+		g.awaitSlot()
+	})
 }
 
 func TestUploadsFlowBothWaysAndOutlastTheTimeouts(t *testing.T) {
-	t.Parallel()
-	g := start(t, generous, streams, impatient)
-	c := g.request("POST /echo", "Transfer-Encoding: chunked").send("2\r\na\n\r\n")
-	body := c.reply().body
-	for range 40 {
-		expectLine(t, body, "a\n")
-		time.Sleep(stall / 20)
-		c.send("2\r\na\n\r\n")
-	}
+	synctest.Test(t, func(t *testing.T) {
+		g := startInBubble(t, generous, streams, impatient)
+		c := g.request("POST /echo", "Transfer-Encoding: chunked").send("2\r\na\n\r\n")
+		body := c.reply().body
+		for range 40 {
+			expectLine(t, body, "a\n")
+			time.Sleep(stall / 20)
+			c.send("2\r\na\n\r\n")
+		}
+	})
 }
 
 func TestAnAnswerMayComeLongAfterTheUpload(t *testing.T) {
-	t.Parallel()
-	g := start(t, generous, streams, impatient)
-	c := g.request("POST /late", "Content-Length: 2", "Expect: 100-continue")
-	expectLine(t, c, "HTTP/1.1 100 Continue\r\n")
-	expectLine(t, c, "\r\n")
-	r := c.send("a\n").reply()
-	expectLine(t, r.body, "a\n")
-	if r.Get("Ratelimit") == "" {
-		t.Errorf("got %v", r.Header)
-	}
-	if r := c.send("GET / HTTP/1.1\r\nHost: a\r\n\r\n").reply(); r.status != 200 {
-		t.Errorf("the next request got %d", r.status)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		g := startInBubble(t, generous, streams, impatient)
+		c := g.request("POST /late", "Content-Length: 2", "Expect: 100-continue")
+		expectLine(t, c, "HTTP/1.1 100 Continue\r\n")
+		expectLine(t, c, "\r\n")
+		r := c.send("a\n").reply()
+		expectLine(t, r.body, "a\n")
+		if r.Get("Ratelimit") == "" {
+			t.Errorf("got %v", r.Header)
+		}
+		if r := c.send("GET / HTTP/1.1\r\nHost: a\r\n\r\n").reply(); r.status != 200 {
+			t.Errorf("the next request got %d", r.status)
+		}
+	})
 }
 
+// These need real sockets, for their half-close and their full buffers.
 func TestSilentClientsAreCutOff(t *testing.T) {
 	for name, act := range map[string]func(*rig){
 		"headers": func(g *rig) { g.dial().send("GET / HTTP/1.1\r\n").expectEnd(g.t) },
@@ -145,23 +151,28 @@ func TestSilentClientsAreCutOff(t *testing.T) {
 }
 
 func TestAStopFinishesRequestsAndCutsOffStreams(t *testing.T) {
-	t.Parallel()
-	arrived := make(chan struct{}, 3)
-	g := start(t, generous, func(w http.ResponseWriter, r *http.Request) {
-		arrived <- struct{}{}
-		if r.URL.Path == "/" {
-			time.Sleep(100 * time.Millisecond)
+	synctest.Test(t, func(t *testing.T) {
+		arrived := make(chan struct{}, 3)
+		g := startInBubble(t, generous, func(w http.ResponseWriter, r *http.Request) {
+			arrived <- struct{}{}
+			if r.URL.Path == "/" {
+				time.Sleep(100 * time.Millisecond)
+			}
+			streams(w, r)
+		}, func(g *rig) { g.timeouts.stop = 2 * time.Second })
+		events, socket, short := g.request("GET /events"), g.request("GET /socket", upgrade...), g.request("GET /")
+		for range 3 {
+			<-arrived
 		}
-		streams(w, r)
-	}, func(g *rig) { g.timeouts.stop = 2 * time.Second })
-	events, socket, short := g.request("GET /events"), g.request("GET /socket", upgrade...), g.request("GET /")
-	for range 3 {
-		<-arrived
-	}
-	g.stop()
-	if r := short.reply(); r.status != 200 {
-		t.Errorf("the request in progress got %d", r.status)
-	}
-	events.expectEnd(t)
-	socket.expectEnd(t)
+		began := time.Now()
+		g.stop()
+		if took := time.Since(began); took != 2*time.Second {
+			t.Errorf("the stop took %v, want the drain timeout", took)
+		}
+		if r := short.reply(); r.status != 200 {
+			t.Errorf("the request in progress got %d", r.status)
+		}
+		events.expectEnd(t)
+		socket.expectEnd(t)
+	})
 }
