@@ -28,7 +28,7 @@ import (
 // A Guard applies rules to calls. Its methods Unary and Stream are the
 // interceptors, and share their budgets.
 type Guard struct {
-	engine     *rules.Engine
+	engine     *core.Engine
 	attributes []attribute
 	hold       bool
 	warnings   *warn.Log
@@ -62,7 +62,7 @@ func New(engine *rules.Engine, opts ...Option) (*Guard, error) {
 	if engine == nil {
 		return nil, fmt.Errorf("%w: New needs an engine", mete.ErrInvalid)
 	}
-	g := &Guard{engine: engine, warnings: warn.New(nil)}
+	g := &Guard{engine: (*core.Engine)(engine), warnings: warn.New(nil)}
 	for _, opt := range opts {
 		opt(g)
 	}
@@ -73,7 +73,7 @@ func New(engine *rules.Engine, opts ...Option) (*Guard, error) {
 		}
 		given = append(given, a.name)
 	}
-	if err := (*core.Engine)(engine).AddDoor(rules.ViaGRPC, given...); err != nil {
+	if err := g.engine.AddDoor(rules.ViaGRPC, given...); err != nil {
 		return nil, err
 	}
 	return g, nil
@@ -98,7 +98,9 @@ func PerClient(limit mete.Limit) (*Guard, error) {
 }
 
 // Unary is a [grpc.UnaryServerInterceptor].
-func (g *Guard) Unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (response any, err error) {
+func (g *Guard) Unary(
+	ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler,
+) (response any, err error) {
 	ticket, err := g.admit(ctx, info.FullMethod)
 	if err != nil {
 		return nil, err
@@ -112,7 +114,9 @@ func (g *Guard) Unary(ctx context.Context, request any, info *grpc.UnaryServerIn
 
 // Stream is a [grpc.StreamServerInterceptor]. A stream is charged once, when it
 // opens, and holds its concurrency slots until its handler returns.
-func (g *Guard) Stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+func (g *Guard) Stream(
+	server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler,
+) error {
 	ticket, err := g.admit(stream.Context(), info.FullMethod)
 	switch {
 	case err != nil:
@@ -120,7 +124,9 @@ func (g *Guard) Stream(server any, stream grpc.ServerStream, info *grpc.StreamSe
 	case ticket == nil:
 		return handler(server, stream)
 	}
-	return g.serve(stream.Context(), ticket, func(ctx context.Context) error { return handler(server, heldStream{stream, ctx}) })
+	return g.serve(stream.Context(), ticket, func(ctx context.Context) error {
+		return handler(server, heldStream{stream, ctx})
+	})
 }
 
 // heldStream has the ticket in its context.
@@ -155,24 +161,22 @@ func (g *Guard) admit(ctx context.Context, method string) (*rules.Ticket, error)
 	return res.Ticket, nil
 }
 
-func (g *Guard) take(ctx context.Context, req *rules.Request, method string) (*rules.Result, error) {
+func (g *Guard) take(ctx context.Context, req *core.Request, method string) (*rules.Result, error) {
 	headers := func(name string) []string { return metadata.ValueFromIncomingContext(ctx, name) }
 	call := core.Message{Peer: peerOf(ctx), Method: http.MethodPost, Path: method}
-	if (*core.Request)(req).Reads(rules.AttrHost) {
+	if req.Reads(rules.AttrHost) {
 		call.Host = cmp.Or(headers(":authority")...)
 	}
-	(*core.Request)(req).SetMessage(&call, headers)
+	req.SetMessage(&call, headers)
 	if g.hold {
 		req.Hold = rules.DefaultHold
 	}
 	for _, a := range g.attributes {
-		if text := a.value(ctx); text != "" {
-			if err := req.Set(a.name, text); err != nil {
-				return nil, errors.Join(rules.ErrCaller, err)
-			}
+		if err := req.Supply(a.name, a.value(ctx)); err != nil {
+			return nil, err
 		}
 	}
-	return (*core.Engine)(g.engine).Admit(ctx, (*core.Request)(req))
+	return g.engine.Admit(ctx, req)
 }
 
 func peerOf(ctx context.Context) string {

@@ -29,7 +29,9 @@ func PerClient(limit mete.Limit, opts ...Option) (func(http.Handler) http.Handle
 // PerKey returns middleware that gives the limit to each value of key, such as
 // a user's ID. A request whose key is "" is counted under its client address,
 // apart from real keys.
-func PerKey(limit mete.Limit, key func(*http.Request) string, opts ...Option) (func(http.Handler) http.Handler, error) {
+func PerKey(
+	limit mete.Limit, key func(*http.Request) string, opts ...Option,
+) (func(http.Handler) http.Handler, error) {
 	if key == nil {
 		return nil, fmt.Errorf("%w: PerKey needs a key function", mete.ErrInvalid)
 	}
@@ -48,10 +50,13 @@ func single(rule rules.Rule, key []attribute, opts []Option) (func(http.Handler)
 		return nil, fmt.Errorf("%w: WithAttribute is for the rules of New", mete.ErrInvalid)
 	}
 	if c.lease && c.hold {
-		return nil, fmt.Errorf("%w: WithLease cannot go with WithHold, which holds each request in the store; remove one", mete.ErrInvalid)
+		return nil, fmt.Errorf("%w: WithLease cannot go with WithHold, "+
+			"which holds each request in the store; remove one", mete.ErrInvalid)
 	}
-	c.attributes, rule.Name = key, cmp.Or(c.name, rule.Name)
-	rule.Lease, rule.OnFailure = c.lease, c.onFailure
+	c.attributes = key
+	rule.Name = cmp.Or(c.name, rule.Name)
+	rule.Lease = c.lease
+	rule.OnFailure = c.onFailure
 	set := rules.Set{Client: c.client, Rules: []rules.Rule{rule}}
 	for _, a := range key {
 		set.Attributes = append(set.Attributes, rules.Attribute{Name: a.name, OrClient: true})
@@ -90,7 +95,8 @@ func New(engine *rules.Engine, opts ...Option) (func(http.Handler) http.Handler,
 	case c.lease || c.onFailure != mete.FailLocal:
 		return nil, fmt.Errorf("%w: with New, leases and failure policies belong in the rules", mete.ErrInvalid)
 	case c.setsClient:
-		return nil, fmt.Errorf("%w: with New, trusted proxies, their header, the IPv6 prefix and CORS origins belong in the rule set's Client", mete.ErrInvalid)
+		return nil, fmt.Errorf("%w: with New, trusted proxies, their header, the IPv6 prefix and CORS origins "+
+			"belong in the rule set's Client", mete.ErrInvalid)
 	}
 	var given []string
 	for _, a := range c.attributes {
@@ -108,7 +114,9 @@ func New(engine *rules.Engine, opts ...Option) (func(http.Handler) http.Handler,
 //
 // next writes to w itself, so rules learn the status from w's Status method,
 // which Gin's writer has. Without one, every request counts.
-func Run(middleware func(http.Handler) http.Handler, w http.ResponseWriter, r *http.Request, next func(*http.Request)) (ran bool) {
+func Run(
+	middleware func(http.Handler) http.Handler, w http.ResponseWriter, r *http.Request, next func(*http.Request),
+) (ran bool) {
 	middleware(http.HandlerFunc(func(inner http.ResponseWriter, r *http.Request) {
 		for rec, ok := inner.(*recorder); ok; rec, ok = rec.ResponseWriter.(*recorder) {
 			rec.bypass = w
@@ -129,11 +137,15 @@ func newGuard(engine *rules.Engine, c config) *guard {
 	return &guard{engine, c, warn.New(c.logger)}
 }
 
+func (g *guard) core() *core.Engine { return (*core.Engine)(g.engine) }
+
 func (g *guard) wrap(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if ticket, ok := g.admit(w, r); ticket != nil {
+		ticket, admitted := g.admit(w, r)
+		switch {
+		case ticket != nil:
 			g.serveHeld(ticket, next, w, r)
-		} else if ok {
+		case admitted:
 			next.ServeHTTP(w, r)
 		}
 	})
@@ -141,7 +153,7 @@ func (g *guard) wrap(next http.Handler) http.Handler {
 
 // admit returns true when the request may go on, and otherwise answers it.
 func (g *guard) admit(w http.ResponseWriter, r *http.Request) (*rules.Ticket, bool) {
-	req := g.engine.NewRequest(rules.ViaHTTP)
+	req := g.core().NewRequest(rules.ViaHTTP)
 	defer req.Release()
 	res, err := g.take(req, r)
 	if err != nil {
@@ -202,17 +214,15 @@ func (g *guard) answersPreflight(w http.ResponseWriter, r *http.Request) bool {
 	return preflight
 }
 
-func (g *guard) take(req *rules.Request, r *http.Request) (*rules.Result, error) {
+func (g *guard) take(req *core.Request, r *http.Request) (*rules.Result, error) {
 	req.SetHTTP(r)
 	if g.hold {
 		req.Hold = rules.DefaultHold
 	}
 	for _, a := range g.attributes {
-		if text := a.value(r); text != "" {
-			if err := req.Set(a.name, text); err != nil {
-				return nil, errors.Join(rules.ErrCaller, err)
-			}
+		if err := req.Supply(a.name, a.value(r)); err != nil {
+			return nil, err
 		}
 	}
-	return (*core.Engine)(g.engine).Admit(r.Context(), (*core.Request)(req))
+	return g.core().Admit(r.Context(), req)
 }

@@ -98,7 +98,8 @@ func WithTrustedProxies(ranges ...string) Option {
 // address; see [rules.Client]. It is for [PerClient] and [PerKey].
 func WithClientHeader(name string) Option {
 	return func(c *config) error {
-		c.client.Header, c.setsClient = name, true
+		c.client.Header = name
+		c.setsClient = true
 		return nil
 	}
 }
@@ -107,7 +108,8 @@ func WithClientHeader(name string) Option {
 // refusal and its retry headers. It is for [PerClient] and [PerKey].
 func WithCORSOrigins(origins ...string) Option {
 	return func(c *config) error {
-		c.client.CORSOrigins, c.setsClient = append(c.client.CORSOrigins, origins...), true
+		c.client.CORSOrigins = append(c.client.CORSOrigins, origins...)
+		c.setsClient = true
 		return nil
 	}
 }
@@ -128,7 +130,8 @@ func WithIPv6Prefix(bits int) Option {
 		if bits < 1 || bits > 128 {
 			return fmt.Errorf("%w: an IPv6 prefix has 1 to 128 bits, not %d", mete.ErrInvalid, bits)
 		}
-		c.client.IPv6Prefix, c.setsClient = bits, true
+		c.client.IPv6Prefix = bits
+		c.setsClient = true
 		return nil
 	}
 }

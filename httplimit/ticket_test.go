@@ -2,6 +2,7 @@ package httplimit_test
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -68,6 +69,20 @@ func TestTickets(t *testing.T) {
 			}
 		})
 		wantResponse(t, call(t.Context(), outer, answer(200)), 200, `RateLimit: "per-client";r=2;t=60`)
+	})
+	timed(t, "a cost that comes after the handler has returned is an error", func(t *testing.T) {
+		guard := must(httplimit.PerClient(perMinute(10), httplimit.WithHold()))
+		var ticket *rules.Ticket
+		call(t.Context(), guard, func(_ http.ResponseWriter, r *http.Request) { ticket = httplimit.Ticket(r.Context()) })
+		for range 2 {
+			if err := ticket.Settle(t.Context(), rules.Usage{Cost: new(int64(7))}); !errors.Is(err, rules.ErrNoTicket) {
+				t.Errorf("a late cost: %v", err)
+			}
+		}
+		if err := ticket.Settle(t.Context(), rules.Usage{}); err != nil {
+			t.Errorf("a repeat with no cost: %v", err)
+		}
+		wantResponse(t, call(t.Context(), guard, answer(200)), 200, `RateLimit: "per-client";r=8;t=60`)
 	})
 	timed(t, "only listed statuses count", func(t *testing.T) {
 		guard := guardOf(rules.Rule{Name: "login", Limit: perMinute(2), CountStatus: []int{401}, Ban: time.Hour})

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"sync"
@@ -9,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/internal/observe/logqueue"
 )
 
@@ -32,7 +32,7 @@ type LogOptions struct {
 
 // A DecisionLog writes a line at the info level for each decision but a peek.
 // It samples floods, and each second logs how many decisions it left out. Keys
-// are as [Applied.ShownKey] gives them. No decision waits for the log.
+// are as an [Applied] shows them. No decision waits for the log.
 type DecisionLog struct {
 	options LogOptions
 	queue   *logqueue.Handler
@@ -56,15 +56,22 @@ func NewDecisionLog(to *slog.Logger, options LogOptions) *DecisionLog {
 	l.log = slog.New(l.queue)
 	var ctx context.Context
 	ctx, l.stop = context.WithCancel(context.Background())
-	l.ticking.Go(func() {
-		for tick := time.Tick(time.Second); ctx.Err() == nil; l.refill() {
-			select {
-			case <-tick:
-			case <-ctx.Done():
-			}
-		}
-	})
+	l.ticking.Go(func() { l.refillEachSecond(ctx) })
 	return l
+}
+
+// refillEachSecond refills once more when ctx ends, to report the last count.
+func (l *DecisionLog) refillEachSecond(ctx context.Context) {
+	tick := time.Tick(time.Second)
+	for {
+		select {
+		case <-tick:
+			l.refill()
+		case <-ctx.Done():
+			l.refill()
+			return
+		}
+	}
 }
 
 // Close writes what is waiting and the last count, taking at most a second.
@@ -88,7 +95,8 @@ func (l *DecisionLog) refill() {
 			}
 		}
 	}
-	refused, admitted := int64(0), settle(&l.admitted)
+	admitted := settle(&l.admitted)
+	var refused int64
 	for i := range l.refused {
 		refused += settle(&l.refused[i])
 	}
@@ -102,41 +110,21 @@ func (l *DecisionLog) Observe(ctx context.Context, res *Result) {
 	if res.Peek {
 		return
 	}
-	a, lines := weightiest(res), &l.admitted
+	a := engine.Weightiest(res)
+	lines := &l.admitted
 	switch {
-	case a != nil && !a.Decision.Allowed():
+	case a != nil && engine.VerdictOf(a) != engine.Admits:
 		lines = &l.refused[a.Index%logAllowances]
-	case !res.Allowed():
-		a, lines = nil, &l.refused[logAllowances-1] // a group with a bad part
+	case !res.Allowed(): // a group with a bad part, which no rule explains
+		a = nil
+		lines = &l.refused[logAllowances-1]
 	case !l.options.All:
 		return
 	}
-	if lines.Add(1) <= l.burst() && l.log.Enabled(ctx, slog.LevelInfo) {
+	asked := lines.Add(1)
+	if asked <= l.burst() && l.log.Enabled(ctx, slog.LevelInfo) {
 		l.log.LogAttrs(ctx, slog.LevelInfo, "decision", logAttrs(res, a)...)
 	}
-}
-
-// weightiest returns the limit that best explains the result: the refusal with
-// the longest wait, failing that a shadow rule's, and failing that the limit
-// with the least remaining. It is nil if no rule applied.
-func weightiest(res *Result) (best *Applied) {
-	rank := func(a *Applied) int {
-		switch {
-		case a.Decision.Allowed():
-			return 0
-		case a.Shadow:
-			return 1
-		}
-		return 1 + int(a.Decision.Outcome)
-	}
-	for i := range res.Limits {
-		a := &res.Limits[i]
-		if best == nil || cmp.Or(rank(a)-rank(best), cmp.Compare(a.Decision.RetryAfter, best.Decision.RetryAfter),
-			cmp.Compare(best.Decision.Remaining, a.Decision.Remaining)) > 0 {
-			best = a
-		}
-	}
-	return best
 }
 
 // logAttrs leaves out the result's error, which may quote the request.
@@ -153,7 +141,8 @@ func logAttrs(res *Result, a *Applied) []slog.Attr {
 		key = append(key, slog.String(part.Name, part.Value))
 	}
 	d := &a.Decision
-	attrs = append(attrs, slog.String("rule", a.Rule), slog.GroupAttrs("key", key...), slog.Int64("cost", a.Cost), slog.Int64("limit", d.Limit))
+	attrs = append(attrs, slog.String("rule", a.Rule), slog.GroupAttrs("key", key...))
+	attrs = append(attrs, slog.Int64("cost", a.Cost), slog.Int64("limit", d.Limit))
 	if a.Counted {
 		attrs = append(attrs, slog.Int64("remaining", d.Remaining))
 	}

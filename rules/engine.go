@@ -2,6 +2,7 @@ package rules
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/mete/mete"
@@ -34,12 +35,19 @@ func WithDigestSecret(secret string) Option { return engine.WithDigestSecret(sec
 // New returns an engine that keeps usage in store, under the rules' names.
 // A fault in the set is returned as an [*Error].
 func New(set Set, store mete.Store, opts ...Option) (*Engine, error) {
-	core, err := engine.New(set, store, func(e *engine.Engine) {
+	core, err := engine.New(store, func(e *engine.Engine) {
 		for _, opt := range opts {
 			opt(e)
 		}
 	})
-	return (*Engine)(core), err
+	if err != nil {
+		return nil, err
+	}
+	e := (*Engine)(core)
+	if err := e.SetRules(set); err != nil {
+		return nil, err
+	}
+	return e, nil
 }
 
 // SetRules replaces the rules at one stroke: each request is decided wholly by
@@ -48,10 +56,22 @@ func New(set Set, store mete.Store, opts ...Option) (*Engine, error) {
 // the engine. On an error, the old rules stay.
 //
 // The set must not be changed afterwards.
-func (e *Engine) SetRules(set Set) error { return e.core().SetRules(set) }
+func (e *Engine) SetRules(set Set) error {
+	if e.core().AllShadows() {
+		set.Rules = slices.Clone(set.Rules)
+		for i := range set.Rules {
+			set.Rules[i].Shadow = true
+		}
+	}
+	compiled, err := compile(set)
+	if err != nil {
+		return err
+	}
+	return e.core().SetPolicy(compiled)
+}
 
 // Rules returns the set in force, which must not be changed.
-func (e *Engine) Rules() Set { return e.core().Rules() }
+func (e *Engine) Rules() Set { return e.core().Policy().Written.(Set) }
 
 // NewRequest returns a request with no attribute but via. Call
 // [Request.Release] when done, and steady use allocates nothing.

@@ -1,6 +1,9 @@
 package rules
 
-import "github.com/mete/mete/internal/engine"
+import (
+	"github.com/mete/mete/internal/engine"
+	"github.com/mete/mete/internal/engine/policy"
+)
 
 // An Error is a fault in a [Set]. It wraps [mete.ErrInvalid].
 //
@@ -8,7 +11,7 @@ import "github.com/mete/mete/internal/engine"
 //	Rule    string    the name of the rule at fault, if any
 //	Problem string    what is wrong
 //	Fix     string    what is likely to mend it
-type Error = engine.Error
+type Error = policy.Error
 
 var (
 	// ErrCaller is wrapped by the error of a bad request when the fault is in what

@@ -181,3 +181,14 @@ func TestThousandReloadsUnderLoadLoseAndDoubleNoCharge(t *testing.T) {
 	}, a, b, slots(8))
 	redistest.Await(t, "goroutines to end", func() bool { return runtime.NumGoroutine() <= before })
 }
+
+func TestCheckingADoorDoesNotBindLaterRules(t *testing.T) {
+	r := newRig(t, rules.Rule{Name: "r", Limit: perMinute(1)})
+	slots := rules.Set{Rules: []rules.Rule{{Name: "r", Limit: mete.Concurrency(1)}}}
+	if err := (*core.Engine)(r.Engine).CheckDoor(rules.ViaEnvoy); err != nil {
+		t.Fatal(err)
+	}
+	if err := r.SetRules(slots); err != nil {
+		t.Errorf("rules that Envoy cannot serve, with no such door: %v", err)
+	}
+}

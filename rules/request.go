@@ -4,19 +4,20 @@ import (
 	"net/http"
 
 	"github.com/mete/mete/internal/engine"
+	"github.com/mete/mete/internal/engine/policy"
 )
 
 // A Via names a door, the way by which a request came. It is a string, and the
 // value of the via attribute.
-type Via = engine.Via
+type Via = policy.Via
 
 // The doors that a rule can match on.
 const (
-	ViaHTTP        Via = engine.ViaHTTP
-	ViaGRPC        Via = engine.ViaGRPC
-	ViaAPI         Via = engine.ViaAPI
-	ViaEnvoy       Via = engine.ViaEnvoy
-	ViaForwardAuth Via = engine.ViaForwardAuth
+	ViaHTTP        Via = policy.ViaHTTP
+	ViaGRPC        Via = policy.ViaGRPC
+	ViaAPI         Via = policy.ViaAPI
+	ViaEnvoy       Via = policy.ViaEnvoy
+	ViaForwardAuth Via = policy.ViaForwardAuth
 )
 
 // A Request holds the attributes of one request, and the room to decide it.

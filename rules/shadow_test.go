@@ -10,6 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/mete/mete"
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/internal/fleet/redistest"
 	"github.com/mete/mete/internal/text/header"
 	"github.com/mete/mete/redisstore"
@@ -177,7 +178,7 @@ func TestShadowsInGroups(t *testing.T) {
 		if got := part.Result().Limits; len(got) != 2 || got[0].Decision.Limit != 2 || got[1].Decision.Limit != 2 {
 			t.Errorf("request %d: the part's rate should reach both rules: %+v", i, got)
 		}
-		if a := header.Tightest(g.Parts()[1].Result()); a.Rule != "tenant" {
+		if a := core.Tightest(g.Parts()[1].Result()); a.Rule != "tenant" {
 			t.Errorf("request %d: the tightest rule is %s", i, a.Rule)
 		}
 	}

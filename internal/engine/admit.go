@@ -3,6 +3,9 @@ package engine
 import (
 	"context"
 	"errors"
+	"time"
+
+	"github.com/mete/mete/internal/count/detach"
 )
 
 // ErrLeft means that a request's context ended while it waited for its turn.
@@ -29,4 +32,43 @@ func (e *Engine) Admit(ctx context.Context, r *Request) (*Result, error) {
 		return nil, errors.Join(ErrLeft, err)
 	}
 	return res, nil
+}
+
+// Sleep waits out the delay of a request that [Engine.Take] allowed. If ctx
+// ends first, it gives back what the limits can take back and returns ctx's
+// error, and the request must not go ahead.
+func (e *Engine) Sleep(ctx context.Context, r *Request) error {
+	if r.result.Delay <= 0 {
+		return nil
+	}
+	timer := time.NewTimer(r.result.Delay)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return nil
+	case <-ctx.Done():
+	}
+	if r.result.Ticket != nil {
+		r.result.Ticket.abandon()
+	}
+	return errors.Join(ctx.Err(), r.bill.cancel(ctx))
+}
+
+// cancel gives back the request's turns. It waits for a remote store only until
+// ctx's deadline, and so may leave the batch in use: that is never released.
+func (b *bill) cancel(ctx context.Context) error {
+	engine := b.engine
+	turns := new(batch)
+	for i := range b.entries {
+		if b.entries[i].decision.Receipt != 0 {
+			turns.addUndo(b, i).Cancel = true
+		}
+	}
+	err := turns.sendTo(ctx, engine.node)
+	if engine.shared.inProcess {
+		return err
+	}
+	return errors.Join(err, detach.Run(ctx, func(ctx context.Context) error {
+		return turns.sendTo(ctx, engine.shared)
+	}))
 }

@@ -1,12 +1,11 @@
 package engine
 
 import (
-	"cmp"
 	"net/netip"
-	"net/textproto"
-	"net/url"
 	"strings"
 
+	"github.com/mete/mete/internal/engine/match"
+	"github.com/mete/mete/internal/engine/policy"
 	"github.com/mete/mete/internal/text/clean"
 )
 
@@ -16,65 +15,16 @@ const (
 	forwarded    = "Forwarded"
 )
 
-func (p *policy) setClient(c Client) error {
-	at := site{}.field("client")
-	if c.IPv6Prefix < 0 || c.IPv6Prefix > 128 {
-		return at.field("ipv6_prefix").fault("use 1 to 128; 64 and 56 are usual", "an IPv6 prefix cannot have %d bits", c.IPv6Prefix)
-	}
-	p.ipv6Prefix = cmp.Or(c.IPv6Prefix, 64)
-
-	ranges := make([]pattern, len(c.TrustedProxies))
-	for i, r := range c.TrustedProxies {
-		if !r.IsValid() {
-			return at.field("trusted_proxies").item(i).fault(fixRange, "a trusted proxy's range is not valid")
-		}
-		ranges[i].addrs = clean.Range(r)
-	}
-	p.trusted = newCondition(attrIP, ranges)
-	p.trustsUnix = c.TrustUnix
-
-	switch {
-	case !isToken(c.Header):
-		return at.field("header").fault("write the name alone, such as CF-Connecting-IP", "%.64q cannot be the name of a header", c.Header)
-	case c.Header != "" && !p.hasProxies():
-		return at.field("header").fault("list the proxies that set it in trusted_proxies",
-			"the client's header is believed only from trusted proxies, and there are none")
-	}
-	p.clientHeader = c.AddressHeader()
-
-	for i, origin := range c.CORSOrigins {
-		if !isOrigin(origin) {
-			return at.field("cors_origins").item(i).fault(`write a scheme and a host, such as https://app.example, or "*" for all`,
-				"%.64q is not an origin", origin)
-		}
-	}
-	return nil
+func (r *Request) setAddress(addr netip.Addr) {
+	r.values[policy.AttrIP] = match.Value{Addr: addr, Present: true}
 }
-
-// AddressHeader returns the canonical name of Header, or of its default.
-func (c *Client) AddressHeader() string {
-	return textproto.CanonicalMIMEHeaderKey(cmp.Or(c.Header, forwardedFor))
-}
-
-func isOrigin(text string) bool {
-	if text == "*" {
-		return true
-	}
-	u, err := url.Parse(text)
-	if err != nil || u.Host == "" || strings.Contains(u.Host, "*") {
-		return false
-	}
-	return strings.EqualFold(strings.TrimSuffix(text, "/"), u.Scheme+"://"+u.Host)
-}
-
-func (p *policy) hasProxies() bool { return len(p.trusted.patterns) > 0 || p.trustsUnix }
 
 // setClient sets ip to an address, or to whatever else names the client.
 func (r *Request) setClient(client string) {
 	if addr, ok := clean.ParseAddress(client); ok {
-		r.values[attrIP] = value{addr: addr, present: true}
+		r.setAddress(addr)
 	} else {
-		r.put(attrIP, client)
+		r.put(policy.AttrIP, client)
 	}
 }
 
@@ -82,17 +32,17 @@ func (r *Request) setClient(client string) {
 func (r *Request) setPeer(peer string, headers Headers) {
 	p := r.policy
 	switch {
-	case p.hasProxies():
-		client, _ := r.ClientAddr(peer, headers(p.clientHeader))
+	case p.Client.HasProxies:
+		client, _ := r.ClientAddr(peer, headers(p.Client.Header))
 		if client.IsValid() {
-			r.values[attrIP] = value{addr: client, present: true}
+			r.setAddress(client)
 		} else {
-			r.put(attrIP, peer)
+			r.put(policy.AttrIP, peer)
 		}
-	case p.matched[attrIP]:
+	case p.Attributes[policy.AttrIP].Matched:
 		r.setClient(peer)
 	default: // parsing can wait until a key needs it
-		r.values[attrIP] = value{text: peer, present: true, unparsed: true}
+		r.values[policy.AttrIP] = match.Value{Text: peer, Present: true, Unparsed: true}
 	}
 }
 
@@ -104,7 +54,7 @@ func (r *Request) ClientAddr(peer string, lines []string) (client netip.Addr, re
 	if !relayed {
 		return client, false
 	}
-	name := r.policy.clientHeader
+	name := r.policy.Client.Header
 	isList := name == forwardedFor || name == forwarded
 	// The walk is from the right. Each trusted hop vouches for the entry before
 	// it; anything further left is the client's word.
@@ -131,9 +81,9 @@ func (r *Request) ClientAddr(peer string, lines []string) (client netip.Addr, re
 func (r *Request) readHop(hop string) (addr netip.Addr, trusted bool) {
 	addr, ok := clean.ParseAddress(hop)
 	if !ok {
-		return netip.Addr{}, r.policy.trustsUnix && isUnixPeer(strings.TrimSpace(hop))
+		return netip.Addr{}, r.policy.Client.TrustsUnix && isUnixPeer(strings.TrimSpace(hop))
 	}
-	return addr, r.policy.trusted.fits(&value{addr: addr}, &r.buckets)
+	return addr, r.policy.Client.Trusted.Fits(&match.Value{Addr: addr}, &r.scratch)
 }
 
 // isUnixPeer knows Go's names for one, "@", "" or a path, and nginx's "unix:".

@@ -10,6 +10,8 @@ import (
 	"encoding/base64"
 	"fmt"
 	"sync"
+
+	"github.com/mete/mete/internal/engine/policy"
 )
 
 // WithDigestSecret sets the secret under which [Applied.ShownKey] encrypts its
@@ -85,7 +87,8 @@ func (d *digester) open(digest string) ([]byte, error) {
 }
 
 const (
-	errAltered     = invalid("a digest is cut short or altered; copy each value of one key whole, or give the real values")
-	errOtherSecret = invalid("a digest was made under another secret, or is altered; give the real values, " +
+	errAltered = policy.Invalid("a digest is cut short or altered; " +
+		"copy each value of one key whole, or give the real values")
+	errOtherSecret = policy.Invalid("a digest was made under another secret, or is altered; give the real values, " +
 		"or start every node with the same METE_DIGEST_SECRET and copy the key again")
 )

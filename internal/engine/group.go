@@ -3,10 +3,11 @@ package engine
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"slices"
 	"time"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/engine/policy"
 	"github.com/mete/mete/internal/text/notation"
 )
 
@@ -14,14 +15,17 @@ import (
 // their descriptors. It comes from [Engine.NewGroup], and is not safe for
 // concurrent use.
 type Group struct {
-	via   Via
-	parts []*Part // those beyond its length are kept for reuse
-	// takes and refunds gather the parts' charges, each state once.
-	takes, refunds Request
-	places         map[mergeKey]int
+	engine *Engine
+	policy *policy.Policy
+	parts  []*Part // those beyond its length are kept for reuse
+	// takes and refunds gather the parts' entries, each budget once.
+	takes, refunds bill
+	places         map[budget]int
+	result         Result
 }
 
-type mergeKey struct {
+// A budget is what the entries that are merged have in common.
+type budget struct {
 	state  mete.Key
 	refund bool
 }
@@ -39,34 +43,36 @@ type Part struct {
 	// is ignored.
 	Count  int64
 	Period time.Duration
-
-	merged []int // where each charge is among the group's
 }
 
 // NewGroup returns a group with no parts. Call [Group.Release] when done, and
 // steady use allocates nothing.
-func (e *Engine) NewGroup(via Via) *Group {
+func (e *Engine) NewGroup(via policy.Via) *Group {
 	g, _ := e.groups.Get().(*Group)
 	if g == nil {
-		g = &Group{takes: Request{engine: e}, refunds: Request{engine: e}, places: map[mergeKey]int{}}
+		g = &Group{engine: e, places: map[budget]int{}}
 	}
-	g.via, g.takes.policy = via, e.policy.Load()
-	g.refunds.policy = g.takes.policy
+	g.policy = e.Policy()
+	g.result.Via = via
 	return g
 }
 
 // Add returns a new part, with no attribute but via.
 func (g *Group) Add() *Part {
 	n := len(g.parts)
-	if n == cap(g.parts) {
+	if n < cap(g.parts) {
+		g.parts = g.parts[:n+1]
+	} else {
 		g.parts = append(g.parts, nil)
 	}
-	if g.parts = g.parts[:n+1]; g.parts[n] == nil {
-		g.parts[n] = &Part{engine: g.takes.engine, inGroup: true}
+	if g.parts[n] == nil {
+		g.parts[n] = &Part{engine: g.engine, inGroup: true}
 	}
 	p := g.parts[n]
-	p.Refund, p.Count, p.Period = false, 0, 0
-	p.begin(g.takes.policy, g.via)
+	p.Refund = false
+	p.Count = 0
+	p.Period = 0
+	p.begin(g.policy, g.result.Via)
 	return p
 }
 
@@ -77,11 +83,10 @@ func (g *Group) Parts() []*Part { return g.parts }
 // results may be used afterwards.
 func (g *Group) Release() {
 	for _, p := range g.parts {
-		clear(p.values)
-		clear(p.doubts)
+		p.forget()
 	}
 	g.parts = g.parts[:0]
-	g.takes.engine.groups.Put(g)
+	g.engine.groups.Put(g)
 }
 
 // Result returns the part's own verdict, after [Engine.TakeGroup].
@@ -96,51 +101,72 @@ func (p *Part) Result() *Result { return &p.result }
 // [mete.Never], with the cause as [Result.Err], and the other parts' postpaid
 // costs are still recorded.
 func (e *Engine) TakeGroup(ctx context.Context, g *Group) *Result {
-	takes, res, start := &g.takes, &g.takes.result, e.startTiming()
-	res.Via, res.Peek = g.via, true
-	takes.restart()
-	g.refunds.restart()
-	clear(g.places)
-	var bad error
-	for _, p := range g.parts {
-		if p.result.Err = p.prepare(); p.result.Err != nil {
-			bad, p.result.Limits = cmp.Or(bad, p.result.Err), p.result.Limits[:0]
-		}
-		res.Peek = res.Peek && p.Peek
-		g.merge(p)
+	timing := e.startTiming()
+
+	badPart := g.gather()
+	g.takes.refused = badPart != nil
+	badCharge := g.takes.decide(ctx)
+	res := &g.result
+	g.takes.answer(res)
+	if bad := cmp.Or(badPart, badCharge); bad != nil {
+		res.Decision = mete.Decision{Outcome: mete.Never}
+		res.Err = bad
 	}
-	for i := 0; bad != nil && i < len(takes.charges); i++ {
-		takes.charges[i].Refused = true
-	}
-	if bad = cmp.Or(bad, takes.decide(ctx)); bad != nil {
-		res.Decision, res.Err = mete.Decision{Outcome: mete.Never}, bad
-	}
-	if res.Allowed() && len(g.refunds.charges) > 0 {
+	if res.Allowed() && len(g.refunds.entries) > 0 {
 		g.refunds.refund(ctx)
 	}
 	for _, p := range g.parts {
-		p.conclude(g.listOf(p))
+		p.answer(g.billOf(p))
 	}
-	e.tell(ctx, res, start)
+
+	timing.tell(ctx, res)
 	return res
 }
 
-func (g *Group) listOf(p *Part) *Request {
+// gather fills the group's bills. The error is that of the first bad part.
+func (g *Group) gather() (bad error) {
+	g.takes.restart(g.engine, g.policy)
+	g.refunds.restart(g.engine, g.policy)
+	g.takes.peeks = true
+	clear(g.places)
+	for _, p := range g.parts {
+		if !p.Peek {
+			g.takes.peeks = false
+		}
+		p.result.Err = p.prepare()
+		if p.result.Err != nil {
+			p.bill.restart(g.engine, g.policy)
+			bad = cmp.Or(bad, p.result.Err)
+		}
+		for i := range p.bill.entries {
+			g.merge(&p.bill.entries[i], g.billOf(p))
+		}
+	}
+	return bad
+}
+
+func (g *Group) billOf(p *Part) *bill {
 	if p.Refund && !p.Peek {
 		return &g.refunds
 	}
 	return &g.takes
 }
 
+// prepare fills the part's own bill.
 func (p *Part) prepare() error {
-	p.restart()
-	if err := p.appendCharges(); err != nil {
+	matching, err := p.match()
+	if err != nil {
 		return err
 	}
-	if len(p.holds) > 0 {
-		return invalid(fmt.Sprintf("rule %q must hear when the request ends, which a group cannot tell it", p.holds[0].rule))
+	if err := p.charge(matching); err != nil {
+		return err
 	}
-	if p.Period != 0 && len(p.charges) > 0 {
+	for i := range p.bill.entries {
+		if e := &p.bill.entries[i]; e.isHeld() {
+			return policy.Invalidf("rule %q must hear when the request ends, which a group cannot tell it", e.rule.Name)
+		}
+	}
+	if p.Period != 0 {
 		p.replaceLimit()
 	}
 	return nil
@@ -150,93 +176,112 @@ func (p *Part) prepare() error {
 // of the budget for all. A shadow rule that would be chosen gets the rate too,
 // and does not take it from an enforced one.
 func (p *Part) replaceLimit() {
-	first, enforced := p.narrowest(true), p.narrowest(false)
-	p.setRate(first)
-	if enforced >= 0 && enforced != first {
-		p.setRate(enforced)
+	var ofAll, ofEnforced *entry
+	for i := range p.bill.entries {
+		e := &p.bill.entries[i]
+		ofAll = narrower(ofAll, e)
+		if !e.rule.Shadow {
+			ofEnforced = narrower(ofEnforced, e)
+		}
+	}
+	if ofAll != nil {
+		p.setRate(ofAll)
+	}
+	if ofEnforced != nil && ofEnforced != ofAll {
+		p.setRate(ofEnforced)
 	}
 }
 
-// narrowest returns the first listed rule of those with the longest key, or -1.
-func (p *Part) narrowest(shadows bool) int {
-	chosen, longest := -1, -1
-	for i := range p.result.Limits {
-		if rule := &p.policy.rules[p.result.Limits[i].Index]; len(rule.key) > longest && (shadows || !rule.shadow) {
-			chosen, longest = i, len(rule.key)
-		}
+// narrower returns the entry with the longer key, or of equals the earlier.
+func narrower(earlier, later *entry) *entry {
+	if earlier == nil || len(later.rule.Key) > len(earlier.rule.Key) {
+		return later
 	}
-	return chosen
+	return earlier
 }
 
-func (p *Part) setRate(chosen int) {
-	c := &p.charges[chosen]
-	calendar := c.Limit.Algorithm() == mete.AlgFixedWindow && (p.Period == notation.Day || p.Period == notation.Month)
-	if limit, err := withRate(c.Limit, notation.Rate{Count: p.Count, Period: p.Period, Calendar: calendar}); err == nil {
-		c.Limit, p.result.Limits[chosen].Limit = limit, limit
-	}
-}
-
-func (g *Group) merge(p *Part) {
-	all := g.listOf(p)
-	all.owes, p.merged = all.owes || p.owes, p.merged[:0]
-	for i := range p.result.Limits {
-		c, a := &p.charges[i], &p.result.Limits[i]
-		at := len(all.charges)
-		if len(g.parts) > 1 {
-			id := mergeKey{c.Key.Under(c.Limit), all == &g.refunds}
-			if earlier, ok := g.places[id]; ok {
-				at = earlier
-			}
-			g.places[id] = at
-		}
-		if p.merged = append(p.merged, at); at == len(all.charges) {
-			all.charges, all.result.Limits = append(all.charges, *c), append(all.result.Limits, *a)
-			continue
-		}
-		first, listed := &all.charges[at], &all.result.Limits[at]
-		limit := first.Limit
-		if lower(&c.Limit, &limit) {
-			limit = c.Limit
-		}
-		if first.Peek && !c.Peek || first.Peek == c.Peek && a.Cost > listed.Cost {
-			*first, *listed = *c, *a
-		}
-		first.Limit, listed.Limit = limit, limit
+func (p *Part) setRate(e *entry) {
+	calendarPeriod := p.Period == notation.Day || p.Period == notation.Month
+	calendar := calendarPeriod && e.limit.Algorithm() == mete.AlgFixedWindow
+	limit, err := withRate(e.limit, notation.Rate{Count: p.Count, Period: p.Period, Calendar: calendar})
+	if err == nil {
+		e.limit = limit
+		e.adjusted = true
 	}
 }
 
-// lower compares rates, and then capacities.
-func lower(a, b *mete.Limit) bool {
-	return cmp.Or(cmp.Compare(float64(a.Count())*float64(b.Period()), float64(b.Count())*float64(a.Period())),
-		cmp.Compare(a.Capacity(), b.Capacity())) < 0
+// merge puts a part's entry in one of the group's bills.
+func (g *Group) merge(e *entry, into *bill) {
+	e.mergedAt = len(into.entries)
+	if len(g.parts) > 1 {
+		id := budget{state: e.key.Under(e.limit), refund: into == &g.refunds}
+		if earlier, found := g.places[id]; found {
+			e.mergedAt = earlier
+			into.entries[earlier].absorb(e)
+			return
+		}
+		g.places[id] = e.mergedAt
+	}
+	into.entries = append(into.entries, *e)
 }
 
-// refund gives back each listed cost. One that the store cannot take back stays,
+// absorb makes e stand for another entry on the same budget too.
+func (e *entry) absorb(other *entry) {
+	limit := e.limit
+	if lower(&other.limit, &limit) {
+		limit = other.limit
+	}
+	asksMore := other.cost > e.cost
+	if e.peeks() != other.peeks() {
+		asksMore = e.peeks()
+	}
+	if asksMore {
+		*e = *other
+	}
+	if limit != e.limit {
+		e.limit = limit
+		e.adjusted = true
+	}
+}
+
+// refund gives back each entry's cost. One that the store cannot take back stays,
 // which errs on the strict side.
-func (r *Request) refund(ctx context.Context) {
-	listed := r.result.Limits
-	r.amend(ctx, func(i int, a *mete.Amendment) bool {
-		a.Change = -listed[i].Cost
-		return true
-	}, func(i int, d *mete.Decision) {
-		d.Shadow = listed[i].Shadow
-		listed[i].Decision, listed[i].Counted = *d, d.Allowed()
-	})
+func (b *bill) refund(ctx context.Context) {
+	refunds := newBatch()
+	defer refunds.release()
+	for i := range b.entries {
+		refunds.addEntry(b, i).Change = -b.entries[i].cost
+	}
+	_ = refunds.send(ctx, b.engine) // each answer tells
+	for i := range refunds.corrections {
+		c := &refunds.corrections[i]
+		e := &b.entries[c.of]
+		e.setDecision(&c.answer)
+		e.counted = c.answer.Allowed()
+	}
 }
 
-// conclude copies the verdicts on the part's charges from those of all parts.
-func (p *Part) conclude(all *Request) {
-	res := &p.result
-	p.decisions = p.decisions[:0]
-	for i, at := range p.merged {
-		a, whole := &res.Limits[i], &all.result.Limits[at]
-		if a.Limit, a.Decision, a.Counted = whole.Limit, whole.Decision, whole.Counted; a.Counted || !p.Refund {
-			p.decisions = append(p.decisions, a.Decision)
-		}
+// answer fills the part's result from the bill that its entries were merged into.
+func (p *Part) answer(whole *bill) {
+	for i := range p.bill.entries {
+		e := &p.bill.entries[i]
+		merged := &whole.entries[e.mergedAt]
+		e.limit = merged.limit
+		e.terms = merged.terms
+		e.adjusted = merged.adjusted
+		e.decision = merged.decision
+		e.counted = merged.counted
 	}
-	if res.Decision = mete.Combine(p.decisions); res.Err != nil {
+	res := &p.result
+	p.bill.list(res)
+	if p.Refund { // a refund that was not made refuses nothing
+		p.bill.entries = slices.DeleteFunc(p.bill.entries, func(e entry) bool { return !e.counted })
+	}
+	res.Decision = p.bill.verdict()
+	switch {
+	case res.Err != nil:
 		res.Outcome = mete.Never
-	} else if res.Degraded {
-		res.keepRealFigures()
+	case res.Degraded:
+		keepRealFigures(res)
 	}
 }

@@ -2,69 +2,111 @@ package engine
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/engine/policy"
 )
 
-// DefaultHold is how long a ticket lasts unless [Request.Hold] says otherwise.
-const DefaultHold = time.Minute
+const (
+	// DefaultHold is how long a ticket lasts unless [Request.Hold] says otherwise.
+	DefaultHold = time.Minute
+	// MaxHold is the longest that a ticket can last without being renewed.
+	MaxHold = 400 * 24 * time.Hour
+)
 
-// anchorLimit is the limit of a charge of 0, which makes a portable ticket
-// known to the store when no enforced rule applied.
-var anchorLimit = mete.FixedWindow(1, time.Second)
+// A hold is one charge of a ticket, with all that it takes to settle it without
+// the rule, which may have changed since.
+type hold struct {
+	rule     string
+	key      mete.Key
+	limit    mete.Limit
+	estimate int64
+	// The real cost is named by Usage.Cost, by an attribute, or not at all.
+	byRequest   bool
+	byAttribute string
+	statuses    []int
+	ban         time.Duration // set on a tally
+	ceiling     int64         // set on an adaptive limit
+	onNode      bool
+	shadow      bool
+	place       place
 
-var tallyMark = mete.NewKey("tally")
+	real     int64 // the cost to settle at, or KeepCost
+	inFlight int64 // how full an adaptive limit was when last seen
+	done     bool
+}
 
-// tallyKey needs only the rule's key, which is all that a digest gives to a reset.
-func tallyKey(key mete.Key) mete.Key { return key.Held(tallyMark) }
+func (h *hold) isTally() bool    { return h.ban > 0 }
+func (h *hold) isAdaptive() bool { return h.ceiling > 0 }
 
-// noteHold records that the newest charge is to be held.
-//
-// A rule with both a ban and CountStatus also gets a tally: an unlisted charge
-// of 0 on a key of its own, which is settled with the cost only if the response
-// counts. The tally carries the ban, because the rule's own usage includes
-// requests in flight that may yet be refunded.
-func (r *Request) noteHold(rule *rule, limit, cost *terms) {
-	i := len(r.charges) - 1
-	c := &r.charges[i]
-	h := hold{charge: i, rule: rule.name, key: c.Key, limit: c.Limit, estimate: c.Cost, real: mete.KeepCost,
-		statuses: rule.statuses, node: rule.scope == ScopeNode, shadow: rule.shadow, byRequest: !cost.cost.set, byAttribute: cost.cost.attribute}
-	if limit.controller != nil {
-		h.ceiling = limit.limit.Count()
+// A place says who counted a hold. The numbers are in tickets' text.
+type place byte
+
+const (
+	inStore place = iota
+	inShare       // the node that issued the ticket, while the store failed
+	nowhere       // on_failure admitted it uncounted
+	refused       // a shadow rule did not admit it, and holds nothing
+)
+
+// anchorRule stands in for the rule of an anchor; see asAnchor.
+var anchorRule = policy.Rule{
+	Limit:     mete.FixedWindow(1, time.Second),
+	Cost:      policy.Cost{Source: policy.CostFixed, Attr: policy.NoAttr},
+	OnFailure: mete.FailAllow,
+}
+
+func (e *entry) isHeld() bool { return e.rule.Held || e.request.Hold > 0 }
+
+// prepareTicket adds the tallies and any anchor to the bill, and returns the ticket
+// of all that is held. That is nil if nothing is.
+func (r *Request) prepareTicket() *Ticket {
+	b := &r.bill
+	anyHeld, anyEnforced := false, false
+	for i := range len(b.entries) {
+		e := &b.entries[i]
+		anyHeld = anyHeld || e.isHeld()
+		anyEnforced = anyEnforced || !e.rule.Shadow
+		if e.rule.HasTally() {
+			b.addTally(i)
+		}
 	}
-	r.holds = append(r.holds, h)
-	if len(rule.statuses) > 0 && rule.ban > 0 {
-		c.Ban = 0
-		h.key = tallyKey(c.Key)
-		h.ban = rule.ban
-		r.holds, r.tallies = append(r.holds, h), append(r.tallies, i)
+	needsAnchor := r.Hold > 0 && r.Portable && !r.Peek && !anyEnforced
+	if needsAnchor {
+		r.addAnchor()
+	}
+	if !anyHeld && !needsAnchor {
+		return nil
+	}
+	return r.newTicket()
+}
+
+func (r *Request) addAnchor() {
+	*r.bill.add() = entry{
+		request: r,
+		rule:    &anchorRule,
+		role:    asAnchor,
+		key:     mete.NewHolder(),
+		price:   price{limit: anchorRule.Limit, terms: &anchorRule.Terms, costTerms: &anchorRule.Cost},
 	}
 }
 
-// newTicket appends the unlisted charges, and names the holder of all that are
-// held. It returns nil if none is.
 func (r *Request) newTicket() *Ticket {
 	t := &Ticket{engine: r.engine, length: cmp.Or(r.Hold, DefaultHold)}
-	t.holds = append(t.first[:0], r.holds...)
-	for i := range t.holds {
-		h := &t.holds[i]
-		if h.ceiling > 0 {
-			t.start, t.adaptive = r.engine.now(), true
+	t.holds = t.first[:0]
+	for i := range r.bill.entries {
+		e := &r.bill.entries[i]
+		if !e.isHeld() {
+			continue
 		}
-		if h.ban > 0 {
-			c := mete.Charge{Key: h.key, Limit: h.limit, Peek: r.Peek, Shadow: h.shadow, OnFailure: r.charges[h.charge].OnFailure, Ban: h.ban, BanLater: true}
-			h.charge, r.charges = len(r.charges), append(r.charges, c)
-		}
+		e.ticket = t
+		e.heldAt = len(t.holds)
+		t.holds = append(t.holds, hold{})
+		e.writeHold(&t.holds[e.heldAt])
 	}
-	if r.Hold > 0 && r.Portable && !r.Peek && !slices.ContainsFunc(t.holds, func(h hold) bool { return !h.shadow }) {
-		key := mete.NewHolder()
-		t.holds = append(t.holds, hold{charge: len(r.charges), key: key, limit: anchorLimit, real: mete.KeepCost})
-		r.charges = append(r.charges, mete.Charge{Key: key, Limit: anchorLimit, OnFailure: mete.FailAllow})
-	}
-	if len(t.holds) == 0 {
-		return nil
+	if t.isAdaptive() {
+		t.start = r.engine.now()
 	}
 	if r.Portable {
 		t.text = t.encode()
@@ -72,55 +114,78 @@ func (r *Request) newTicket() *Ticket {
 	} else {
 		t.holder = mete.NewHolder()
 	}
-	for i := range t.holds {
-		c := &r.charges[t.holds[i].charge]
-		c.Holder, c.Hold = t.holder, t.length
+	return t
+}
+
+func (e *entry) writeHold(h *hold) {
+	h.rule = e.rule.Name
+	h.key = e.key
+	h.limit = e.limit
+	h.estimate = e.cost
+	h.real = mete.KeepCost
+	h.statuses = e.rule.Statuses
+	h.onNode = e.rule.OnNode
+	h.shadow = e.rule.Shadow
+	h.byRequest = e.costTerms.Source == policy.CostOfRequest
+	if e.costTerms.Source == policy.CostOfAttribute {
+		h.byAttribute = e.request.policy.Attributes[e.costTerms.Attr].Name
+	}
+	if e.terms.Controller != nil {
+		h.ceiling = e.terms.Limit.Count()
+	}
+	if e.role == asTally {
+		h.ban = e.rule.Ban
+	}
+}
+
+// issue notes who counted each hold of an admitted request. It returns the ticket,
+// or nil if that holds nothing after all.
+func (t *Ticket) issue(entries []entry, delay time.Duration) *Ticket {
+	if delay > 0 {
+		t.start = t.start.Add(delay)
+	}
+	anyOpen, allInStore := false, true
+	for i := range entries {
+		e := &entries[i]
+		if e.ticket == nil {
+			continue
+		}
+		h := &t.holds[e.heldAt]
+		h.place = e.place()
+		h.done = h.place == refused
+		if h.place == inStore || h.place == inShare {
+			h.inFlight = e.decision.Limit - e.decision.Remaining
+		}
+		anyOpen = anyOpen || !h.done
+		allInStore = allInStore && h.place == inStore
+	}
+	if !anyOpen {
+		return nil
+	}
+	if t.isPortable() && !allInStore {
+		t.text = t.withPlaces(t.text)
 	}
 	return t
 }
 
-// issue readies the ticket of an admitted request, unless it holds nothing.
-func (t *Ticket) issue(r *Request) {
-	t.start = t.start.Add(r.result.Delay)
-	holds, plain := false, true
-	for i := range t.holds {
-		h := &t.holds[i]
-		switch d := &r.decisions[h.charge]; {
-		case h.shadow && !d.Allowed():
-			h.place, h.done = refused, true
-		case !counted(&r.charges[h.charge], d):
-			h.place = nowhere
-		default:
-			if h.inFlight = d.Limit - d.Remaining; d.Degraded {
-				h.place = inShare
-			}
-		}
-		holds, plain = holds || !h.done, plain && h.place == inStore
+func (e *entry) place() place {
+	switch {
+	case e.rule.Shadow && !e.decision.Allowed():
+		return refused
+	case !e.counted:
+		return nowhere
+	case e.decision.Degraded:
+		return inShare
 	}
-	if !holds {
-		return
-	}
-	if t.text != "" && !plain {
-		t.text = t.withPlaces(t.text)
-	}
-	r.result.Ticket = t
+	return inStore
 }
 
-// foldTallies makes each tally's refusal its rule's.
-func (r *Request) foldTallies() {
-	for i, listed := range r.tallies {
-		d, own := &r.decisions[listed], &r.decisions[len(r.result.Limits)+i]
-		if own.Allowed() {
-			continue
-		}
-		d.Outcome, d.Degraded, d.Banned = max(d.Outcome, own.Outcome), d.Degraded || own.Degraded, own.Banned
-		if d.Remaining > 0 { // only the tally is in the way
-			d.MoreAfter = 0
-		}
-		d.MoreAfter = max(d.MoreAfter, own.MoreAfter)
-		d.Remaining, d.Delay, d.ResetAfter = 0, 0, max(d.ResetAfter, own.ResetAfter)
-		if d.Outcome == mete.Limited {
-			d.RetryAfter = max(d.RetryAfter, own.RetryAfter)
+// isAdaptive reports whether any hold is on an adaptive limit.
+func (t *Ticket) isAdaptive() bool {
+	for i := range t.holds {
+		if t.holds[i].isAdaptive() {
+			return true
 		}
 	}
+	return false
 }

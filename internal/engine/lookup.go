@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/engine/policy"
 	"github.com/mete/mete/internal/text/hint"
 )
 
@@ -21,7 +22,7 @@ var ErrNoRule = errors.New("there is no rule of that name")
 // what [Applied.ShownKey] gave in any engine with the same [WithDigestSecret].
 // The error wraps [mete.ErrInvalid].
 func (e *Engine) Key(rule string, attributes map[string]string) (mete.Key, error) {
-	r := e.NewRequest(ViaAPI)
+	r := e.NewRequest(policy.ViaAPI)
 	defer r.Release()
 	_, key, err := r.lookUp(rule, attributes)
 	return key, err
@@ -29,22 +30,24 @@ func (e *Engine) Key(rule string, attributes map[string]string) (mete.Key, error
 
 // lookUp fills the request from the attributes. Its errors quote neither the
 // rule's name nor a declared attribute's value, which may be misplaced secrets.
-func (r *Request) lookUp(name string, attributes map[string]string) (*rule, mete.Key, error) {
-	names := make([]string, len(r.policy.rules))
+func (r *Request) lookUp(name string, attributes map[string]string) (*policy.Rule, mete.Key, error) {
+	names := make([]string, len(r.policy.Rules))
 	for i := range names {
-		names[i] = r.policy.rules[i].name
+		names[i] = r.policy.Rules[i].Name
 	}
 	i := slices.Index(names, name)
 	if i < 0 {
-		return nil, mete.Key{}, fmt.Errorf("%w; %w", ErrNoRule, invalid(hint.Choose(name, names)))
+		return nil, mete.Key{}, fmt.Errorf("%w; %w", ErrNoRule, policy.Invalid(hint.Choose(name, names)))
 	}
-	rule, others := &r.policy.rules[i], maps.Clone(attributes)
-	for _, attr := range rule.key {
-		delete(others, r.policy.attrs[attr].Name)
+	rule := &r.policy.Rules[i]
+	others := maps.Clone(attributes)
+	for _, attr := range rule.Key {
+		delete(others, r.policy.Attributes[attr].Name)
 	}
 	for _, other := range slices.Sorted(maps.Keys(others)) {
-		if _, declared := r.policy.numbers[other]; !declared {
-			return nil, mete.Key{}, invalid(fmt.Sprintf("the attribute %.64q is not declared; %s", other, r.policy.describeKey(rule)))
+		if _, declared := r.policy.Numbers[other]; !declared {
+			err := policy.Invalidf("the attribute %.64q is not declared; %s", other, r.describeKey(rule))
+			return nil, mete.Key{}, err
 		}
 		if err := r.Set(other, others[other]); err != nil {
 			return nil, mete.Key{}, err
@@ -54,39 +57,40 @@ func (r *Request) lookUp(name string, attributes map[string]string) (*rule, mete
 	return rule, key, err
 }
 
-func (p *policy) describeKey(rule *rule) string {
-	if len(rule.key) == 0 {
-		return fmt.Sprintf("rule %q has no key, and needs no attributes", rule.name)
+func (r *Request) describeKey(rule *policy.Rule) string {
+	if len(rule.Key) == 0 {
+		return fmt.Sprintf("rule %q has no key, and needs no attributes", rule.Name)
 	}
-	names := make([]string, len(rule.key))
-	for i, attr := range rule.key {
-		names[i] = p.attrs[attr].Name
+	names := make([]string, len(rule.Key))
+	for i, attr := range rule.Key {
+		names[i] = r.policy.Attributes[attr].Name
 	}
-	return fmt.Sprintf("the key of rule %q needs a value for %s", rule.name, strings.Join(names, " and "))
+	return fmt.Sprintf("the key of rule %q needs a value for %s", rule.Name, strings.Join(names, " and "))
 }
 
 // readKey is the reverse of [Applied.ShownKey].
-func (r *Request) readKey(rule *rule, attributes map[string]string) (mete.Key, error) {
-	r.direct = true // an attribute is left absent only for a stand-in
+func (r *Request) readKey(rule *policy.Rule, attributes map[string]string) (mete.Key, error) {
+	r.fromClient = true // an attribute is left absent only for a stand-in
 	var digests, clients []string
-	whole := make([]string, len(rule.key))
-	for i, attr := range rule.key {
-		a := &r.policy.attrs[attr]
+	whole := make([]string, len(rule.Key))
+	for i, attr := range rule.Key {
+		a := &r.policy.Attributes[attr]
 		text, given := attributes[a.Name]
 		if !given {
-			return mete.Key{}, invalid(fmt.Sprintf("the attribute %q is missing; %s", a.Name, r.policy.describeKey(rule)))
+			return mete.Key{}, policy.Invalidf("the attribute %q is missing; %s", a.Name, r.describeKey(rule))
 		}
-		if at := strings.LastIndex(" "+text, " "+digestMark); at >= 0 {
-			digests = append(digests, text[at+len(digestMark):])
+		if _, digest, found := strings.CutLast(" "+text, " "+digestMark); found {
+			digests = append(digests, digest)
 			continue
 		}
 		var err error
-		switch client, standIn := strings.CutPrefix(text, absentMark); {
-		case standIn && a.OrClient, !standIn && attr == attrIP:
+		client, standIn := strings.CutPrefix(text, absentMark)
+		switch {
+		case standIn && a.OrClient, !standIn && attr == policy.AttrIP:
 			err = r.readClient(client)
-			shown, _ := r.showPart(attrIP)
+			shown, _ := r.showPart(policy.AttrIP)
 			clients = append(clients, shown)
-		case attr == attrVia:
+		case attr == policy.AttrVia:
 			r.put(attr, text)
 		default:
 			err = r.Set(a.Name, text)
@@ -99,7 +103,7 @@ func (r *Request) readKey(rule *rule, attributes map[string]string) (mete.Key, e
 		}
 	}
 	if len(slices.Compact(clients)) > 1 {
-		return mete.Key{}, invalid("the attributes name two clients, and a key has one")
+		return mete.Key{}, policy.Invalid("the attributes name two clients, and a key has one")
 	}
 	if len(digests) == 0 {
 		key, _ := r.key(rule) // no part is absent
@@ -113,12 +117,15 @@ func (r *Request) readKey(rule *rule, attributes map[string]string) (mete.Key, e
 
 // readClient sets ip from an address, the range of an IPv6 client, or a name.
 func (r *Request) readClient(text string) error {
-	if network, err := netip.ParsePrefix(text); err == nil && network.Addr().Is6() && network.Bits() == r.policy.ipv6Prefix {
-		r.values[attrIP] = value{addr: network.Addr(), present: true}
+	network, err := netip.ParsePrefix(text)
+	if err == nil && network.Addr().Is6() && network.Bits() == r.policy.Client.IPv6Prefix {
+		r.setAddress(network.Addr())
 		return nil
 	}
-	if r.setClient(text); !r.values[attrIP].addr.IsValid() && meantAsAddress(text) {
-		return invalid(fmt.Sprintf("%.64q is not one client; give an IP address, or an IPv6 range of /%d", text, r.policy.ipv6Prefix))
+	r.setClient(text)
+	if !r.values[policy.AttrIP].Addr.IsValid() && meantAsAddress(text) {
+		const format = "%.64q is not one client; give an IP address, or an IPv6 range of /%d"
+		return policy.Invalidf(format, text, r.policy.Client.IPv6Prefix)
 	}
 	return nil
 }

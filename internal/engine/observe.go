@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"slices"
-	"sync/atomic"
 	"time"
 )
 
@@ -24,27 +23,32 @@ func (e *Engine) Observe(o Observer) {
 }
 
 // epoch makes timing one reading of the monotonic clock, where time.Now takes two.
-var epoch = time.Now().Add(-1)
+var epoch = time.Now()
 
-// startTiming returns 0 if nobody is observing.
-func (e *Engine) startTiming() time.Duration {
-	if e.observers.Load() == nil {
-		return 0
-	}
-	return time.Since(epoch)
+// A timing is the start of a decision. Nothing is timed if nobody is observing.
+type timing struct {
+	observers *[]Observer
+	start     time.Duration // since epoch
 }
 
-func (e *Engine) tell(ctx context.Context, res *Result, start time.Duration) {
-	if start == 0 {
+func (e *Engine) startTiming() timing {
+	observers := e.observers.Load()
+	if observers == nil {
+		return timing{}
+	}
+	return timing{observers, time.Since(epoch)}
+}
+
+// tell gives the result to the observers.
+func (t timing) tell(ctx context.Context, res *Result) {
+	if t.observers == nil {
 		return
 	}
-	res.Took = time.Since(epoch) - start
-	for _, o := range *e.observers.Load() {
+	res.Took = time.Since(epoch) - t.start
+	for _, o := range *t.observers {
 		o(ctx, res)
 	}
 }
-
-type counts struct{ skipped, undecided, local atomic.Uint64 }
 
 // Stats counts the requests that one rule matched but the store did not count.
 type Stats struct {
@@ -61,11 +65,16 @@ type Stats struct {
 
 // Stats returns the counts of each rule, in the order of the set.
 func (e *Engine) Stats() []Stats {
-	rules := e.policy.Load().rules
+	rules := e.Policy().Rules
 	stats := make([]Stats, len(rules))
 	for i := range stats {
-		c := rules[i].counts
-		stats[i] = Stats{rules[i].name, c.skipped.Load(), c.undecided.Load(), c.local.Load()}
+		c := rules[i].Counts
+		stats[i] = Stats{
+			Rule:      rules[i].Name,
+			Skipped:   c.Skipped.Load(),
+			Undecided: c.Undecided.Load(),
+			Local:     c.Local.Load(),
+		}
 	}
 	return stats
 }

@@ -1,9 +1,11 @@
 package engine
 
 import (
-	"fmt"
 	"slices"
 	"time"
+
+	"github.com/mete/mete/internal/engine/match"
+	"github.com/mete/mete/internal/engine/policy"
 )
 
 // The application may read a request otherwise than mete does: a path with %2F
@@ -16,18 +18,18 @@ import (
 // A doubt has the other values that one attribute may be taken to have.
 type doubt struct {
 	attr   int
-	own    value // the first reading's; see countReadings
+	own    match.Value // the first reading's; see countReadings
 	others []string
 }
 
 // maxReadings bounds the work of one request. Only a crafted one comes near it.
 const maxReadings = 256
 
-var errTooManyReadings = invalid(fmt.Sprintf("the request can be read in more than %d ways", maxReadings))
+var errTooManyReadings = policy.Invalidf("the request can be read in more than %d ways", maxReadings)
 
 // addReading notes another value that the attribute may be taken to have.
 func (r *Request) addReading(attr int, text string) {
-	if text == r.values[attr].text {
+	if text == r.values[attr].Text {
 		return
 	}
 	d := r.doubtOn(attr)
@@ -56,17 +58,17 @@ func (r *Request) dropDoubt(attr int) {
 }
 
 // countReadings readies the request for [Request.assume].
-func (r *Request) countReadings() (int, error) {
-	readings := 1
+func (r *Request) countReadings() error {
+	r.readings = 1
 	for i := range r.doubts {
 		d := &r.doubts[i]
 		d.own = r.values[d.attr]
-		readings *= 1 + len(d.others)
-		if readings > maxReadings {
-			return 0, errTooManyReadings
+		r.readings *= 1 + len(d.others)
+		if r.readings > maxReadings {
+			return errTooManyReadings
 		}
 	}
-	return readings, r.fault
+	return r.fault
 }
 
 // assume gives the attributes the values of reading n. A loop over readings
@@ -79,44 +81,60 @@ func (r *Request) assume(n int) {
 			r.values[d.attr] = d.own
 		} else {
 			text := d.others[choice-1]
-			r.values[d.attr] = value{text: text, present: text != ""}
+			r.values[d.attr] = match.Value{Text: text, Present: text != ""}
 		}
 		n /= choices
 	}
 }
 
-// matchingRules returns, in order, the rules that any reading matches.
-func (r *Request) matchingRules(readings int) []int32 {
-	matching := r.matching[:0]
-	for n := readings - 1; n >= 0; n-- {
+// match returns, in order, the rules that any reading of the request matches, but
+// for its gaps. An error means a bad request.
+func (r *Request) match() ([]int32, error) {
+	r.now = time.Time{}
+	r.gaps = r.gaps[:0]
+	r.result.Delay = 0 // nothing to sleep out, if this take fails
+	switch {
+	case !isCost(r.Cost):
+		return nil, badCost(r.Cost)
+	case !isHold(r.Hold):
+		return nil, badHold(r.Hold)
+	}
+	if err := r.countReadings(); err != nil {
+		return nil, err
+	}
+	r.matching = r.matching[:0]
+	for n := r.readings - 1; n >= 0; n-- {
 		r.assume(n)
-		for _, i := range r.policy.index.candidates(r, &r.rules) {
-			if r.policy.rules[i].match.holds(r) {
-				matching = append(matching, i)
+		for _, i := range r.policy.Index.Candidates(r.values, &r.scratch, &r.candidateRules) {
+			if r.policy.Rules[i].Match.Holds(r.values, &r.scratch) {
+				r.matching = append(r.matching, i)
 			}
 		}
 	}
-	if readings > 1 {
-		slices.Sort(matching)
-		matching = slices.Compact(matching)
+	if r.readings > 1 {
+		slices.Sort(r.matching)
+		r.matching = slices.Compact(r.matching)
 	}
-	r.matching = matching
-	return matching
+	if r.unknown.any {
+		r.findGaps()
+		r.matching = slices.DeleteFunc(r.matching, r.isGap)
+	}
+	return r.matching, nil
 }
 
 // strictestPrice fills p with the largest cost and the lowest limit of all readings.
-func (r *Request) strictestPrice(p *price, rule *rule, readings int, now *time.Time) error {
-	err := r.setPrice(p, rule, now)
-	if readings == 1 {
+func (r *Request) strictestPrice(p *price, rule *policy.Rule) error {
+	err := r.setPrice(p, rule)
+	if r.readings == 1 {
 		return err
 	}
-	defer r.assume(0)
-	for n := 1; n < readings && err == nil; n++ {
+	for n := 1; n < r.readings && err == nil; n++ {
 		r.assume(n)
 		var other price
-		err = r.setPrice(&other, rule, now)
+		err = r.setPrice(&other, rule)
 		p.tighten(&other)
 	}
+	r.assume(0)
 	return err
 }
 
@@ -127,28 +145,31 @@ func (p *price) tighten(other *price) {
 		*p = *other
 	default:
 		if other.cost > p.cost {
-			p.cost, p.costFrom = other.cost, other.costFrom
+			p.cost = other.cost
+			p.costTerms = other.costTerms
 		}
 		if lower(&other.limit, &p.limit) {
-			p.limit, p.limitFrom = other.limit, other.limitFrom
+			p.limit = other.limit
+			p.terms = other.terms
+			p.adjusted = other.adjusted
 		}
 	}
 }
 
 // checkKey refuses a key whose header or parameter is in doubt, since either
 // value could be the one that the application serves.
-func (r *Request) checkKey(rule *rule) error {
-	for _, attr := range rule.key {
-		if attr >= builtIns && r.doubtOn(attr) != nil {
-			a := &r.policy.attrs[attr]
-			return invalid(fmt.Sprintf("the %s gives %s several values; send one", describeSource(a.From), a.Field))
+func (r *Request) checkKey(rule *policy.Rule) error {
+	for _, attr := range rule.Key {
+		if attr >= policy.BuiltIns && r.doubtOn(attr) != nil {
+			a := &r.policy.Attributes[attr]
+			return policy.Invalidf("the %s gives %s several values; send one", describeSource(a.From), a.Field)
 		}
 	}
 	return nil
 }
 
-func describeSource(from Source) string {
-	if from == FromQuery {
+func describeSource(from policy.Source) string {
+	if from == policy.FromQuery {
 		return "query"
 	}
 	return "request's header"

@@ -1,11 +1,12 @@
 package engine
 
 import (
-	"fmt"
+	"errors"
 	"slices"
 	"time"
 
-	"github.com/mete/mete"
+	"github.com/mete/mete/internal/engine/match"
+	"github.com/mete/mete/internal/engine/policy"
 	"github.com/mete/mete/internal/text/clean"
 )
 
@@ -16,7 +17,7 @@ type Request struct {
 	Cost int64
 	// Peek asks for the verdict and charges nothing.
 	Peek bool
-	// MaxDelay is as in [mete.Charge].
+	// MaxDelay is how long the caller will sleep for its turn, as in a mete.Charge.
 	MaxDelay time.Duration
 	// Hold makes an admitted request yield a [Ticket] that lasts so long, with
 	// which any of its costs can be corrected. Without it, only rules that have a
@@ -26,93 +27,112 @@ type Request struct {
 	// The store then remembers a settled ticket until its hold ends.
 	Portable bool
 
-	engine *Engine
-	policy *policy
-	values []value
-	// direct is set where the client itself chose which headers to send.
-	direct  bool
+	engine  *Engine
+	policy  *policy.Policy
 	inGroup bool
-	unknown unknowns
-	gaps    []Gap
-	doubts  []doubt
-	// fault is why the attributes make a bad request.
-	fault error
-	holds []hold
-	// tallies has, for each charge after the listed ones, the one that it serves.
-	tallies []int
-	// owes is set if there are postpaid costs to record.
-	owes       bool
-	amended    []int
-	amendments []mete.Amendment
-	answers    []mete.Decision
 
-	rules, matching, overrides, buckets []int32
-	charges                             []mete.Charge
-	decisions                           []mete.Decision
-	result                              Result
+	// What the door found.
+	values     []match.Value // by attribute
+	fromClient bool          // whether the client itself chose which headers to send
+	doubts     []doubt
+	unknown    unknowns
+	fault      error // why the attributes make a bad request
+
+	// What the last take made of it.
+	readings int
+	now      time.Time // zero until an override needs it
+	gaps     []Gap
+	bill     bill
+	result   Result
+
+	// Working memory.
+	scratch                                      match.Scratch
+	matching, candidateRules, candidateOverrides []int32
 }
 
 // NewRequest returns a request with no attribute but via. Call
 // [Request.Release] when done, and steady use allocates nothing.
-func (e *Engine) NewRequest(via Via) *Request {
+func (e *Engine) NewRequest(via policy.Via) *Request {
 	r, _ := e.requests.Get().(*Request)
 	if r == nil {
 		r = &Request{engine: e}
 	}
-	r.begin(e.policy.Load(), via)
+	r.begin(e.Policy(), via)
 	return r
 }
 
-func (r *Request) begin(p *policy, via Via) {
-	r.Cost, r.Peek, r.MaxDelay, r.Hold, r.Portable = 1, false, 0, 0, false
-	r.policy, r.result.Via, r.unknown = p, via, unknowns{}
-	r.values = slices.Grow(r.values[:0], len(r.policy.attrs))[:len(r.policy.attrs)]
-	r.doubts, r.fault = r.doubts[:0], nil
-	r.put(attrVia, string(via))
-	r.direct = via != ViaAPI && via != ViaEnvoy
+func (r *Request) begin(p *policy.Policy, via policy.Via) {
+	r.Cost = 1
+	r.Peek = false
+	r.MaxDelay = 0
+	r.Hold = 0
+	r.Portable = false
+
+	r.policy = p
+	r.values = resized(r.values, len(p.Attributes))
+	r.fromClient = via != policy.ViaAPI && via != policy.ViaEnvoy
+	r.doubts = r.doubts[:0]
+	r.unknown = unknowns{}
+	r.fault = nil
+	r.result.Via = via
+	r.put(policy.AttrVia, string(via))
+}
+
+// resized returns a list of n elements, in the same memory if they fit there.
+// They are not cleared.
+func resized[T any](list []T, n int) []T {
+	if n <= cap(list) {
+		return list[:n]
+	}
+	return slices.Grow(list[:0], n)[:n]
 }
 
 // Release gives the request back for reuse. Neither it nor its [Result] may be
 // used afterwards.
 func (r *Request) Release() {
-	clear(r.values)
-	clear(r.doubts)
-	r.result.Ticket = nil
+	r.forget()
 	r.engine.requests.Put(r)
 }
 
-func (r *Request) put(attr int, text string) { r.values[attr] = value{text: text, present: true} }
+// forget drops the attributes, which may be secrets or slices of a large body.
+func (r *Request) forget() {
+	clear(r.values)
+	clear(r.doubts)
+	r.result.Ticket = nil
+}
+
+func (r *Request) put(attr int, text string) { r.values[attr] = match.Value{Text: text, Present: true} }
 
 // Set gives an attribute its value; numbers are given in decimal. Built-in
 // attributes are cleaned, so path may be a whole request target and ip may
-// have a port. The error wraps [mete.ErrInvalid].
+// have a port. The error wraps mete.ErrInvalid.
 func (r *Request) Set(name, text string) error {
-	attr, err := r.policy.settable(name)
+	attr, err := r.policy.Settable(name)
 	if err != nil {
 		return err
 	}
-	if attr != attrIP {
+	if attr != policy.AttrIP {
 		r.setText(attr, text)
 		return nil
 	}
 	addr, ok := clean.ParseAddress(text)
 	if !ok {
-		return invalid(fmt.Sprintf("the attribute ip must be an IP address, not %.64q", text))
+		return policy.Invalidf("the attribute ip must be an IP address, not %.64q", text)
 	}
-	r.values[attrIP] = value{addr: addr, present: true}
+	r.setAddress(addr)
 	return nil
 }
 
-// setText gives any attribute but ip its value.
-func (r *Request) setText(attr int, text string) {
-	if attr == attrPath {
-		r.setTarget(text)
-		return
+// Supply is [Request.Set] for a value that the server's own code found. "" supplies
+// nothing, and the error wraps [ErrCaller].
+func (r *Request) Supply(name, text string) error {
+	if text == "" {
+		return nil
 	}
-	r.put(attr, r.policy.canonical(attr, text))
-	if attr != attrMethod { // an override in the path's query still holds
-		r.dropDoubt(attr)
+	if err := r.Set(name, text); err != nil {
+		return errors.Join(ErrCaller, err)
 	}
+	return nil
 }
 
 // Offer is [Request.Set] for a door that passes on whatever it is told, and must
@@ -121,26 +141,43 @@ func (r *Request) setText(attr int, text string) {
 // client, such as a host name in a log. A name is a key like any other, and is in
 // no range.
 func (r *Request) Offer(name, text string) {
-	attr, declared := r.policy.numbers[name]
-	switch {
-	case !declared:
-	case attr == attrMethod && r.values[attr].present:
-		r.addMethod(text)
-	case r.values[attr].present:
-	case attr == attrIP:
+	attr, declared := r.policy.Numbers[name]
+	if !declared {
+		return
+	}
+	if r.values[attr].Present {
+		if attr == policy.AttrMethod {
+			r.addMethod(text)
+		}
+		return
+	}
+	if attr == policy.AttrIP {
 		r.setClient(text)
-	default:
-		r.setText(attr, text)
+		return
+	}
+	r.setText(attr, text)
+}
+
+// setText gives any attribute but ip its value.
+func (r *Request) setText(attr int, text string) {
+	if attr == policy.AttrPath {
+		r.setTarget(text)
+		return
+	}
+	r.put(attr, r.policy.Canonical(attr, text))
+	if attr != policy.AttrMethod { // an override in the path's query still holds
+		r.dropDoubt(attr)
 	}
 }
 
-func (p *policy) settable(name string) (int, error) {
-	attr, ok := p.numbers[name]
-	switch {
-	case !ok:
-		return noAttr, invalid(fmt.Sprintf("the attribute %.64q is not declared in the rules", name))
-	case attr == attrVia:
-		return noAttr, invalid("the attribute via names the door, and cannot be given")
-	}
-	return attr, nil
+// Has reports whether the attribute has a value.
+func (r *Request) Has(name string) bool {
+	attr, declared := r.policy.Numbers[name]
+	return declared && r.values[attr].Present
+}
+
+// Reads reports whether any rule reads the attribute.
+func (r *Request) Reads(name string) bool {
+	attr, declared := r.policy.Numbers[name]
+	return declared && r.policy.Attributes[attr].Used
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/engine/policy"
 )
 
 // Cleared says what [Engine.Reset] found. With neither, there was nothing to clear.
@@ -20,11 +21,13 @@ type Cleared struct{ Usage, Ban bool }
 // period or calendar from callers, give those attributes too, or the limits
 // that resulted ([Applied.Limit]) as also.
 //
-// Leases, failover shares and usage of [ScopeNode] are cleared only in this
+// Leases, failover shares and usage on the node are cleared only in this
 // process. An error that does not wrap [mete.ErrInvalid] is the store's, and
 // the key may then be cleared in part; it is safe to try again.
-func (e *Engine) Reset(ctx context.Context, rule string, attributes map[string]string, also ...mete.Limit) (Cleared, error) {
-	r := e.NewRequest(ViaAPI)
+func (e *Engine) Reset(
+	ctx context.Context, rule string, attributes map[string]string, also ...mete.Limit,
+) (Cleared, error) {
+	r := e.NewRequest(policy.ViaAPI)
 	defer r.Release()
 	found, key, err := r.lookUp(rule, attributes)
 	if err != nil {
@@ -34,14 +37,14 @@ func (e *Engine) Reset(ctx context.Context, rule string, attributes map[string]s
 	if err != nil || len(limits) == 0 {
 		return Cleared{}, err
 	}
-	store := e.storeOf(found.scope == ScopeNode)
+	store := e.destination(found.OnNode).store
 	keys := []mete.Key{key}
-	if found.ban > 0 && len(found.statuses) > 0 {
+	if found.HasTally() {
 		keys = append(keys, tallyKey(key))
 	}
 
 	// A failure stops nothing: in an outage, this node's share is what refuses.
-	cleared, err := inspect(ctx, store, keys, limits, found.ban)
+	cleared, err := inspect(ctx, store, keys, limits, found.Ban)
 	done := map[mete.Key]bool{}
 	for _, key := range keys {
 		for _, limit := range limits {
@@ -58,13 +61,13 @@ func (e *Engine) Reset(ctx context.Context, rule string, attributes map[string]s
 }
 
 // limitsOf returns each limit that the rule can have given to the request.
-func (r *Request) limitsOf(rule *rule, also []mete.Limit) ([]mete.Limit, error) {
-	own := []mete.Limit{rule.limit}
-	for i := range rule.overrides {
-		own = append(own, rule.overrides[i].limit)
+func (r *Request) limitsOf(rule *policy.Rule, also []mete.Limit) ([]mete.Limit, error) {
+	own := []mete.Limit{rule.Limit}
+	for i := range rule.Overrides {
+		own = append(own, rule.Overrides[i].Limit)
 	}
-	if given := rule.limit; rule.limited {
-		if _, err := r.callersLimit(rule, &given); err != nil {
+	if given := rule.Limit; rule.Limited {
+		if _, err := r.callersRate(rule, &given); err != nil {
 			return nil, err
 		}
 		own = append(own, given)
@@ -85,33 +88,52 @@ func (r *Request) limitsOf(rule *rule, also []mete.Limit) ([]mete.Limit, error) 
 		if err := limit.Err(); err != nil {
 			return nil, err
 		}
-		listed[limit], limits = true, append(limits, limit)
+		listed[limit] = true
+		limits = append(limits, limit)
 	}
 	return limits, nil
 }
 
 // inspect finds what there is to clear. It tries every limit, since usage that
 // has drained at one rate may remain at another.
-func inspect(ctx context.Context, store mete.Store, keys []mete.Key, limits []mete.Limit, ban time.Duration) (found Cleared, err error) {
-	peek := func(key mete.Key, limit mete.Limit, ban time.Duration) mete.Decision {
-		var d [1]mete.Decision
-		if err == nil { // FailRefuse makes an outage an error, and not a share's answer
-			err = store.Take(ctx, []mete.Charge{{Key: key, Limit: limit, Ban: ban, Peek: true, OnFailure: mete.FailRefuse}}, d[:])
-		}
-		return d[0]
-	}
+func inspect(ctx context.Context, store mete.Store, keys []mete.Key, limits []mete.Limit, ban time.Duration) (
+	found Cleared, err error,
+) {
 	for _, limit := range limits {
-		// Under initial or warmup, a new key is not full either.
-		if left := peek(keys[0], limit, 0).Remaining; left < limit.Capacity() && left != peek(mete.NewHolder(), limit, 0).Remaining {
-			found.Usage = true
+		found.Usage, err = hasUsage(ctx, store, keys[0], limit)
+		if err != nil {
+			return found, err
+		}
+		if found.Usage {
 			break
 		}
 	}
-	if ban > 0 {
-		found.Ban = peek(keys[len(keys)-1], limits[0], ban).Banned
+	if ban == 0 {
+		return found, nil
 	}
-	if err != nil {
-		err = fmt.Errorf("reading the key: %w", err)
-	}
+	banKey := keys[len(keys)-1] // the tally's, if there is one
+	d, err := look(ctx, store, mete.Charge{Key: banKey, Limit: limits[0], Ban: ban})
+	found.Ban = d.Banned
 	return found, err
+}
+
+func hasUsage(ctx context.Context, store mete.Store, key mete.Key, limit mete.Limit) (bool, error) {
+	own, err := look(ctx, store, mete.Charge{Key: key, Limit: limit})
+	if err != nil || own.Remaining >= limit.Capacity() {
+		return false, err
+	}
+	// Under initial or warmup, a new key is not full either.
+	fresh, err := look(ctx, store, mete.Charge{Key: mete.NewHolder(), Limit: limit})
+	return own.Remaining != fresh.Remaining, err
+}
+
+// look peeks at a key. An outage is an error, and not a share's answer.
+func look(ctx context.Context, store mete.Store, c mete.Charge) (mete.Decision, error) {
+	c.Peek = true
+	c.OnFailure = mete.FailRefuse
+	var d [1]mete.Decision
+	if err := store.Take(ctx, []mete.Charge{c}, d[:]); err != nil {
+		return d[0], fmt.Errorf("reading the key: %w", err)
+	}
+	return d[0], nil
 }

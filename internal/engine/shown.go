@@ -7,6 +7,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/engine/match"
+	"github.com/mete/mete/internal/engine/policy"
 )
 
 // A KeyPart is one attribute of a rule's key, and its value as it may be shown.
@@ -22,32 +24,30 @@ const (
 // ShownKey returns the rule's key as text that is safe to show: printable, at
 // most 128 bytes a value, and accepted by [Engine.Reset]. It may be kept.
 //
-// A value that is [Attribute.Secret] is a digest; see [WithDigestSecret].
+// A value that is secret is a digest; see [WithDigestSecret].
 // A value that is too long, or would not read back as itself, is an
 // excerpt and a digest. An IPv6 client is its range, and an address that stands
 // in for an absent value is as in "(absent) 192.0.2.1".
 func (a *Applied) ShownKey() []KeyPart {
-	r := a.request
-	rule := &r.policy.rules[a.Index]
-	parts := make([]KeyPart, len(rule.key))
-	var whole [maxKey]string
-	var digested [maxKey]bool
-	for i, attr := range rule.key {
-		text, ok := r.showPart(attr)
-		parts[i] = KeyPart{r.policy.attrs[attr].Name, text}
-		if digested[i] = !ok; ok {
+	r, rule := a.request, a.rule
+	parts := make([]KeyPart, len(rule.Key))
+	var whole [policy.MaxKeyParts]string // "" where a value is not shown whole
+	digested := make([]int, 0, policy.MaxKeyParts)
+	for i, attr := range rule.Key {
+		text, isWhole := r.showPart(attr)
+		parts[i] = KeyPart{r.policy.Attributes[attr].Name, text}
+		if isWhole {
 			whole[i] = text
+		} else {
+			digested = append(digested, i)
 		}
 	}
-	digest := ""
-	for i := range parts {
-		if !digested[i] {
-			continue
-		}
-		if digest == "" {
-			key, _ := a.Key.AppendBinary(make([]byte, 0, 16))
-			digest = digestMark + r.engine.digests.seal(rule.mask(key, whole[:len(parts)]))
-		}
+	if len(digested) == 0 {
+		return parts
+	}
+	key, _ := a.Key.AppendBinary(make([]byte, 0, 16)) // it never fails
+	digest := digestMark + r.engine.digests.seal(mask(rule, key, whole[:len(parts)]))
+	for _, i := range digested {
 		parts[i].Value += digest
 	}
 	return parts
@@ -57,42 +57,46 @@ func (a *Applied) ShownKey() []KeyPart {
 func (r *Request) showPart(attr int) (text string, whole bool) {
 	v, standIn := r.keyPart(attr)
 	if standIn {
-		text, whole = r.showPart(attrIP)
-		if !v.addr.IsValid() && len(text) > maxExcerpt {
+		text, whole = r.showPart(policy.AttrIP)
+		if !v.Addr.IsValid() && len(text) > maxExcerpt {
 			text, whole = "", false
 		}
 		return absentMark + text, whole
 	}
-	switch a := &r.policy.attrs[attr]; {
-	case a.Secret():
+	switch a := &r.policy.Attributes[attr]; {
+	case a.Secret:
 		return "", false
-	case v.addr.IsValid():
-		return r.policy.showAddress(v), true
-	case r.policy.readsBack(attr, v.text):
-		return strings.Clone(v.text), true // it may be a slice of a large body
+	case v.Addr.IsValid():
+		return r.showAddress(v), true
+	case r.readsBack(attr, v.Text):
+		return strings.Clone(v.Text), true // it may be a slice of a large body
 	}
-	return excerpt(v.text), false
+	return excerpt(v.Text), false
 }
 
-func (p *policy) showAddress(v *value) string {
-	if v.addr.Is6() {
-		return p.network(v.addr).String()
+func (r *Request) showAddress(v *match.Value) string {
+	if v.Addr.Is6() {
+		return r.policy.Client.Network(v.Addr).String()
 	}
-	return v.addr.String()
+	return v.Addr.String()
 }
 
 // readsBack reports whether text can be shown, copied and given to Reset, and
 // still be the same value. A client must not pass for another in that way.
-func (p *policy) readsBack(attr int, text string) bool {
-	if len(text) > maxShown || !utf8.ValidString(text) || strings.TrimSpace(text) != text ||
-		strings.ContainsFunc(text, func(c rune) bool { return !strconv.IsPrint(c) }) ||
-		strings.HasPrefix(text, absentMark) || strings.Contains(text, digestMark) {
+func (r *Request) readsBack(attr int, text string) bool {
+	if len(text) > maxShown {
 		return false
 	}
-	if attr == attrIP {
+	printable := utf8.ValidString(text) && !strings.ContainsFunc(text, func(c rune) bool { return !strconv.IsPrint(c) })
+	padded := strings.TrimSpace(text) != text
+	looksMarked := strings.HasPrefix(text, absentMark) || strings.Contains(text, digestMark)
+	if !printable || padded || looksMarked {
+		return false
+	}
+	if attr == policy.AttrIP {
 		return !meantAsAddress(text)
 	}
-	return p.canonical(attr, text) == text
+	return r.policy.Canonical(attr, text) == text
 }
 
 // meantAsAddress tells an address, right or wrong, from a client's name.
@@ -121,20 +125,20 @@ func excerpt(text string) string {
 // mask turns a key's bytes into those that its digest encrypts, and back. It
 // depends on the rule's name and on the values shown beside the digest, so with
 // others the digest cannot reach this key.
-func (r *rule) mask(key []byte, whole []string) []byte {
+func mask(rule *policy.Rule, key []byte, whole []string) []byte {
 	const identity = 12 // the rest is the subject, which must stay
-	mask, _ := r.base.With(whole...).AppendBinary(make([]byte, 0, 16))
-	subtle.XORBytes(key, key[:identity], mask[:identity])
+	pad, _ := rule.BaseKey.With(whole...).AppendBinary(make([]byte, 0, 16))
+	subtle.XORBytes(key, key[:identity], pad[:identity])
 	return key
 }
 
 // undigest returns the key that a digest names. It needs no table, so it reads
 // the digests of keys that this process never saw.
-func (r *Request) undigest(rule *rule, digest string, whole []string) (key mete.Key, err error) {
+func (r *Request) undigest(rule *policy.Rule, digest string, whole []string) (key mete.Key, err error) {
 	masked, err := r.engine.digests.open(digest)
 	if err != nil {
 		return key, err
 	}
-	err = key.UnmarshalBinary(rule.mask(masked, whole))
+	err = key.UnmarshalBinary(mask(rule, masked, whole))
 	return key, err
 }

@@ -4,17 +4,18 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/engine/policy"
 )
 
-// ErrNoTicket is returned for a ticket that is unknown, altered or expired, and
-// for renewing one that is settled. Nothing has changed.
+// ErrNoTicket is returned for a ticket that is unknown, altered or expired, for
+// renewing one that is settled, and for a cost that is named after its request
+// has finished. Nothing has changed.
 var ErrNoTicket = errors.New("rules: the ticket is unknown, expired or settled")
 
 // A Ticket stands for an admitted request that has not finished: it holds slots,
@@ -24,59 +25,52 @@ var ErrNoTicket = errors.New("rules: the ticket is unknown, expired or settled")
 // It is safe for concurrent use, and its methods reach the store even if their
 // context has ended. A nil Ticket holds nothing, and its methods do nothing.
 type Ticket struct {
-	engine   *Engine
-	holder   mete.Key
-	text     string    // empty unless portable
-	start    time.Time // kept only for adaptive limits
-	adaptive bool
+	engine *Engine
+	holder mete.Key
+	text   string    // empty unless portable
+	start  time.Time // kept only for adaptive limits
 
-	mu     sync.Mutex
-	length time.Duration
-	holds  []hold
-	first  [1]hold     // saves most tickets an allocation
-	keeper *time.Timer // set between Keep and Finish
-	unsure bool        // a failed settlement may have reached the store
-	lost   bool
+	mu       sync.Mutex
+	length   time.Duration
+	holds    []hold
+	first    [1]hold // saves most tickets an allocation
+	custody  custody
+	standing standing
+	renewal  *time.Timer // set while it is kept
 }
 
-// A hold is one charge of a ticket, with all that it takes to settle it without
-// the rule, which may have changed since.
-type hold struct {
-	rule     string
-	key      mete.Key
-	limit    mete.Limit
-	estimate int64
-	// The real cost is named by Usage.Cost, by an attribute, or not at all.
-	byRequest   bool
-	byAttribute string
-	statuses    []int
-	ban         time.Duration // set on a tally
-	ceiling     int64         // set on an adaptive limit
-	node        bool
-	shadow      bool
-	place       place
-
-	charge   int // its place in the request
-	real     int64
-	inFlight int64
-	done     bool
-}
-
-// A place says who counted a hold.
-type place byte
+// A custody says who is to end a ticket.
+type custody uint8
 
 const (
-	inStore place = iota
-	inShare       // the node that issued the ticket, while the store failed
-	nowhere       // on_failure admitted it uncounted
-	refused       // a shadow rule did not admit it, and holds nothing
+	byCaller custody = iota // whoever has it, with Settle
+	kept                    // a door, which renews it until Finish
+	finished                // the door has done so
 )
+
+// A standing says what it means if the store does not know a ticket.
+type standing uint8
+
+const (
+	// The store should know it, or it has expired.
+	onRecord standing = iota
+	// A settlement that leaves no mark may have reached the store, so a repeat
+	// looks unknown, and is no fault.
+	maybeSettled
+	// The store did not know it.
+	lost
+)
+
+func (t *Ticket) isPortable() bool { return t.text != "" }
 
 // Degraded reports whether the store failed to count some of what the ticket
 // holds. Only the node that issued it can correct what its share counted;
 // elsewhere Settle and Renew pass over that part, which ends with its hold.
 func (t *Ticket) Degraded() bool {
-	for i := 0; t != nil && i < len(t.holds); i++ {
+	if t == nil {
+		return false
+	}
+	for i := range t.holds {
 		if h := &t.holds[i]; h.place != inStore && !h.shadow {
 			return true
 		}
@@ -98,7 +92,8 @@ type Usage struct {
 }
 
 // Settle corrects the costs that u names, and frees the slots. A ticket settles
-// once: a repeat changes nothing and returns nil.
+// once: a repeat changes nothing and returns nil. Middleware settles its ticket
+// when the handler returns, and a cost that comes after that gets [ErrNoTicket].
 //
 // The error is [ErrNoTicket], or wraps [mete.ErrInvalid], or else says why the
 // store could not be reached, and then the call can be repeated.
@@ -111,12 +106,33 @@ func (t *Ticket) Settle(ctx context.Context, u Usage) error {
 	if err := t.check(&u); err != nil {
 		return err
 	}
+	if t.isTooLateFor(&u) {
+		return ErrNoTicket
+	}
 	for i := range t.holds {
-		if h := &t.holds[i]; h.named(&u) != mete.KeepCost {
-			h.real = h.named(&u)
+		h := &t.holds[i]
+		if cost := h.costIn(&u); cost != mete.KeepCost && !h.done {
+			h.real = cost
 		}
 	}
 	return t.settle(ctx, u.Status, false)
+}
+
+// isTooLateFor reports whether u names a cost that a finished request was not, and
+// can no longer be, settled at.
+func (t *Ticket) isTooLateFor(u *Usage) bool {
+	if t.custody != finished {
+		return false
+	}
+	for i := range t.holds {
+		h := &t.holds[i]
+		cost := h.costIn(u)
+		isNews := cost != mete.KeepCost && cost != h.real
+		if isNews && h.done && !h.shadow {
+			return true
+		}
+	}
+	return false
 }
 
 // Renew extends the hold, and raises the estimates that u names. It never
@@ -135,154 +151,180 @@ func (t *Ticket) Renew(ctx context.Context, u Usage) error {
 
 func (t *Ticket) check(u *Usage) error {
 	switch {
-	case u.Cost != nil && !inRange(*u.Cost):
-		return invalid(fmt.Sprintf("the cost must be 0 or more, and below 10^15, not %d", *u.Cost))
-	case u.Status != 0 && !isStatus(u.Status):
-		return invalid(fmt.Sprintf("the status must be from 100 to 599, not %d", u.Status))
+	case u.Cost != nil && !isCost(*u.Cost):
+		return badCost(*u.Cost)
+	case u.Status != 0 && !policy.IsStatus(u.Status):
+		return policy.Invalidf("the status must be from 100 to 599, not %d", u.Status)
 	}
 	for name, n := range u.Attributes {
-		costs := func(h hold) bool { return name != "" && h.byAttribute == name }
-		if !slices.ContainsFunc(t.holds, costs) {
-			if _, err := t.engine.policy.Load().settable(name); err != nil {
-				return err
-			}
-		} else if !inRange(n) && slices.ContainsFunc(t.holds, func(h hold) bool { return costs(h) && !h.shadow }) {
-			return invalid(fmt.Sprintf("the attribute %.64q is a cost, but it is not a whole number from 0 to below 10^15", name))
+		if err := t.checkAttribute(name, n); err != nil {
+			return err
 		}
 	}
-	return checkHold(u.Hold)
-}
-
-// MaxHold is the longest that a ticket can last without being renewed.
-const MaxHold = 400 * 24 * time.Hour
-
-func checkHold(d time.Duration) error {
-	if d != 0 && (d < time.Millisecond || d > MaxHold) {
-		return invalid(fmt.Sprintf("a hold must be from 1 ms to 400 days, not %v", d))
+	if !isHold(u.Hold) {
+		return badHold(u.Hold)
 	}
 	return nil
 }
 
-func inRange(n int64) bool { return 0 <= n && n <= mete.MaxUnits }
+func (t *Ticket) checkAttribute(name string, n int64) error {
+	usedAsCost := false
+	for i := range t.holds {
+		h := &t.holds[i]
+		if name == "" || h.byAttribute != name {
+			continue
+		}
+		if !isCost(n) && !h.shadow {
+			const format = "the attribute %.64q is a cost, but it is not a whole number from 0 to below 10^15"
+			return policy.Invalidf(format, name)
+		}
+		usedAsCost = true
+	}
+	if usedAsCost { // even if the rules have since dropped it
+		return nil
+	}
+	_, err := t.engine.Policy().Settable(name)
+	return err
+}
 
-func isStatus(n int) bool { return 100 <= n && n <= 599 }
-
-// named returns the cost that u gives the hold, or KeepCost.
-func (h *hold) named(u *Usage) int64 {
+// costIn returns the cost that u gives the hold, or KeepCost.
+func (h *hold) costIn(u *Usage) int64 {
 	if h.byRequest && u.Cost != nil {
 		return *u.Cost
 	}
-	if n, ok := u.Attributes[h.byAttribute]; ok && inRange(n) {
+	if n, named := u.Attributes[h.byAttribute]; named && isCost(n) {
 		return n
 	}
 	return mete.KeepCost
 }
 
+// addHold is add for a ticket's i-th hold.
+func (b *batch) addHold(t *Ticket, i int) *mete.Amendment {
+	h := &t.holds[i]
+	a := b.add(i, t.engine.destination(h.onNode), h.key, &h.limit)
+	a.Holder = t.holder
+	a.Cost = mete.KeepCost
+	return a
+}
+
 func (t *Ticket) renew(ctx context.Context, u *Usage) error {
 	t.length = cmp.Or(u.Hold, t.length)
-	found, _, err := t.amend(ctx, func(h *hold, a *mete.Amendment) bool {
-		if a.Renew = t.length; h.ban == 0 {
-			a.Cost = h.named(u)
-		}
-		h.estimate = max(h.estimate, h.named(u))
-		return true
-	}, func(*hold, *mete.Decision) {})
-	if err == nil && !found {
-		return ErrNoTicket
-	}
-	return err
-}
-
-func (t *Ticket) settle(ctx context.Context, status int, failed bool) error {
-	if t.adaptive {
-		t.probe(ctx)
-	}
-	// Whoever keeps the ticket will know the status.
-	statusToCome := status == 0 && t.keeper != nil
-	found, asked, err := t.amend(ctx, func(h *hold, a *mete.Amendment) bool {
-		a.Cost, a.Forget = h.real, t.text == ""
-		switch {
-		case len(h.statuses) == 0:
-		case statusToCome:
-			return false
-		case status != 0 && !slices.Contains(h.statuses, status):
-			a.Cost = 0
-		case h.ban > 0:
-			if a.Cost == mete.KeepCost {
-				a.Cost = h.estimate
-			}
-			if a.Cost > 0 {
-				a.Ban = h.ban
-			}
-		}
-		return true
-	}, func(h *hold, d *mete.Decision) {
-		h.done = true
-		if h.ceiling > 0 && h.inFlight > 0 {
-			t.observe(h, failed || status >= http.StatusInternalServerError || !d.Allowed())
-		}
-	})
-	// A settlement that leaves no mark looks unknown when it is repeated.
-	t.unsure = t.unsure || t.text == "" && (err != nil || found)
-	if t.lost = t.lost || asked && err == nil && !found && !t.unsure; t.lost {
-		return ErrNoTicket
-	}
-	return err
-}
-
-// amend sends an amendment for each open hold that prepare accepts, and passes
-// on each answer. It reports whether the stores knew any, and were asked any.
-func (t *Ticket) amend(ctx context.Context, prepare func(*hold, *mete.Amendment) bool, answered func(*hold, *mete.Decision)) (found, asked bool, err error) {
-	b := batches.Get().(*batch)
-	defer batches.Put(b)
-	for _, node := range [...]bool{true, false} {
-		b.holds, b.amendments = b.holds[:0], b.amendments[:0]
-		for i := range t.holds {
-			h := &t.holds[i]
-			if h.done || h.node != node {
-				continue
-			}
-			a := grow(&b.amendments)
-			a.Key, a.Limit, a.Holder, a.Cost = h.key, h.limit, t.holder, mete.KeepCost
-			if prepare(h, a) {
-				b.holds = append(b.holds, i)
-			}
-			b.amendments = b.amendments[:len(b.holds)]
-		}
-		if len(b.holds) == 0 {
+	renewals := newBatch()
+	defer renewals.release()
+	for i := range t.holds {
+		h := &t.holds[i]
+		if h.done {
 			continue
 		}
-		asked, b.decisions = true, append(b.decisions[:0], make([]mete.Decision, len(b.holds))...)
-		store := t.engine.storeOf(node)
-		if _, inProcess := store.(*mete.Memory); !inProcess {
-			ctx = context.WithoutCancel(ctx)
+		a := renewals.addHold(t, i)
+		a.Renew = t.length
+		cost := h.costIn(u)
+		if !h.isTally() { // a tally is charged only once the status is known
+			a.Cost = cost
 		}
-		cause, unanswered := store.Amend(ctx, b.amendments, b.decisions), false
-		for j, i := range b.holds {
-			// The store is asked even about an uncounted hold, since a take that
-			// timed out may have reached it. Any answer will do then.
-			h, d := &t.holds[i], &b.decisions[j]
-			if !d.Allowed() && d.Outcome != mete.Never && h.place != nowhere {
-				// A shadow fails no call. Its hold ends by itself, if no repeat settles it.
-				unanswered, found = unanswered || !h.shadow, found || h.shadow
-				continue
-			}
-			elsewhere := h.place == inShare && t.text != ""
-			found = found || d.Allowed() || h.place == nowhere || elsewhere
-			answered(h, d)
+		h.estimate = max(h.estimate, cost)
+	}
+	known, err := t.send(ctx, renewals)
+	if err == nil && !known {
+		return ErrNoTicket
+	}
+	return err
+}
+
+// settle ends the open holds. failed tells adaptive limits of a panic or a timeout.
+func (t *Ticket) settle(ctx context.Context, status int, failed bool) error {
+	if t.isAdaptive() {
+		t.probe(ctx)
+	}
+	statusToCome := status == 0 && t.custody == kept
+	settlements := newBatch()
+	defer settlements.release()
+	for i := range t.holds {
+		h := &t.holds[i]
+		waitsForStatus := statusToCome && len(h.statuses) > 0
+		if h.done || waitsForStatus {
+			continue
 		}
-		if unanswered {
-			err = errors.Join(err, cause)
+		a := settlements.addHold(t, i)
+		a.Cost, a.Ban = h.settlement(status)
+		a.Forget = !t.isPortable()
+	}
+
+	known, err := t.send(ctx, settlements)
+	for i := range settlements.corrections {
+		c := &settlements.corrections[i]
+		h := &t.holds[c.of]
+		if !h.isAnsweredBy(&c.answer) {
+			continue
+		}
+		h.done = true
+		if h.isAdaptive() && h.inFlight > 0 {
+			t.observe(h, failed || status >= http.StatusInternalServerError || !c.answer.Allowed())
 		}
 	}
-	return found, asked, err
+
+	if t.standing == onRecord && len(settlements.corrections) > 0 {
+		t.standing = t.standingAfter(known, err)
+	}
+	if t.standing == lost {
+		return ErrNoTicket
+	}
+	return err
 }
 
-// A batch is the room for one call to a store.
-type batch struct {
-	holds      []int
-	amendments []mete.Amendment
-	decisions  []mete.Decision
+// settlement returns the cost to settle the hold at, and any ban that it may start.
+func (h *hold) settlement(status int) (cost int64, ban time.Duration) {
+	counts := len(h.statuses) == 0 || status == 0 || slices.Contains(h.statuses, status)
+	if !counts {
+		return 0, 0
+	}
+	if !h.isTally() {
+		return h.real, 0
+	}
+	cost = h.real
+	if cost == mete.KeepCost { // a tally was charged 0
+		cost = h.estimate
+	}
+	if cost == 0 {
+		return 0, 0
+	}
+	return cost, h.ban
 }
 
-var batches = sync.Pool{New: func() any { return new(batch) }}
+// standingAfter returns the standing of a ticket once a settlement has been sent.
+func (t *Ticket) standingAfter(known bool, err error) standing {
+	switch {
+	case !known && err == nil:
+		return lost
+	case t.isPortable(): // the store marks it as settled
+		return onRecord
+	}
+	return maybeSettled
+}
+
+// send reports whether any of the holds may be known, and why the store did not
+// answer for an enforced one.
+func (t *Ticket) send(ctx context.Context, b *batch) (known bool, err error) {
+	_ = b.send(ctx, t.engine) // each correction has its cause
+	for i := range b.corrections {
+		c := &b.corrections[i]
+		h := &t.holds[c.of]
+		switch {
+		case h.isAnsweredBy(&c.answer):
+			onAnotherNode := h.place == inShare && t.isPortable()
+			known = known || c.answer.Allowed() || h.place == nowhere || onAnotherNode
+		case h.shadow: // it fails no call, and ends by itself if no repeat settles it
+			known = true
+		case !errors.Is(err, c.cause):
+			err = errors.Join(err, c.cause)
+		}
+	}
+	return known, err
+}
+
+// isAnsweredBy reports whether there is no need to ask again. The store is asked even
+// about an uncounted hold, since a take that timed out may have reached it, but any
+// answer will do then.
+func (h *hold) isAnsweredBy(d *mete.Decision) bool {
+	return d.Outcome == mete.Allowed || d.Outcome == mete.Never || h.place == nowhere
+}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/engine/policy"
 )
 
 // The text of a ticket is base64url of a version, 128 random bits, and its
@@ -50,7 +51,7 @@ func (t *Ticket) encode() string {
 	for i := range t.holds {
 		h := &t.holds[i]
 		var flags int64
-		if h.node {
+		if h.onNode {
 			flags |= flagNode
 		}
 		if h.byRequest {
@@ -109,12 +110,15 @@ func (e *Engine) Ticket(text string) (*Ticket, error) {
 	}
 	in := reader{rest: b[1+nonceSize:]}
 	t := &Ticket{engine: e, holder: mete.NewKey(base), text: text}
-	t.length, t.start = time.Duration(in.number(int64(MaxHold))), time.UnixMicro(in.number(1<<62))
+	t.length = time.Duration(in.number(int64(MaxHold)))
+	t.start = time.UnixMicro(in.number(1 << 62))
 	for !in.bad && len(in.rest) > 0 {
-		h := in.hold()
-		t.holds, t.adaptive = append(t.holds, h), t.adaptive || h.ceiling > 0
+		t.holds = append(t.holds, in.hold())
 	}
-	if in.bad || len(t.holds) == 0 || t.length < time.Millisecond || degraded && !t.readPlaces(base, places) {
+	if in.bad || len(t.holds) == 0 || t.length < time.Millisecond {
+		return nil, ErrNoTicket
+	}
+	if degraded && !t.readPlaces(base, places) {
 		return nil, ErrNoTicket
 	}
 	return t, nil
@@ -128,14 +132,22 @@ type reader struct {
 
 func (in *reader) hold() hold {
 	h := hold{rule: string(in.field()), real: mete.KeepCost}
-	if h.key.UnmarshalBinary(in.field()) != nil || h.limit.UnmarshalBinary(in.field()) != nil {
+	keyErr := h.key.UnmarshalBinary(in.field())
+	limitErr := h.limit.UnmarshalBinary(in.field())
+	if keyErr != nil || limitErr != nil {
 		in.bad = true
 	}
 	h.byAttribute = string(in.field())
 	flags := in.number(flagNode | flagByRequest | flagShadow)
-	h.node, h.byRequest, h.shadow = flags&flagNode != 0, flags&flagByRequest != 0, flags&flagShadow != 0
-	h.estimate, h.ban, h.ceiling = in.number(mete.MaxUnits), time.Duration(in.number(int64(maxBan))), in.number(mete.MaxUnits)
-	in.bad = in.bad || h.ban != 0 && h.ban < time.Millisecond
+	h.onNode = flags&flagNode != 0
+	h.byRequest = flags&flagByRequest != 0
+	h.shadow = flags&flagShadow != 0
+	h.estimate = in.number(mete.MaxUnits)
+	h.ban = time.Duration(in.number(int64(policy.MaxBan)))
+	h.ceiling = in.number(mete.MaxUnits)
+	if h.ban != 0 && h.ban < time.Millisecond {
+		in.bad = true
+	}
 	for range in.number(599) {
 		h.statuses = append(h.statuses, int(in.number(599)))
 	}
@@ -144,7 +156,8 @@ func (in *reader) hold() hold {
 
 func (in *reader) number(most int64) int64 {
 	n, size := binary.Uvarint(in.rest)
-	if in.bad = in.bad || size <= 0 || n > uint64(most); in.bad {
+	if in.bad || size <= 0 || n > uint64(most) {
+		in.bad = true
 		return 0
 	}
 	in.rest = in.rest[size:]
@@ -153,7 +166,8 @@ func (in *reader) number(most int64) int64 {
 
 func (in *reader) field() []byte {
 	n := int(in.number(int64(len(in.rest))))
-	if in.bad = in.bad || n > len(in.rest); in.bad {
+	if in.bad || n > len(in.rest) {
+		in.bad = true
 		return nil
 	}
 	field := in.rest[:n]

@@ -3,9 +3,10 @@ package engine
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/engine/match"
+	"github.com/mete/mete/internal/engine/policy"
 )
 
 // What [Request.SetUnknown] takes besides attributes: how long the request
@@ -18,7 +19,7 @@ const (
 // A Gap is a rule that may apply to a request, but was left out because it
 // needs something unknown.
 type Gap struct {
-	// Index is the rule's place in [Set.Rules], and Needs is as given to
+	// Index is the rule's place in the set, and Needs is as given to
 	// [Request.SetUnknown].
 	Index int
 	Needs string
@@ -29,7 +30,7 @@ type unknowns struct{ any, duration, status bool }
 
 // SetUnknown says that a record of the request, such as a log's line, does not
 // tell an attribute's value, nor whether it had one. Rules whose verdict could
-// depend on it are left out, and listed in [Result.Gaps].
+// depend on it are left out, and listed in [Request.Gaps].
 func (r *Request) SetUnknown(name string) {
 	switch name {
 	case UnknownDuration:
@@ -37,22 +38,22 @@ func (r *Request) SetUnknown(name string) {
 	case UnknownStatus:
 		r.unknown.status = true
 	default:
-		attr, ok := r.policy.numbers[name]
+		attr, ok := r.policy.Numbers[name]
 		if !ok {
 			return
 		}
-		r.values[attr] = value{unknown: true}
+		r.values[attr] = match.Value{Unknown: true}
 		r.dropDoubt(attr)
 	}
 	r.unknown.any = true
 }
 
-func (r *Request) findGaps(readings int, now *time.Time) {
-	for i := range r.policy.rules {
+func (r *Request) findGaps() {
+	for i := range r.policy.Rules {
 		needs := ""
-		for n := readings - 1; n >= 0; n-- {
+		for n := r.readings - 1; n >= 0; n-- {
 			r.assume(n)
-			needs = cmp.Or(r.needs(&r.policy.rules[i], now), needs)
+			needs = cmp.Or(r.needs(&r.policy.Rules[i]), needs)
 		}
 		if needs != "" {
 			r.gaps = append(r.gaps, Gap{i, needs})
@@ -60,55 +61,55 @@ func (r *Request) findGaps(readings int, now *time.Time) {
 	}
 }
 
-func (r *Request) isGap(rule int) bool {
-	_, found := slices.BinarySearchFunc(r.gaps, rule, func(g Gap, rule int) int { return g.Index - rule })
+func (r *Request) isGap(number int32) bool {
+	_, found := slices.BinarySearchFunc(r.gaps, int(number), func(g Gap, number int) int { return g.Index - number })
 	return found
 }
 
 // needs returns the first unknown thing that the rule would read, or "".
-func (r *Request) needs(rule *rule, now *time.Time) string {
-	if may, needs := r.mayHold(rule.match); !may || needs != "" {
+func (r *Request) needs(rule *policy.Rule) string {
+	if may, needs := r.mayHold(rule.Match); !may || needs != "" {
 		return needs
 	}
-	limit, cost := &rule.terms, &rule.terms
-	chosen := r.override(rule, now)
-	for i := range rule.overrides {
-		o := &rule.overrides[i]
+	terms, cost := &rule.Terms, &rule.Cost
+	chosen := r.override(rule)
+	for i := range rule.Overrides {
+		o := &rule.Overrides[i]
 		if o == chosen {
-			limit, cost = o.over(rule)
+			terms, cost = o.Over(rule)
 			break
 		}
-		if _, needs := r.mayHold(o.match); needs != "" && (o.until.IsZero() || r.engine.now().Before(o.until)) {
+		if _, needs := r.mayHold(o.Match); needs != "" && r.isInForce(o) {
 			return needs
 		}
 	}
-	if limit.unlimited {
+	if terms.Unlimited {
 		return ""
 	}
-	needs := cmp.Or(r.firstUnknown(rule.key...), r.firstUnknown(rule.fromZone, rule.fromResetDay))
-	if cost.cost.set {
-		needs = cmp.Or(needs, r.firstUnknown(cost.costAttr))
-	}
-	if limit == &rule.terms {
-		needs = cmp.Or(needs, r.firstUnknown(rule.fromLimit, rule.fromBurst))
+	needs := cmp.Or(r.firstUnknown(rule.Key...), r.firstUnknown(rule.From.Timezone, rule.From.ResetDay, cost.Attr))
+	if terms == &rule.Terms {
+		needs = cmp.Or(needs, r.firstUnknown(rule.From.Limit, rule.From.Burst))
 	}
 	switch {
 	case needs != "":
-	case r.unknown.duration && limit.limit.Algorithm() == mete.AlgConcurrency:
+		return needs
+	case r.unknown.duration && terms.Limit.Algorithm() == mete.AlgConcurrency:
 		return UnknownDuration
-	case r.unknown.status && len(rule.statuses) > 0:
+	case r.unknown.status && len(rule.Statuses) > 0:
 		return UnknownStatus
 	}
-	return needs
+	return ""
 }
 
 // mayHold reports whether all that is known fits the match, and if so names an
 // unknown attribute that it also tests.
-func (r *Request) mayHold(m matcher) (may bool, needs string) {
+func (r *Request) mayHold(m match.Matcher) (may bool, needs string) {
 	for i := range m {
-		if v := &r.values[m[i].attr]; v.unknown {
-			needs = cmp.Or(needs, r.policy.attrs[m[i].attr].Name)
-		} else if !v.present || !m[i].fits(v, &r.buckets) {
+		v := &r.values[m[i].Attr]
+		switch {
+		case v.Unknown:
+			needs = cmp.Or(needs, r.policy.Attributes[m[i].Attr].Name)
+		case !v.Present || !m[i].Fits(v, &r.scratch):
 			return false, ""
 		}
 	}
@@ -117,8 +118,8 @@ func (r *Request) mayHold(m matcher) (may bool, needs string) {
 
 func (r *Request) firstUnknown(attrs ...int) string {
 	for _, attr := range attrs {
-		if attr != noAttr && r.values[attr].unknown {
-			return r.policy.attrs[attr].Name
+		if attr != policy.NoAttr && r.values[attr].Unknown {
+			return r.policy.Attributes[attr].Name
 		}
 	}
 	return ""

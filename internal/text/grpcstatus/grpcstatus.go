@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/rules"
 )
 
@@ -33,9 +34,9 @@ func Undecided() *status.Status {
 // Refusal returns the status of a call that is over a limit.
 func Refusal(res *rules.Result) *status.Status {
 	failure := new(errdetails.QuotaFailure)
-	for i := range res.Limits {
-		if a := &res.Limits[i]; a.Decision.Outcome >= mete.Limited && !a.Shadow {
-			violation := &errdetails.QuotaFailure_Violation{Subject: a.Rule, Description: a.Decision.Outcome.String()}
+	for a := range engine.Enforced(res) {
+		if outcome := a.Decision.Outcome; outcome == mete.Limited || outcome == mete.Never {
+			violation := &errdetails.QuotaFailure_Violation{Subject: a.Rule, Description: outcome.String()}
 			failure.Violations = append(failure.Violations, violation)
 		}
 	}

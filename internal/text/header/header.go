@@ -12,6 +12,7 @@ import (
 	"unsafe"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/rules"
 )
 
@@ -46,7 +47,8 @@ func Write(h http.Header, res *rules.Result) {
 	switch {
 	case values[0] == "":
 	case len(h) == 0 || h["Ratelimit"] == nil:
-		h["Ratelimit"], h["Ratelimit-Policy"] = values[0:1:1], values[1:2:2]
+		h["Ratelimit"] = values[0:1:1]
+		h["Ratelimit-Policy"] = values[1:2:2]
 	default: // an outer limiter's lines stay
 		h.Add("Ratelimit", values[0])
 		h.Add("Ratelimit-Policy", values[1])
@@ -59,9 +61,9 @@ func Write(h http.Header, res *rules.Result) {
 // Values returns those of RateLimit, RateLimit-Policy and Retry-After, each empty
 // if it is not to be sent. They use room, which must never be written again.
 func Values(room []byte, res *rules.Result) [3]string {
-	b := appendList(slices.Grow(room[:0], Room*len(res.Limits)), res, false)
+	b := appendStates(slices.Grow(room[:0], Room*len(res.Limits)), res)
 	states := len(b)
-	b = appendList(b, res, true)
+	b = appendPolicies(b, res)
 	policies := len(b)
 	if res.Outcome == mete.Limited {
 		b = strconv.AppendInt(b, max(Seconds(res.RetryAfter), 1), 10)
@@ -70,64 +72,62 @@ func Values(room []byte, res *rules.Result) [3]string {
 	return [3]string{text[:states], text[states:policies], text[policies:]}
 }
 
-func appendList(b []byte, res *rules.Result, policies bool) []byte {
+// appendStates appends the value of RateLimit.
+func appendStates(b []byte, res *rules.Result) []byte {
 	start := len(b)
-	for i := range res.Limits {
-		a := &res.Limits[i]
-		if !a.Counted || a.Shadow {
+	for a := range engine.Enforced(res) {
+		if !a.Counted {
 			continue
 		}
 		if len(b) > start {
 			b = append(b, ", "...)
 		}
-		b = appendName(b, a.Rule)
-		slots := a.Limit.Algorithm() == mete.AlgConcurrency
-		if policies {
-			b = strconv.AppendInt(append(b, ";q="...), a.Decision.Limit, 10)
-			// w is whole seconds, and a rounded one would misstate the rate. A
-			// month has no one length.
-			if period := a.Limit.Period(); slots {
-				b = append(b, `;qu="concurrent-requests"`...)
-			} else if period%time.Second == 0 && a.Limit.Calendar() != mete.Month {
-				b = strconv.AppendInt(append(b, ";w="...), int64(period/time.Second), 10)
-			}
-			continue
-		}
-		b = strconv.AppendInt(append(b, ";r="...), min(a.Decision.Remaining, mete.MaxUnits), 10)
-		if t, ok := untilMore(&a.Decision, res); ok && (!slots || !a.Decision.Allowed()) {
-			b = strconv.AppendInt(append(b, ";t="...), t, 10)
+		b = append(b, engine.QuotedName(a)...)
+		b = append(b, ";r="...)
+		b = strconv.AppendInt(b, min(a.Decision.Remaining, mete.MaxUnits), 10)
+		if t, ok := untilMore(a, res); ok {
+			b = append(b, ";t="...)
+			b = strconv.AppendInt(b, t, 10)
 		}
 	}
 	return b
 }
 
-// untilMore returns a limit's t: the time until it has more quota, or enough for
+// appendPolicies appends the value of RateLimit-Policy.
+func appendPolicies(b []byte, res *rules.Result) []byte {
+	start := len(b)
+	for a := range engine.Enforced(res) {
+		if !a.Counted {
+			continue
+		}
+		if len(b) > start {
+			b = append(b, ", "...)
+		}
+		b = engine.AppendPolicy(b, a)
+	}
+	return b
+}
+
+// untilMore returns a limit's t: the seconds until it has more quota, or enough for
 // the request that it refused. It is left out where it would point later than
-// Retry-After, or promise quota that never comes.
-func untilMore(d *mete.Decision, res *rules.Result) (int64, bool) {
+// Retry-After, or promise quota that never comes, and for slots that are free.
+func untilMore(a *rules.Applied, res *rules.Result) (int64, bool) {
+	d := &a.Decision
 	if d.Outcome == mete.Limited {
 		return Seconds(d.RetryAfter), true
 	}
-	t := Seconds(cmp.Or(d.MoreAfter, d.ResetAfter)) // a store that cannot tell has more by then
-	return t, d.Outcome == mete.Allowed && (res.Outcome != mete.Limited || t <= Seconds(res.RetryAfter))
-}
-
-// appendName quotes a rule's name, which is printable ASCII.
-func appendName(b []byte, name string) []byte {
-	b = append(b, '"')
-	for i := range len(name) {
-		if name[i] == '"' || name[i] == '\\' {
-			b = append(b, '\\')
-		}
-		b = append(b, name[i])
+	if d.Outcome != mete.Allowed || a.Limit.Algorithm() == mete.AlgConcurrency {
+		return 0, false
 	}
-	return append(b, '"')
+	t := Seconds(cmp.Or(d.MoreAfter, d.ResetAfter)) // a store that cannot tell has more by then
+	afterRetry := res.Outcome == mete.Limited && t > Seconds(res.RetryAfter)
+	return t, !afterRetry
 }
 
-// WriteLegacy sets X-RateLimit-Limit, -Remaining and -Reset for the [Tightest]
+// WriteLegacy sets X-RateLimit-Limit, -Remaining and -Reset for the tightest
 // limit. Reset is in Unix seconds.
 func WriteLegacy(h http.Header, res *rules.Result, now time.Time) {
-	a := Tightest(res)
+	a := engine.Tightest(res)
 	if a == nil {
 		return
 	}
@@ -136,21 +136,6 @@ func WriteLegacy(h http.Header, res *rules.Result, now time.Time) {
 	h.Set("X-Ratelimit-Limit", strconv.FormatInt(tightest.Limit, 10))
 	h.Set("X-Ratelimit-Remaining", strconv.FormatInt(tightest.Remaining, 10))
 	h.Set("X-Ratelimit-Reset", strconv.FormatInt(reset, 10))
-}
-
-// Tightest returns the enforced limit that refused longest, or else has the least
-// left. It is nil if none has figures.
-func Tightest(res *rules.Result) (tightest *rules.Applied) {
-	for i := range res.Limits {
-		if a := &res.Limits[i]; a.Counted && !a.Shadow && (tightest == nil || tighter(&a.Decision, &tightest.Decision)) {
-			tightest = a
-		}
-	}
-	return tightest
-}
-
-func tighter(a, b *mete.Decision) bool {
-	return cmp.Or(cmp.Compare(a.Outcome, b.Outcome), cmp.Compare(a.RetryAfter, b.RetryAfter), cmp.Compare(b.Remaining, a.Remaining)) > 0
 }
 
 // Seconds rounds up, so that a client that waits that long is admitted.

@@ -10,8 +10,10 @@ var (
 // Refuse answers with 429 or 503 in plain text. It does less than http.Error,
 // since in a flood most requests end here.
 func Refuse(w http.ResponseWriter, status int) {
-	h, values := w.Header(), []string{"text/plain; charset=utf-8", "no-store"}
-	h["Content-Type"], h["Cache-Control"] = values[:1:1], values[1:]
+	values := []string{"text/plain; charset=utf-8", "no-store"} // one allocation for both
+	h := w.Header()
+	h["Content-Type"] = values[:1:1]
+	h["Cache-Control"] = values[1:]
 	w.WriteHeader(status)
 	body := tooMany
 	if status != http.StatusTooManyRequests {

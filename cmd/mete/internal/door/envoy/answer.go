@@ -87,7 +87,7 @@ func answer(result *rules.Result, parts []*core.Part) message {
 
 func (m message) status(result *rules.Result) message {
 	m = m.number(statusCode, int64(codeOf(result.Outcome)))
-	a := header.Tightest(result)
+	a := core.Tightest(result)
 	if a == nil {
 		return m
 	}

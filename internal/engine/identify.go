@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/mete/mete/internal/engine/policy"
 	"github.com/mete/mete/internal/text/clean"
 )
 
@@ -27,7 +28,7 @@ type Headers func(name string) []string
 // from headers, query parameters and cookies. An empty value is absent.
 func (r *Request) SetHTTP(hr *http.Request) {
 	m := Message{Peer: hr.RemoteAddr, Method: hr.Method, Host: hr.Host, Query: hr.URL.RawQuery}
-	if r.policy.used[attrPath] {
+	if r.policy.Attributes[policy.AttrPath].Used {
 		m.Path = cmp.Or(sentPath(hr.URL), "/")
 	}
 	r.SetMessage(&m, func(name string) []string { return hr.Header[name] })
@@ -47,57 +48,45 @@ func sentPath(u *url.URL) string {
 func (r *Request) SetMessage(m *Message, headers Headers) {
 	p := r.policy
 	r.setPeer(m.Peer, headers)
-	if p.used[attrMethod] && m.Method != "" {
-		r.put(attrMethod, p.canonical(attrMethod, m.Method))
+	if p.Attributes[policy.AttrMethod].Used && m.Method != "" {
+		r.put(policy.AttrMethod, p.Canonical(policy.AttrMethod, m.Method))
 	}
-	if p.matched[attrMethod] {
+	if p.Attributes[policy.AttrMethod].Matched {
 		r.readMethodHeaders(headers)
 		r.readMethodParameter(m.Query)
 	}
-	if p.used[attrHost] {
-		r.put(attrHost, clean.Host(m.Host))
+	if p.Attributes[policy.AttrHost].Used {
+		r.put(policy.AttrHost, clean.Host(m.Host))
 	}
-	if p.used[attrPath] && m.Path != "" {
+	if p.Attributes[policy.AttrPath].Used && m.Path != "" {
 		r.setPath(m.Path)
 	}
-	for attr := builtIns; attr < len(p.attrs); attr++ {
-		if p.used[attr] {
+	for attr := policy.BuiltIns; attr < len(p.Attributes); attr++ {
+		if p.Attributes[attr].Used {
 			r.readDeclared(attr, m, headers)
 		}
 	}
 }
 
-// Has reports whether the attribute has a value.
-func (r *Request) Has(name string) bool {
-	attr, declared := r.policy.numbers[name]
-	return declared && r.values[attr].present
-}
-
-// Reads reports whether any rule reads the attribute.
-func (r *Request) Reads(name string) bool {
-	attr, declared := r.policy.numbers[name]
-	return declared && r.policy.used[attr]
-}
-
 func (r *Request) readDeclared(attr int, m *Message, headers Headers) {
-	switch a := &r.policy.attrs[attr]; a.From {
-	case FromHeader:
+	switch a := &r.policy.Attributes[attr]; a.From {
+	case policy.FromHeader:
 		r.setRepeated(attr, headers(a.Field))
-	case FromQuery:
+	case policy.FromQuery:
 		var room [2]string
 		r.setRepeated(attr, clean.AppendParameter(room[:0], m.Query, a.Field))
-	case FromCookie:
+	case policy.FromCookie:
 		if text := clean.Cookie(headers("Cookie"), a.Field); text != "" {
 			r.put(attr, text)
 		}
-	case FromCaller:
+	case policy.FromCaller: // see Set
 	}
 }
 
 // setRepeated takes the first value, and the rest as other readings.
 func (r *Request) setRepeated(attr int, texts []string) {
 	for i, text := range texts {
-		text = r.policy.canonical(attr, text)
+		text = r.policy.Canonical(attr, text)
 		if i > 0 {
 			r.addReading(attr, text)
 		} else if text != "" {
@@ -106,53 +95,32 @@ func (r *Request) setRepeated(attr int, texts []string) {
 	}
 }
 
-// canonical gives one form to the spellings that applications take for one value.
-func (p *policy) canonical(attr int, text string) string {
-	switch attr {
-	case attrMethod:
-		return strings.ToUpper(text)
-	case attrHost:
-		return clean.Host(text)
-	case attrPath:
-		return clean.Target(text)
-	}
-	switch a := &p.attrs[attr]; {
-	case a.From == FromCaller: // Envoy passes a header on as it was sent
-		return clean.Bearer(text)
-	case a.From == FromCookie:
-		return clean.Unescape(text)
-	case a.From == FromHeader && (a.Field == "Authorization" || a.Field == "Proxy-Authorization"):
-		return clean.Credentials(text)
-	}
-	return text
-}
-
 // setTarget sets path from a whole request target.
 func (r *Request) setTarget(target string) {
 	sent, query := clean.SplitTarget(target)
-	r.dropDoubt(attrPath)
+	r.dropDoubt(policy.AttrPath)
 	r.setPath(sent)
-	if r.policy.matched[attrMethod] {
+	if r.policy.Attributes[policy.AttrMethod].Matched {
 		r.readMethodParameter(query)
 	}
 }
 
 func (r *Request) setPath(sent string) {
 	if clean.IsPlain(sent) {
-		r.put(attrPath, sent)
+		r.put(policy.AttrPath, sent)
 		return
 	}
 	own, _, _ := strings.Cut(sent, "#")
-	r.put(attrPath, clean.Path(clean.Unescape(own)))
-	if !r.policy.matched[attrPath] || clean.HasOneReading(sent) {
+	r.put(policy.AttrPath, clean.Path(clean.Unescape(own)))
+	if !r.policy.Attributes[policy.AttrPath].Matched || clean.HasOneReading(sent) {
 		return
 	}
 	readings, err := clean.Readings(sent)
 	if err != nil {
-		r.fault = invalid(err.Error())
+		r.fault = policy.Invalid(err.Error())
 	}
 	for _, text := range readings {
-		r.addReading(attrPath, text)
+		r.addReading(policy.AttrPath, text)
 	}
 }
 
@@ -178,8 +146,9 @@ func (r *Request) readMethodParameter(query string) {
 // addMethod takes a list, since a proxy may have joined a header's lines.
 func (r *Request) addMethod(list string) {
 	for method := range strings.SplitSeq(list, ",") {
-		if method = strings.TrimSpace(method); method != "" {
-			r.addReading(attrMethod, strings.ToUpper(method))
+		method = strings.TrimSpace(method)
+		if method != "" {
+			r.addReading(policy.AttrMethod, strings.ToUpper(method))
 		}
 	}
 }

@@ -1,10 +1,9 @@
-package engine
+package match
 
 import (
 	"math"
 	"net/netip"
 	"slices"
-	"strings"
 )
 
 // An anchor is something that every value that fits a pattern has, and that a
@@ -25,17 +24,17 @@ const (
 )
 
 // anchors returns anchors of which a value that fits has at least one.
-func (p *pattern) anchors() []anchor {
+func (p *Pattern) anchors() []anchor {
 	last := len(p.parts) - 1
 	switch {
 	case last < 0:
 		return rangeAnchors(p.addrs)
 	case last == 0:
 		return []anchor{{exact, p.parts[0]}}
-	case p.telling == 0:
+	case p.anchorPart == 0:
 		return []anchor{{prefix, p.parts[0]}}
-	case p.telling < last:
-		return []anchor{{infix, p.parts[p.telling]}}
+	case p.anchorPart < last:
+		return []anchor{{infix, p.parts[p.anchorPart]}}
 	}
 	reversed := []byte(p.parts[last])
 	slices.Reverse(reversed)
@@ -45,7 +44,7 @@ func (p *pattern) anchors() []anchor {
 // chooseAnchors has each pattern filed by the part that the fewest others
 // share: /v1/*/orders/* by "/orders/", if all begin with /v1/. The ends win a
 // tie, as they are quicker to look up.
-func chooseAnchors(lists ...[]pattern) {
+func chooseAnchors(lists ...[]Pattern) {
 	crowd := map[string]int{}
 	for _, patterns := range lists {
 		for _, p := range patterns {
@@ -58,10 +57,10 @@ func chooseAnchors(lists ...[]pattern) {
 	for _, patterns := range lists {
 		for i := range patterns {
 			p := &patterns[i]
-			p.telling = 0
+			p.anchorPart = 0
 			for j := len(p.parts) - 1; j > 0; j-- {
-				if crowd[p.parts[j]] < crowd[p.parts[p.telling]] {
-					p.telling = j
+				if crowd[p.parts[j]] < crowd[p.parts[p.anchorPart]] {
+					p.anchorPart = j
 				}
 			}
 		}
@@ -110,7 +109,8 @@ func (t *table) bucket(a anchor) int32 {
 		return b
 	}
 	if t.buckets == nil {
-		t.buckets, t.exact = map[anchor]int32{}, map[string]int32{}
+		t.buckets = map[anchor]int32{}
+		t.exact = map[string]int32{}
 	}
 	b = int32(len(t.buckets))
 	t.buckets[a] = b
@@ -126,86 +126,32 @@ func (t *table) bucket(a anchor) int32 {
 }
 
 // find appends the numbers of the anchors that v has.
-func (t *table) find(v *value, found []int32) []int32 {
-	if b, ok := t.exact[v.text]; ok {
+func (t *table) find(v *Value, found []int32) []int32 {
+	if b, ok := t.exact[v.Text]; ok {
 		found = append(found, b)
 	}
-	found = t.tries[prefix].find(v.text, false, found)
-	found = t.tries[suffix].find(v.text, true, found)
-	if root := t.tries[infix]; root != nil {
-		start := len(found)
-		for i := range len(v.text) {
-			n := len(found)
-			if found = root.find(v.text[i:], false, found); len(found) > n {
-				slices.Sort(found[start:]) // text that repeats must not repeat the work
-				found = found[:start+len(slices.Compact(found[start:]))]
-			}
-		}
+	found = t.tries[prefix].find(v.Text, forwards, found)
+	found = t.tries[suffix].find(v.Text, backwards, found)
+	if t.tries[infix] != nil {
+		found = t.findInfixes(v.Text, found)
 	}
-	if t.tries[within] != nil && v.addr.IsValid() {
-		found = t.tries[within].find(string(appendDigits(make([]byte, 0, 32), v.addr)), false, found)
+	if t.tries[within] != nil && v.Addr.IsValid() {
+		digits := appendDigits(make([]byte, 0, 32), v.Addr)
+		found = t.tries[within].find(string(digits), forwards, found)
 	}
 	return found
 }
 
-const noBucket = -1
-
-// A trie is a radix tree of prefixes.
-type trie struct {
-	label    string
-	edges    string // the first byte of each child's label
-	children []trie
-	bucket   int32
-}
-
-func (n *trie) add(s string, bucket int32) {
-	for {
-		common := 0
-		for common < min(len(s), len(n.label)) && s[common] == n.label[common] {
-			common++
+func (t *table) findInfixes(text string, found []int32) []int32 {
+	start := len(found)
+	for i := range len(text) {
+		before := len(found)
+		found = t.tries[infix].find(text[i:], forwards, found)
+		if len(found) > before { // text that repeats must not repeat the work
+			slices.Sort(found[start:])
+			distinct := slices.Compact(found[start:])
+			found = found[:start+len(distinct)]
 		}
-		if common < len(n.label) {
-			tail := *n
-			tail.label = n.label[common:]
-			*n = trie{n.label[:common], tail.label[:1], []trie{tail}, noBucket}
-		}
-		if s = s[common:]; s == "" {
-			n.bucket = bucket
-			return
-		}
-		i := strings.IndexByte(n.edges, s[0])
-		if i < 0 {
-			n.edges, n.children = n.edges+s[:1], append(n.children, trie{label: s, bucket: bucket})
-			return
-		}
-		n = &n.children[i]
-	}
-}
-
-// find appends the buckets of all prefixes of s, or of s read backwards.
-func (n *trie) find(s string, backwards bool, found []int32) []int32 {
-	at, step := 0, 1
-	if backwards {
-		at, step = len(s)-1, -1
-	}
-	for left := len(s); n != nil && len(n.label) <= left; {
-		for i := range len(n.label) {
-			if s[at] != n.label[i] {
-				return found
-			}
-			at += step
-		}
-		if n.bucket != noBucket {
-			found = append(found, n.bucket)
-		}
-		if left -= len(n.label); left == 0 {
-			break
-		}
-		i := strings.IndexByte(n.edges, s[at])
-		if i < 0 {
-			break
-		}
-		n = &n.children[i]
 	}
 	return found
 }

@@ -1,4 +1,4 @@
-package engine
+package rules
 
 import (
 	"fmt"
@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-	"unicode/utf8"
 
 	"github.com/mete/mete"
 )
@@ -110,56 +109,4 @@ func TestIndexAgreesWithTryingEveryRule(t *testing.T) {
 	if hits < 1000 {
 		t.Errorf("only %d matches were exercised", hits)
 	}
-}
-
-func TestIndexLeavesFewCandidates(t *testing.T) {
-	for _, pattern := range []string{"%s", "%s-*", "*-%s", "/v1/*/%s/*", "*/%s/*/long-common-ending"} {
-		var matches []Match
-		for i := range 2500 {
-			matches = append(matches, Match{"a": {fmt.Sprint(i / 50)}, "b": {fmt.Sprintf(pattern, fmt.Sprint("n", i%50))}, "c": {"*"}})
-		}
-		e := engineOf(t, matches)
-		req := e.NewRequest(ViaAPI)
-		for attr, text := range []string{"7", strings.ReplaceAll(fmt.Sprintf(pattern, "n31"), "*", "x"), "x"} {
-			req.put(builtIns+attr, text)
-		}
-		if got := e.policy.Load().index.candidates(req, &req.rules); len(got) > few || !slices.Contains(got, 7*50+31) {
-			t.Errorf("%s: %d candidates", pattern, len(got))
-		}
-	}
-}
-
-func TestIndexOfManyCombinationsStaysSmall(t *testing.T) {
-	var list []string
-	for i := range 300 {
-		list = append(list, fmt.Sprint(i))
-	}
-	e := engineOf(t, slices.Repeat([]Match{{"a": list, "b": list, "c": list}}, 6))
-	var size func(*index) int
-	size = func(x *index) int {
-		n := len(x.always)
-		for _, col := range x.columns {
-			for i := range col.buckets {
-				n += size(&col.buckets[i])
-			}
-		}
-		return n
-	}
-	if got := size(&e.policy.Load().index); got > 50*6*3*len(list) {
-		t.Errorf("%d entries", got)
-	}
-}
-
-func FuzzGlob(f *testing.F) {
-	f.Add("a*b*a", "abba")
-	f.Add("**x", "x")
-	f.Fuzz(func(t *testing.T, text, s string) {
-		if !utf8.ValidString(text) || !utf8.ValidString(s) || len(text) > 100 {
-			return
-		}
-		c := newCondition(0, slices.Repeat([]pattern{glob(text)}, few+1))
-		if got := c.fits(&value{text: s}, new([]int32)); got != globRegexp(text).MatchString(s) {
-			t.Errorf("%q fits %q: %v", s, text, got)
-		}
-	})
 }

@@ -1,4 +1,4 @@
-package engine
+package rules
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/engine/policy"
 	"github.com/mete/mete/internal/text/hint"
 )
 
@@ -35,7 +36,7 @@ func (s Set) Warnings() []Warning {
 		}
 	}
 	for i := range s.Rules {
-		l.rule(&s.Rules[i], site{rule: s.Rules[i].Name}.field("rules").item(i))
+		l.rule(&s.Rules[i], policy.RuleSite(i, s.Rules[i].Name))
 	}
 	return l.warnings
 }
@@ -46,7 +47,8 @@ type linter struct {
 }
 
 func (l *linter) warn(at site, fix, format string, args ...any) {
-	l.warnings = append(l.warnings, Warning{Path: at.path, Rule: at.rule, Problem: fmt.Sprintf(format, args...), Fix: fix})
+	problem := fmt.Sprintf(format, args...)
+	l.warnings = append(l.warnings, Warning{Path: at.Path, Rule: at.Rule, Problem: problem, Fix: fix})
 }
 
 func (l *linter) rule(r *Rule, at site) {
@@ -54,7 +56,8 @@ func (l *linter) rule(r *Rule, at site) {
 	l.cost(r.Cost, at)
 	warned := map[string]bool{} // once a rule, which may have thousands of overrides
 	for i := range r.Overrides {
-		o, at := &r.Overrides[i], at.field("overrides").item(i)
+		o := &r.Overrides[i]
+		at := at.Field("overrides").Item(i)
 		l.match(o.Match, at)
 		l.cost(o.Cost, at)
 		if !loosens(r, o) {
@@ -66,8 +69,9 @@ func (l *linter) rule(r *Rule, at site) {
 				continue
 			}
 			warned[name] = true
-			l.warn(at.field("match", name), fixChosen,
-				"an override loosens the limit by %.64q, which is not in the key, and the client chooses that value (the %s %.64q)",
+			l.warn(at.Field("match", name), fixChosen,
+				"an override loosens the limit by %.64q, which is not in the key, "+
+					"and the client chooses that value (the %s %.64q)",
 				name, a.From, a.Field)
 		}
 	}
@@ -78,7 +82,8 @@ const fixChosen = "use an attribute that your own code supplies, with from: call
 
 func (l *linter) cost(c Cost, at site) {
 	if a, chosen := l.chosen[c.attribute]; chosen {
-		l.warn(at.field("cost"), fixChosen, "the cost is %.64q, and the client chooses that value (the %s %.64q)", a.Name, a.From, a.Field)
+		l.warn(at.Field("cost"), fixChosen,
+			"the cost is %.64q, and the client chooses that value (the %s %.64q)", a.Name, a.From, a.Field)
 	}
 }
 
@@ -100,11 +105,11 @@ func loosens(r *Rule, o *Override) bool {
 func cheaper(own, base Cost) bool {
 	usual := cmp.Or(base, FixedCost(1))
 	switch {
-	case !own.set || own == usual:
+	case own == Cost{} || own == usual:
 		return false
-	case usual.from:
+	case usual.source == policy.CostOfAttribute:
 		return true
-	case own.from:
+	case own.source == policy.CostOfAttribute:
 		return usual.units > 1
 	}
 	return own.units < usual.units
@@ -114,7 +119,8 @@ func (l *linter) match(m Match, at site) {
 	for _, name := range slices.Sorted(maps.Keys(m)) {
 		for i, text := range m[name] {
 			if problem, fix := slipIn(name, text); problem != "" {
-				l.warn(at.field("match", name).item(i), fix, "value %d of %.64s %s", i+1, hint.Printable(name), problem)
+				l.warn(at.Field("match", name).Item(i), fix,
+					"value %d of %.64s %s", i+1, hint.Printable(name), problem)
 			}
 		}
 	}
@@ -155,12 +161,14 @@ const (
 )
 
 var pathSlips = []slip{
-	{regexp.MustCompile(`/:[A-Za-z_]`), "has a placeholder like :id, which matches only those very characters", fixPlaceholder},
+	{regexp.MustCompile(`/:[A-Za-z_]`),
+		"has a placeholder like :id, which matches only those very characters", fixPlaceholder},
 	{regexp.MustCompile(`/(<[\w:]+>|\[\w+\]|\$\{\w+\}|\{\{\w+\}\})`),
 		"has a placeholder like <id> or [id], which matches only those very characters", fixPlaceholder},
 	{regexp.MustCompile(`/(\[+\.\.\.\w+\]+|\{\*+\w*\}|\*(filepath|path|any|rest|splat|wildcard))$`),
 		"names the rest of the path, and the name is matched too", "write * alone"},
-	{regexp.MustCompile(`\{(\w+:[^/]*|\$)\}`), "has a pattern in braces, which matches only those very characters", fixPlaceholder},
+	{regexp.MustCompile(`\{(\w+:[^/]*|\$)\}`),
+		"has a pattern in braces, which matches only those very characters", fixPlaceholder},
 	{regexp.MustCompile(`[,|]\s*/|\s/`), asList, "write them as a list in brackets, such as [/a, /b]"},
 	{regexp.MustCompile(`\$$|\.\+|./\.\*|\(\.\*|\\[dw.]|\[\^|\[\w-\w|\(.*\|.*\)`), asRegexp,
 		"write {id} for any one segment, * for any run of characters, and alternatives as a list in brackets"},

@@ -1,4 +1,4 @@
-package engine
+package match
 
 import (
 	"path"
@@ -14,14 +14,14 @@ var (
 	allTheRest = regexp.MustCompile(`\{[a-z_][\w-]*\.\.\.\}`)
 )
 
-// pathPatterns gives a path in a match the forms that requests' paths have.
-func pathPatterns(text string) []pattern {
+// Paths gives a path in a match the forms that requests' paths have.
+func Paths(text string) []Pattern {
 	forms := []string{strings.ToLower(path.Clean(clean.Unescape(text)))}
 	// Some routers keep an escaped slash inside its segment.
 	if whole := clean.Segments(path.Clean(text)); whole != forms[0] {
 		forms = append(forms, whole)
 	}
-	var patterns []pattern
+	var patterns []Pattern
 	for _, form := range forms {
 		form = allTheRest.ReplaceAllString(form, "*")
 		// A request for /v1/ loses its slash, and must still fit /v1/*.
@@ -33,9 +33,9 @@ func pathPatterns(text string) []pattern {
 	return patterns
 }
 
-func pathPattern(text string) pattern {
+func pathPattern(text string) Pattern {
 	literals := oneSegment.Split(text, -1)
-	p := glob(strings.Join(literals, "*"))
+	p := Glob(strings.Join(literals, "*"))
 	if len(literals) == 1 {
 		return p
 	}

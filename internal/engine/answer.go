@@ -1,0 +1,232 @@
+package engine
+
+import (
+	"cmp"
+	"iter"
+	"time"
+
+	"github.com/mete/mete"
+	"github.com/mete/mete/internal/engine/policy"
+	"github.com/mete/mete/internal/text/quota"
+)
+
+// A Result is the answer to a [Request], and is valid until that is released
+// or taken again.
+type Result struct {
+	// Decision is the verdict over all the enforced limits.
+	mete.Decision
+	// Limits has the rules that applied, in the order of the set. Unlimited
+	// ones are left out.
+	Limits []Applied
+	// Err is the cause of an [mete.Unavailable] outcome.
+	Err error
+	// Ticket is set if the request was admitted and holds something; see
+	// [Request.Hold]. It stays valid when the Result no longer is.
+	Ticket *Ticket
+	// Via and Peek are the request's.
+	Via  policy.Via
+	Peek bool
+	// Took is how long the decision took. It is measured only for observers.
+	Took time.Duration
+}
+
+// Applied is one rule's part in a [Result].
+type Applied struct {
+	// Rule is the rule's name, and Index its place in the set.
+	Rule  string
+	Index int
+	// Limit and Cost are as overrides and the caller's attributes left them.
+	Limit mete.Limit
+	Cost  int64
+	Key   mete.Key
+	// Decision is this rule's own verdict. It was charged only if it and all
+	// enforced rules allowed.
+	Decision mete.Decision
+	// Counted reports whether Decision has figures beyond Limit. If it is also
+	// degraded, they are those of this node's share.
+	Counted bool
+	// Shadow reports that Decision had no part in the verdict.
+	Shadow bool
+
+	request *Request
+	rule    *policy.Rule
+	// advertised is the limit's item of RateLimit-Policy, if that was made with the rule.
+	advertised string
+}
+
+// answer fills the result from the decided entries.
+func (b *bill) answer(res *Result) {
+	b.list(res)
+	res.Decision = b.verdict()
+	if res.Degraded {
+		keepRealFigures(res)
+	}
+	res.Peek = b.peeks
+	res.Ticket = nil
+	res.Err = nil
+	if !res.Allowed() { // or else only shadows went undecided
+		res.Err = b.cause
+	}
+	b.countFailures()
+}
+
+// list fills the result's Limits.
+func (b *bill) list(res *Result) {
+	res.Limits = resized(res.Limits, len(b.entries))
+	listed := 0
+	for i := range b.entries {
+		if e := &b.entries[i]; e.role == asRule {
+			e.writeApplied(&res.Limits[listed])
+			listed++
+		}
+	}
+	res.Limits = res.Limits[:listed]
+}
+
+func (e *entry) writeApplied(a *Applied) {
+	a.Rule = e.rule.Name
+	a.Index = e.rule.Number
+	a.Limit = e.limit
+	a.Cost = e.cost
+	a.Key = e.key
+	a.Decision = e.decision
+	a.Counted = e.counted
+	a.Shadow = e.rule.Shadow
+	a.request = e.request
+	a.rule = e.rule
+	a.advertised = ""
+	if asWritten := !e.adjusted && !e.decision.Degraded; asWritten {
+		a.advertised = e.terms.Advertised
+	}
+}
+
+// verdict combines the decisions of the enforced rules.
+func (b *bill) verdict() mete.Decision {
+	b.decisions = b.decisions[:0]
+	for i := range b.entries {
+		if e := &b.entries[i]; e.role == asRule && !e.rule.Shadow {
+			b.decisions = append(b.decisions, e.decision)
+		}
+	}
+	return mete.Combine(b.decisions)
+}
+
+// countFailures counts, for [Engine.Stats], the charges that the store did not.
+func (b *bill) countFailures() {
+	for i := range b.entries {
+		e := &b.entries[i]
+		switch {
+		case e.counted && !e.decision.Degraded, e.role != asRule, b.peeks:
+		case e.counted:
+			e.rule.Counts.Local.Add(1)
+		default:
+			e.rule.Counts.Undecided.Add(1)
+		}
+	}
+}
+
+// keepRealFigures stops a limit that was not counted from seeming to have the least
+// remaining.
+func keepRealFigures(res *Result) {
+	var least *mete.Decision
+	for a := range Enforced(res) {
+		if a.Counted && (least == nil || a.Decision.Remaining < least.Remaining) {
+			least = &a.Decision
+		}
+	}
+	if least != nil {
+		res.Limit = least.Limit
+		copyFigures(&res.Decision, least)
+	}
+}
+
+func copyFigures(to, from *mete.Decision) {
+	to.Remaining = from.Remaining
+	to.MoreAfter = from.MoreAfter
+	to.ResetAfter = from.ResetAfter
+}
+
+// Enforced yields the limits that a client may hear of: all but the shadows.
+func Enforced(res *Result) iter.Seq[*Applied] {
+	return func(yield func(*Applied) bool) {
+		for i := range res.Limits {
+			if a := &res.Limits[i]; !a.Shadow && !yield(a) {
+				return
+			}
+		}
+	}
+}
+
+// A Verdict says what one rule made of a request, for observers. The greater
+// explains more of a result.
+type Verdict uint8
+
+const (
+	// Admits means that the rule allowed the request, though another may not have.
+	Admits Verdict = iota
+	// Abstains means that the store could not decide a shadow rule.
+	Abstains
+	// WouldRefuse means that a shadow rule would have refused the request.
+	WouldRefuse
+	// Refuses means that an enforced rule refused it, or could not be decided.
+	Refuses
+)
+
+// VerdictOf returns the verdict of one rule.
+func VerdictOf(a *Applied) Verdict {
+	switch {
+	case a.Decision.Allowed():
+		return Admits
+	case !a.Shadow:
+		return Refuses
+	case a.Decision.Outcome == mete.Unavailable:
+		return Abstains
+	}
+	return WouldRefuse
+}
+
+// Tightest returns the enforced limit that refused longest, or else has the least
+// left. It is nil if none has figures.
+func Tightest(res *Result) *Applied {
+	var tightest *Applied
+	for a := range Enforced(res) {
+		if a.Counted && (tightest == nil || tighter(a, tightest)) {
+			tightest = a
+		}
+	}
+	return tightest
+}
+
+// Weightiest returns the limit that best explains the result to an operator. It
+// ranks as [Tightest] does, but shadows and uncounted limits too. It is nil if no
+// rule applied.
+func Weightiest(res *Result) *Applied {
+	var weightiest *Applied
+	for i := range res.Limits {
+		if a := &res.Limits[i]; weightiest == nil || tighter(a, weightiest) {
+			weightiest = a
+		}
+	}
+	return weightiest
+}
+
+func tighter(a, b *Applied) bool {
+	return cmp.Or(
+		cmp.Compare(VerdictOf(a), VerdictOf(b)),
+		cmp.Compare(a.Decision.Outcome, b.Decision.Outcome),
+		cmp.Compare(a.Decision.RetryAfter, b.Decision.RetryAfter),
+		cmp.Compare(b.Decision.Remaining, a.Decision.Remaining),
+	) > 0
+}
+
+// QuotedName returns the rule's name as response headers give it.
+func QuotedName(a *Applied) string { return a.rule.QuotedName }
+
+// AppendPolicy appends the limit's item of RateLimit-Policy. Mostly that was made
+// with the rule.
+func AppendPolicy(b []byte, a *Applied) []byte {
+	if a.advertised != "" {
+		return append(b, a.advertised...)
+	}
+	return quota.AppendPolicy(b, a.rule.QuotedName, &a.Limit, a.Decision.Limit)
+}

@@ -1,0 +1,14 @@
+// Package engine decides requests, for package rules and for the doors.
+//
+// A request goes one way, and [Engine.Take] shows it:
+//
+//	identify  identify.go, client.go  a door's request becomes attributes
+//	match     readings.go             the rules that apply are found
+//	charge    charge.go, price.go     each yields an entry: a key, a limit and a cost
+//	store     store.go, postpaid.go   the entries are put to the stores, all or nothing
+//	answer    answer.go               their decisions become a [Result]
+//
+// An entry (entry.go) is the one record of a charge, from the third step to the
+// last. What must be settled later leaves in a [Ticket]. Every correction of a
+// charge is sent by amend.go.
+package engine

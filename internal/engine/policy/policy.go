@@ -1,0 +1,160 @@
+// Package policy is a rule set in the form that the engine runs: names are
+// numbers, matches are compiled, and everything has been checked. Package rules
+// makes it from what users write.
+package policy
+
+import (
+	"net/netip"
+	"sync/atomic"
+	"time"
+
+	"github.com/mete/mete"
+	"github.com/mete/mete/internal/count/adaptive"
+	"github.com/mete/mete/internal/engine/match"
+)
+
+// The bounds of a rule.
+const (
+	MaxKeyParts = 16
+	MaxBan      = 400 * 24 * time.Hour
+)
+
+// A Policy is a compiled rule set. Once it is in force, only its counters and
+// controllers change.
+type Policy struct {
+	// Written is the rules.Set that it was compiled from. The engine only keeps it.
+	Written any
+	Client  Client
+	// Attributes has the built-in ones, and then the declared ones. Numbers gives
+	// their places by name.
+	Attributes []Attribute
+	Numbers    map[string]int
+	Rules      []Rule
+
+	// The rest is filled by [Policy.Prepare].
+
+	// Index is over the rules' matches.
+	Index match.Index
+	// AnyOnNode is whether any rule is counted in this process.
+	AnyOnNode   bool
+	controllers map[adaptiveID]*adaptive.Controller
+}
+
+// Client says how the client's address is found and grouped.
+type Client struct {
+	// HasProxies is whether any peer is trusted: those that fit Trusted, and with
+	// TrustsUnix those on a Unix socket.
+	HasProxies bool
+	Trusted    match.Condition
+	TrustsUnix bool
+	// Header is the canonical name of the header in which they name the client.
+	Header     string
+	IPv6Prefix int
+}
+
+// Network returns the range of IPv6 addresses that count as one client with addr.
+func (c *Client) Network(addr netip.Addr) netip.Prefix {
+	network, _ := addr.Prefix(c.IPv6Prefix) // checked when compiled
+	return network
+}
+
+// A Rule is a compiled rules.Rule.
+type Rule struct {
+	Terms
+	Name      string
+	Key       []int // attributes
+	From      From
+	Ban       time.Duration
+	Statuses  []int // those that count, in order; none means all
+	OnFailure mete.FailurePolicy
+	// Held is whether every charge needs a ticket: to free its slot, or to hear
+	// its status.
+	Held      bool
+	OnNode    bool
+	Lease     bool
+	Postpaid  bool
+	Shadow    bool
+	Overrides []Override
+
+	// The rest is filled by [Policy.Prepare].
+
+	// Number is the rule's place in the set.
+	Number int
+	// BaseKey is the key of the rule's name, to which a request's values are added.
+	BaseKey       mete.Key
+	QuotedName    string
+	OverrideIndex match.Index
+	Counts        *Counts
+}
+
+// HasTally reports whether the rule's ban is started by counted responses. Those
+// are then counted a second time, apart from requests that may yet be refunded.
+func (r *Rule) HasTally() bool { return r.Ban > 0 && len(r.Statuses) > 0 }
+
+// From has the attributes by which a caller replaces parts of a rule's limit.
+// Each may be [NoAttr].
+type From struct{ Limit, Burst, Timezone, ResetDay int }
+
+// SetsRate reports whether a caller can give the rate or the burst.
+func (f *From) SetsRate() bool { return f.Limit != NoAttr || f.Burst != NoAttr }
+
+// SetsCalendar reports whether a caller can give the time zone or the reset day.
+func (f *From) SetsCalendar() bool { return f.Timezone != NoAttr || f.ResetDay != NoAttr }
+
+// Counts are the requests that a rule matched and the store did not count.
+type Counts struct{ Skipped, Undecided, Local atomic.Uint64 }
+
+// An Override is a compiled rules.Override.
+type Override struct {
+	Terms
+	Until time.Time
+}
+
+// Over returns whose limit and whose cost hold under the override.
+func (o *Override) Over(rule *Rule) (limit *Terms, cost *Cost) {
+	limit, cost = &rule.Terms, &rule.Cost
+	if o.Limited || o.Unlimited {
+		limit = &o.Terms
+	}
+	if o.Cost.Source != CostOfRequest {
+		cost = &o.Cost
+	}
+	return limit, cost
+}
+
+// Terms are what a rule and an override have in common. An override that changes
+// only the cost is neither Limited nor Unlimited.
+type Terms struct {
+	Match     match.Matcher
+	Limit     mete.Limit
+	Limited   bool
+	Unlimited bool
+	Cost      Cost
+
+	// The rest is filled by [Policy.Prepare].
+
+	// Controller is set for an adaptive limit.
+	Controller *adaptive.Controller
+	// Advertised is Limit as an item of RateLimit-Policy.
+	Advertised string
+}
+
+// A Cost says what a rule charges.
+type Cost struct {
+	Source CostSource
+	Units  int64 // for CostFixed
+	Attr   int   // for CostOfAttribute, and else NoAttr
+}
+
+// A CostSource says where a cost comes from.
+type CostSource uint8
+
+// The sources of a cost.
+const (
+	CostOfRequest CostSource = iota
+	CostFixed
+	CostOfAttribute
+)
+
+// IsStatus reports whether n can be an HTTP status.
+func IsStatus(n int) bool { return 100 <= n && n <= 599 }

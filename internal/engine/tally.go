@@ -1,0 +1,75 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/mete/mete"
+)
+
+var tallyMark = mete.NewKey("tally")
+
+// tallyKey needs only the rule's key, which is all that a digest gives to a reset.
+func tallyKey(key mete.Key) mete.Key { return key.Held(tallyMark) }
+
+// addTally adds the tally of the i-th entry; see asTally.
+func (b *bill) addTally(i int) {
+	tally := b.entries[i]
+	tally.role = asTally
+	tally.owner = i
+	tally.key = tallyKey(tally.key)
+	b.entries = append(b.entries, tally)
+}
+
+// foldTallies makes each tally's refusal its rule's.
+func (b *bill) foldTallies() {
+	for i := range b.entries {
+		tally := &b.entries[i]
+		if tally.role == asTally && !tally.decision.Allowed() {
+			foldTally(&b.entries[tally.owner].decision, &tally.decision)
+		}
+	}
+}
+
+func foldTally(d, tally *mete.Decision) {
+	d.Outcome = max(d.Outcome, tally.Outcome)
+	d.Degraded = d.Degraded || tally.Degraded
+	d.Banned = tally.Banned
+	if d.Remaining > 0 { // only the tally is in the way
+		d.MoreAfter = 0
+	}
+	d.MoreAfter = max(d.MoreAfter, tally.MoreAfter)
+	d.ResetAfter = max(d.ResetAfter, tally.ResetAfter)
+	d.Remaining = 0
+	d.Delay = 0
+	if d.Outcome == mete.Limited {
+		d.RetryAfter = max(d.RetryAfter, tally.RetryAfter)
+	}
+}
+
+// undoHalves is for an admitted request. A store decides each shadow charge
+// alone, so it may have made a rule's charge and refused its tally, or the
+// reverse. A rule that refuses must hold neither.
+func (b *bill) undoHalves(ctx context.Context) {
+	for i := range b.entries {
+		tally := &b.entries[i]
+		if tally.role != asTally {
+			continue
+		}
+		own := &b.entries[tally.owner]
+		switch {
+		case own.decision.Allowed():
+		case tally.decision.Allowed():
+			b.undo(ctx, i)
+			tally.decision.Outcome = own.decision.Outcome
+		case own.decision.Receipt != 0:
+			b.undo(ctx, tally.owner)
+		}
+	}
+}
+
+func (b *bill) undo(ctx context.Context, i int) {
+	undo := newBatch()
+	defer undo.release()
+	undo.addUndo(b, i)
+	_ = undo.send(ctx, b.engine) // what stays only makes the shadow stricter
+}
