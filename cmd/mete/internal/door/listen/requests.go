@@ -46,7 +46,11 @@ func seatRequests(server *http.Server, holdsBodies bool) {
 			s.update(func() { s.arriving = r.ContentLength != 0 })
 		} else {
 			size := headerBytes(r)
-			s.update(func() { s.streaming, s.unfinished, s.headers = true, 0, s.headers+size })
+			s.update(func() {
+				s.streaming = true
+				s.unfinished = 0
+				s.headers += size
+			})
 			defer s.update(func() { s.headers -= size })
 		}
 		handler.ServeHTTP(w, r)

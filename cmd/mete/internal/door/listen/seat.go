@@ -87,7 +87,9 @@ func (s *Seat) End() {
 		s.requests--
 		s.since = time.Now()
 		if s.requests == 0 {
-			s.unfinished, s.arriving, s.streaming = 0, false, false
+			s.unfinished = 0
+			s.arriving = false
+			s.streaming = false
 		}
 		keptByConnection := !s.gone && s.taken == 1
 		if s.taken > 0 && !keptByConnection {

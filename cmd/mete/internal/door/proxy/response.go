@@ -49,7 +49,8 @@ func (w *response) WriteHeader(status int) {
 func (w *response) addLimits(h http.Header) {
 	limits, policies := h["Ratelimit"], h["Ratelimit-Policy"]
 	if w.limits != nil && namesPolicies(limits) && namesPolicies(policies) {
-		h["Ratelimit"], h["Ratelimit-Policy"] = append(w.limits, limits...), append(w.policies, policies...)
+		h["Ratelimit"] = append(w.limits, limits...)
+		h["Ratelimit-Policy"] = append(w.policies, policies...)
 	}
 }
 

@@ -15,7 +15,9 @@ import (
 // rewrite aims the request at the upstream, and says truly where it came from.
 func (p *Proxy) rewrite(pr *httputil.ProxyRequest) {
 	in, out := pr.In, pr.Out.Header
-	pr.Out.URL.Scheme, pr.Out.URL.Host, pr.Out.URL.User = p.upstream.scheme, p.upstream.host, nil
+	pr.Out.URL.Scheme = p.upstream.scheme
+	pr.Out.URL.Host = p.upstream.host
+	pr.Out.URL.User = nil
 
 	set := p.engine.Rules()
 	clientHeader := set.Client.AddressHeader()
@@ -30,27 +32,35 @@ func (p *Proxy) rewrite(pr *httputil.ProxyRequest) {
 		}
 	}
 	peer, _, _ := net.SplitHostPort(in.RemoteAddr)
-	values := []string{in.Host, "http", peer, client.String()}
+	// One allocation holds the lines of all four headers.
+	lines := &struct{ host, proto, forwardedFor, realIP [1]string }{}
+	lines.host[0] = in.Host
+	lines.proto[0] = "http"
 	if in.TLS != nil {
-		values[1] = "https"
+		lines.proto[0] = "https"
 	}
-	out["X-Forwarded-Host"], out["X-Forwarded-Proto"] = values[0:1:1], values[1:2:2]
+	out["X-Forwarded-Host"] = lines.host[:]
+	out["X-Forwarded-Proto"] = lines.proto[:]
+	forwardedFor := peer
 	if relayed {
-		for name, lines := range in.Header {
+		for name, values := range in.Header {
 			if strings.HasPrefix(name, "X-Forwarded-") && !strings.Contains(name, "_") {
-				out[name] = lines
+				out[name] = values
 			}
 		}
 		switch {
 		case len(chain) == 0:
 		case clientHeader == "X-Forwarded-For":
-			values[2] = strings.Join(chain, ", ") + ", " + peer
+			forwardedFor = strings.Join(chain, ", ") + ", " + peer
 		default: // a proxy that uses another header may pass on a forged X-Forwarded-For
 			out[clientHeader] = chain
-			values[2] = client.String() + ", " + peer
+			forwardedFor = client.String() + ", " + peer
 		}
 	}
-	out["X-Forwarded-For"], out["X-Real-Ip"] = values[2:3:3], values[3:]
+	lines.forwardedFor[0] = forwardedFor
+	lines.realIP[0] = client.String()
+	out["X-Forwarded-For"] = lines.forwardedFor[:]
+	out["X-Real-Ip"] = lines.realIP[:]
 }
 
 // shadows reports whether a server that follows CGI, and so reads an underscore
