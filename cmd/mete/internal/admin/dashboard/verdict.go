@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/mete/mete/cmd/mete/internal/words"
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/rules"
 )
 
@@ -52,7 +53,9 @@ func (t *trial) verdict(result *rules.Result, set rules.Set) verdict {
 	}
 	// Refusals come first, so that a list that is cut short keeps them.
 	limits := slices.Clone(result.Limits)
-	slices.SortStableFunc(limits, func(a, b rules.Applied) int { return cmp.Compare(weight(&b), weight(&a)) })
+	slices.SortStableFunc(limits, func(a, b rules.Applied) int {
+		return cmp.Compare(core.VerdictOf(&b), core.VerdictOf(&a))
+	})
 	for _, a := range limits[:min(len(limits), mostShown)] {
 		v.Limits = append(v.Limits, newRuleVerdict(&a))
 	}
@@ -82,17 +85,6 @@ func newRuleVerdict(a *rules.Applied) ruleVerdict {
 		Banned:      a.Decision.Banned,
 		Shadow:      a.Shadow,
 	}
-}
-
-// weight is highest for a real refusal, and lowest for an admission.
-func weight(a *rules.Applied) int {
-	switch {
-	case a.Decision.Allowed():
-		return 0
-	case a.Shadow:
-		return 1
-	}
-	return 2
 }
 
 // whyUnused names what the trial left out. Beyond that, only the engine knows.

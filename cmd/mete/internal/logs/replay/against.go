@@ -8,6 +8,7 @@ import (
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/cmd/mete/internal/logs/accesslog"
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/rules"
 )
 
@@ -64,8 +65,8 @@ func (c *comparer) add(ctx context.Context, logged *accesslog.Request, current *
 
 func (c *changeTally) add(refusal *rules.Result) {
 	c.requests++
-	for i := range refusal.Limits {
-		if a := &refusal.Limits[i]; !a.Shadow && refused(&a.Decision) {
+	for a := range core.Enforced(refusal) {
+		if refused(&a.Decision) {
 			c.keys.add(keyHash(a), func() string { return a.Rule + ": " + keyName(a) })
 			return
 		}
