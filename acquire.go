@@ -1,10 +1,13 @@
 package mete
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"sync"
 	"time"
+
+	"github.com/mete/mete/internal/count/renewal"
 )
 
 const (
@@ -26,33 +29,26 @@ const (
 // release can be called more than once. If it returns an error, the slots lapse
 // by themselves unless a later call succeeds.
 func (s *Shared) Acquire(ctx context.Context, key string, cost int64) (release func() error, err error) {
-	h := &hold{store: s.store, ctx: context.WithoutCancel(ctx)}
-	h.charge[0] = Charge{Key: s.key(key), Cost: cost, Hold: slotHold, OnFailure: s.onFailure}
+	h := &hold{shared: s, ctx: context.WithoutCancel(ctx)}
+	h.charge = Charge{Key: s.key(key), Cost: cost, Hold: slotHold}
 	for pause := firstPoll; ; pause = min(2*pause, lastPoll) {
 		limit := s.limit.Load()
-		if err := checkSlots(limit); err != nil {
+		if err := cmp.Or(checkSlots(limit), ctx.Err()); err != nil {
 			return nil, err
 		}
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		h.charge[0].Limit = *limit
-		switch outcome, err := h.take(ctx); {
+		h.charge.Limit = *limit
+		outcome, err := h.take(ctx)
+		switch {
 		case outcome == Unavailable:
 			// The take may have reached the store all the same.
 			go func() { _ = h.release() }()
-			if ctx.Err() != nil {
-				err = ctx.Err()
-			}
-			return nil, err
+			return nil, cmp.Or(ctx.Err(), err)
 		case err != nil:
 			return nil, err
 		case outcome == Never:
 			return nil, ErrNever
 		case outcome == Allowed:
-			h.mu.Lock()
-			defer h.mu.Unlock()
-			h.timer = time.AfterFunc(slotRenew, h.renew)
+			h.keep()
 			return h.release, nil
 		}
 		if err := sleep(ctx, pause/2+rand.N(pause/2)); err != nil {
@@ -63,56 +59,59 @@ func (s *Shared) Acquire(ctx context.Context, key string, cost int64) (release f
 
 // hold is one caller's slots in a store.
 type hold struct {
-	store Store
-	ctx   context.Context // has the caller's values, and never ends
+	shared *Shared
+	ctx    context.Context // has the caller's values, and never ends
 
-	mu        sync.Mutex  // keeps a renewal from overtaking the release
-	timer     *time.Timer // nil once release was called
-	released  bool
-	charge    [1]Charge
-	amendment [1]Amendment
-	decision  [1]Decision
+	mu       sync.Mutex // keeps a renewal from overtaking the release
+	renewals renewal.Loop
+	released bool
+	charge   Charge
+	// These are here to save each call its allocations.
+	settlement [1]Settlement
+	decision   [1]Decision
 }
 
 func (h *hold) take(ctx context.Context) (Outcome, error) {
-	h.charge[0].Holder, h.decision[0] = NewHolder(), Decision{}
-	err := h.store.Take(ctx, h.charge[:], h.decision[:])
-	err = h.decision[0].complete(&h.charge[0], err)
+	h.charge.Holder = NewHolder()
+	d, err := h.shared.decide(ctx, &h.charge)
+	return d.Outcome, err
+}
+
+// settle sends s for this hold, at the cost that it has.
+func (h *hold) settle(s Settlement) (Outcome, error) {
+	s.Key = h.charge.Key
+	s.Limit = h.charge.Limit
+	s.Holder = h.charge.Holder
+	s.Cost = KeepCost
+	h.settlement[0] = s
+	err := h.shared.store.Settle(h.ctx, h.settlement[:], h.decision[:])
 	return h.decision[0].Outcome, err
 }
 
-// amend renews the hold for so long, or with 0 ends it.
-func (h *hold) amend(renew time.Duration) (Outcome, error) {
-	c := &h.charge[0]
-	h.amendment[0] = Amendment{Key: c.Key, Limit: c.Limit, Holder: c.Holder, Cost: KeepCost, Renew: renew, Forget: renew == 0}
-	err := h.store.Amend(h.ctx, h.amendment[:], h.decision[:])
-	return h.decision[0].Outcome, err
-}
-
-// renew leaves whatever fails to its next turn.
-func (h *hold) renew() {
+// keep renews the slots until they are released.
+func (h *hold) keep() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.timer == nil {
-		return
-	}
-	h.timer.Reset(slotRenew)
-	if outcome, _ := h.amend(slotHold); outcome == Never {
+	h.renewals.Start(&h.mu, slotRenew, h)
+}
+
+// RenewHold leaves whatever fails to its next turn.
+func (h *hold) RenewHold() (next time.Duration) {
+	outcome, _ := h.settle(Settlement{Renew: slotHold})
+	if outcome == Never { // the slots have lapsed
 		_, _ = h.take(h.ctx)
 	}
+	return slotRenew
 }
 
 func (h *hold) release() error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.timer != nil {
-		h.timer.Stop()
-		h.timer = nil
-	}
+	h.renewals.Stop()
 	if h.released {
 		return nil
 	}
-	_, err := h.amend(0)
+	_, err := h.settle(Settlement{Forget: true})
 	h.released = err == nil
 	return err
 }

@@ -7,78 +7,113 @@ import (
 )
 
 // Amend implements [Store].
-func (m *Memory) Amend(_ context.Context, amendments []Amendment, decisions []Decision) (err error) {
+func (m *Memory) Amend(_ context.Context, amendments []Amendment, decisions []Decision) error {
 	if err := CheckAmendments(amendments); err != nil {
 		return err
 	}
+	var cause error
 	for i := range amendments {
-		if decisions[i] = m.amend(&amendments[i]); decisions[i].Outcome == Unavailable {
-			err = ErrFull
+		decisions[i] = m.amend(&amendments[i])
+		if decisions[i].Outcome == Unavailable {
+			cause = ErrFull
 		}
 	}
-	return err
+	return cause
 }
 
 func (m *Memory) amend(a *Amendment) Decision {
-	var cell cell
-	shards, now := m.lock(m.place(make([]int, 0, 3), &cell, a.Key, &a.Limit, a.Holder, a.Ban > 0))
-	defer m.unlock(shards)
-
 	l := &a.Limit.spec
 	d := Decision{Outcome: Allowed, Limit: l.Count}
+	if l.Count == 0 {
+		return d
+	}
+	var cell cell
+	shards := m.place(make([]int, 0, 1), &cell, a.Key, &a.Limit, Key{}, false)
+	shards, now := m.lock(shards)
+	defer m.unlock(shards)
 	m.advance(&cell, l, now)
+
 	switch {
-	case l.Count == 0:
-	case a.Holder != Key{}:
-		return m.amendHeld(a, &cell, now)
-	case a.Change > 0 && !cell.reserve(l, now):
-		return Decision{Outcome: Unavailable, Limit: l.Count}
 	case a.Change > 0:
+		if !cell.reserve(l, now) {
+			return Decision{Outcome: Unavailable, Source: Uncounted, Limit: l.Count}
+		}
 		d.Receipt = l.Charge(&cell.State, a.Change)
 		cell.save(m.table, now)
-	case a.Change < 0 && l.Refund(&cell.State, -a.Change, a.Receipt, a.Cancel) > 0:
-		cell.save(m.table, now)
+	case a.Change < 0:
+		refunded := l.Refund(&cell.State, -a.Change, a.Receipt, a.Cancel)
+		if refunded > 0 {
+			cell.save(m.table, now)
+		}
 	}
 	d.report(l, &cell.State)
 	return d
 }
 
-// amendHeld goes past the memory budget if it must, rather than lose usage. That
-// is bounded by the holds, which are within it.
-func (m *Memory) amendHeld(a *Amendment, cell *cell, now int64) Decision {
-	l := &a.Limit.spec
-	h, found := cell.loadHold(now)
-	open := h.Refundable != algo.Settled
-	if !found || !open && a.Renew > 0 {
-		return Decision{Outcome: Never, Limit: l.Count}
+// Settle implements [Store]. It goes past the memory budget if it must, rather
+// than lose usage. That is bounded by the holds, which are within it.
+func (m *Memory) Settle(_ context.Context, settlements []Settlement, decisions []Decision) error {
+	if err := CheckSettlements(settlements); err != nil {
+		return err
+	}
+	for i := range settlements {
+		decisions[i] = m.settle(&settlements[i])
+	}
+	return nil
+}
+
+func (m *Memory) settle(s *Settlement) Decision {
+	l := &s.Limit.spec
+	d := Decision{Outcome: Allowed, Limit: l.Count}
+	if l.Count == 0 {
+		return d
+	}
+	var cell cell
+	shards := m.place(make([]int, 0, shardsPerCharge), &cell, s.Key, &s.Limit, s.Holder, s.Ban > 0)
+	shards, now := m.lock(shards)
+	defer m.unlock(shards)
+	m.advance(&cell, l, now)
+
+	hold, found := cell.loadHold(now)
+	open := found && hold.Refundable != algo.Settled
+	renews := s.Renew > 0
+	if !found || renews && !open {
+		d.Outcome = Never
+		return d
 	}
 	if open {
-		cost := a.Cost
-		var changed bool
-		if cost == KeepCost {
-			cost = h.Cost
-		}
-		if a.Renew > 0 {
-			changed = l.Renew(&cell.State, &h, cost, a.Renew.Microseconds())
-		} else {
-			changed = l.Settle(&cell.State, &h, cost, a.Cancel)
-		}
-		if changed {
-			cell.save(m.table, now)
-		}
-		if a.Forget && a.Renew == 0 {
-			cell.hold.shard.Narrow.Delete(cell.hold.hash)
-		} else {
-			cell.saveHold(h, now)
-		}
+		m.updateHold(s, &cell, hold, now)
 	}
-	d := Decision{Outcome: Allowed, Limit: l.Count}
 	d.report(l, &cell.State)
-	if open && a.Ban > 0 && a.Renew == 0 && d.Remaining == 0 && cell.banLeft(now) == 0 {
-		cell.startBan(a.Ban, now)
+	earnsBan := open && !renews && s.Ban > 0 && d.Remaining == 0
+	if earnsBan && cell.banLeft(now) == 0 {
+		cell.startBan(s.Ban, now)
 		d.Banned = true
 	}
 	return d
+}
+
+// updateHold renews or settles a hold that is still open.
+func (m *Memory) updateHold(s *Settlement, cell *cell, hold algo.Hold, now int64) {
+	l := &s.Limit.spec
+	cost := s.Cost
+	if cost == KeepCost {
+		cost = hold.Cost
+	}
+	var changed bool
+	if s.Renew > 0 {
+		changed = l.Renew(&cell.State, &hold, cost, s.Renew.Microseconds())
+	} else {
+		changed = l.Settle(&cell.State, &hold, cost, s.Cancel)
+	}
+	if changed {
+		cell.save(m.table, now)
+	}
+	if s.Forget && s.Renew == 0 {
+		cell.hold.shard.Narrow.Delete(cell.hold.hash)
+	} else {
+		cell.saveHold(hold, now)
+	}
 }
 
 // Reset implements [Store].
@@ -95,7 +130,8 @@ func (m *Memory) reset(key Key, limit *Limit) {
 	shards, now := m.lock(m.place(make([]int, 0, 2), &cell, key, limit, Key{}, true))
 	defer m.unlock(shards)
 	cell.ban.shard.Narrow.Delete(cell.ban.hash)
-	if cell.load(&limit.spec); cell.Expiry > now {
+	cell.load(&limit.spec)
+	if cell.Expiry > now {
 		cell.Expiry = 0
 		cell.save(m.table, now)
 	}

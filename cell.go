@@ -94,6 +94,24 @@ func (c *cell) reserve(l *algo.Limit, now int64) bool {
 	return c.shard.Narrow.Reserve(true, 0, now)
 }
 
+// reserveFor reports whether the memory budget has room for the charge and its
+// hold. Unless mayGrow, only the room that the key has already will do.
+func (c *cell) reserveFor(charge *Charge, mayGrow bool, now int64) bool {
+	l := &charge.Limit.spec
+	if charge.Cost > 0 {
+		if !mayGrow && c.grows(l) {
+			return false
+		}
+		if !c.reserve(l, now) {
+			return false
+		}
+	}
+	if charge.Hold > 0 {
+		return mayGrow && c.hold.shard.Narrow.Reserve(true, 0, now)
+	}
+	return true
+}
+
 func (c *cell) save(t *states, now int64) {
 	if c.IsHead() {
 		setHead(c.shard.Narrow.Put(c.hash, now), c.Head)

@@ -1,8 +1,6 @@
 package mete
 
 import (
-	"cmp"
-	"errors"
 	"time"
 
 	"github.com/mete/mete/internal/count/algo"
@@ -41,10 +39,24 @@ func (o Outcome) String() string {
 // MarshalText returns the outcome's name.
 func (o Outcome) MarshalText() ([]byte, error) { return []byte(o.String()), nil }
 
+// Source says whose count a [Decision] rests on.
+type Source uint8
+
+const (
+	// FromStore is the store's own count, leases included.
+	FromStore Source = iota
+	// FromShare is this process's share of the limit, while the store fails.
+	FromShare
+	// Uncounted is no count at all. The decision has no figures but Limit.
+	Uncounted
+)
+
 // Decision is one limit's answer to one request. An [Unavailable] one has no
 // figures but Limit.
 type Decision struct {
 	Outcome Outcome
+	// Source says where the charge was counted.
+	Source Source
 	// Degraded reports that a [FailurePolicy] decided in the store's place.
 	Degraded bool
 	// Banned reports that the key is serving a ban.
@@ -66,8 +78,6 @@ type Decision struct {
 	ResetAfter time.Duration
 	// Delay is how long an [Allowed] request must wait before it goes.
 	Delay time.Duration
-	// Extra is how much of [Charge.Extra] was charged.
-	Extra int64
 	// Receipt identifies the charge to a later [Amendment]. It is 0 if nothing
 	// was charged.
 	Receipt int64
@@ -76,46 +86,98 @@ type Decision struct {
 // Allowed reports whether the request was admitted.
 func (d Decision) Allowed() bool { return d.Outcome == Allowed }
 
+// Counted reports whether the decision has figures beyond Limit.
+func (d Decision) Counted() bool {
+	return d.Source != Uncounted && d.Outcome != Unavailable && d.Outcome != 0
+}
+
+// Tighter reports whether a's limit is more in a request's way than b's: it
+// refused for longer, or else has less left. Both must be counted.
+func Tighter(a, b *Decision) bool {
+	switch {
+	case a.Outcome != b.Outcome:
+		return a.Outcome > b.Outcome
+	case a.RetryAfter != b.RetryAfter:
+		return a.RetryAfter > b.RetryAfter
+	}
+	return a.Remaining < b.Remaining
+}
+
 // Combine returns the answer to a request that several limits judged: the
-// greatest outcome, the longest retry time or delay, and the figures of the
-// limit with the least remaining, of those that could be counted.
+// greatest outcome, the longest retry time or delay, the least that remains, and
+// the other figures of the tightest limit that was counted; see [Tighter].
 // With no decisions but shadows it is [Allowed]. A zero decision, which a store
 // left unanswered, counts as [Unavailable].
 func Combine(decisions []Decision) (all Decision) {
-	outcome, degraded, banned, counted := Allowed, false, false, false
+	all.Outcome = Allowed
+	var tightest *Decision
 	for i := range decisions {
-		d := &decisions[i]
-		if d.Shadow {
-			continue
-		}
-		if d.Outcome == 0 {
-			outcome = max(outcome, Unavailable)
-			continue
-		}
-		outcome, degraded, banned = max(outcome, d.Outcome), degraded || d.Degraded, banned || d.Banned
-		all.RetryAfter = max(all.RetryAfter, d.RetryAfter)
-		all.Delay = max(all.Delay, d.Delay)
-		hasFigures := d.Outcome != Unavailable && (!d.Degraded || d.ResetAfter > 0 || d.Remaining > 0)
-		if hasFigures && (!counted || d.Remaining < all.Remaining) {
-			all.Limit, all.Remaining, all.MoreAfter, all.ResetAfter = d.Limit, d.Remaining, d.MoreAfter, d.ResetAfter
-			counted = true
-		}
+		tightest = all.include(&decisions[i], tightest)
 	}
-	all.Outcome, all.Degraded, all.Banned = outcome, degraded, banned
-	if outcome != Limited {
-		all.RetryAfter = 0
-	}
-	if outcome != Allowed {
-		all.Delay = 0
-	}
+	all.finish(tightest)
 	return all
+}
+
+// CombinePairs is [Combine] for decisions that are not in one slice.
+func CombinePairs(pairs []Pair) (all Decision) {
+	all.Outcome = Allowed
+	var tightest *Decision
+	for _, pair := range pairs {
+		tightest = all.include(pair.Decision, tightest)
+	}
+	all.finish(tightest)
+	return all
+}
+
+// include takes one more limit's decision into a request's, and returns the
+// tightest so far.
+func (d *Decision) include(limit, tightest *Decision) *Decision {
+	if limit.Shadow {
+		return tightest
+	}
+	if limit.Outcome == 0 {
+		d.Outcome = max(d.Outcome, Unavailable)
+	}
+	d.Outcome = max(d.Outcome, limit.Outcome)
+	d.Degraded = d.Degraded || limit.Degraded
+	d.Banned = d.Banned || limit.Banned
+	d.RetryAfter = max(d.RetryAfter, limit.RetryAfter)
+	d.Delay = max(d.Delay, limit.Delay)
+	if !limit.Counted() {
+		d.Source = Uncounted // unless another limit has figures
+		return tightest
+	}
+	if tightest == nil || limit.Remaining < d.Remaining {
+		d.Remaining = limit.Remaining
+	}
+	if tightest == nil || Tighter(limit, tightest) {
+		return limit
+	}
+	return tightest
+}
+
+// finish ends a request's decision, once it includes every limit's.
+func (d *Decision) finish(tightest *Decision) {
+	if tightest != nil {
+		d.Source = tightest.Source
+		d.Limit = tightest.Limit
+		d.MoreAfter = tightest.MoreAfter
+		d.ResetAfter = tightest.ResetAfter
+	}
+	if d.Outcome != Limited {
+		d.RetryAfter = 0
+	}
+	if d.Outcome != Allowed {
+		d.Delay = 0
+	}
 }
 
 // judge starts d from an advanced state.
 func (d *Decision) judge(l *algo.Limit, s *algo.State, cost int64, maxDelay time.Duration) {
 	outcome, wait := l.Judge(s, cost, algo.Patience(maxDelay))
 	*d = Decision{}
-	d.Outcome, d.Limit = Outcome(outcome), l.Count
+	d.Outcome = Outcome(outcome)
+	d.Limit = l.Count
 	if outcome == algo.Allowed {
 		d.Delay = micros(wait)
 	} else {
@@ -130,32 +192,24 @@ func (d *Decision) report(l *algo.Limit, s *algo.State) {
 	}
 	d.Remaining = max(l.Room(s), 0)
 	reset := l.ResetIn(s)
-	d.MoreAfter, d.ResetAfter = micros(l.MoreIn(s, d.Remaining, reset)), micros(reset)
+	d.MoreAfter = micros(l.MoreIn(s, d.Remaining, reset))
+	d.ResetAfter = micros(reset)
 }
 
 // ban overrides d with a ban that has so long left.
 func (d *Decision) ban(left time.Duration) {
 	if d.Outcome != Never {
-		d.Outcome, d.RetryAfter = Limited, max(d.RetryAfter, left)
+		d.Outcome = Limited
+		d.RetryAfter = max(d.RetryAfter, left)
 	}
 	if d.Remaining > 0 { // only the ban is in the way
 		d.MoreAfter = 0
 	}
-	d.Banned, d.Remaining, d.Delay = true, 0, 0
-	d.MoreAfter, d.ResetAfter = max(d.MoreAfter, left), max(d.ResetAfter, left)
-}
-
-// complete gives d to the charge's policy if the store, which returned err, left
-// it unanswered. It returns the error that goes with d.
-func (d *Decision) complete(c *Charge, err error) error {
-	if d.Outcome != 0 || errors.Is(err, ErrInvalid) {
-		return err
-	}
-	*d = c.Fail()
-	if d.Outcome != Unavailable {
-		return nil
-	}
-	return cmp.Or(err, errUnanswered)
+	d.Banned = true
+	d.Remaining = 0
+	d.Delay = 0
+	d.MoreAfter = max(d.MoreAfter, left)
+	d.ResetAfter = max(d.ResetAfter, left)
 }
 
 func micros(n int64) time.Duration { return time.Duration(n) * time.Microsecond }

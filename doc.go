@@ -21,8 +21,8 @@
 // # Writing a store
 //
 // Only those who write a Store, or call one directly, need the rest: [Charge],
-// [Amendment], [Key] and their constructors, constants and methods; [Combine],
-// [CheckCharges] and [CheckAmendments]; a Limit's binary form and
-// [Limit.WindowEnd]; and a Decision's Shadow, Extra and Receipt. Package
-// storetest checks the result.
+// [Amendment], [Settlement], [Pair], [Key] and their constructors, constants and
+// methods; [Combine], [Tighter] and the Check functions; a Limit's binary form
+// and [Limit.WindowEnd]; and a Decision's Shadow and Receipt. A store is told
+// nothing of leases or failure policies. Package storetest checks the result.
 package mete

@@ -24,12 +24,17 @@ func NewKey(name string) Key {
 }
 
 // NewLocalKey is NewKey for a store that is neither shared nor saved. Keys made
-// from it cost a fifth as much, and mean nothing to another process.
+// from it cost a fifth as much, and mean nothing to another process, so
+// package redisstore refuses them.
 func NewLocalKey(name string) Key {
 	k := NewKey(name)
 	k.subject = local
 	return k
 }
+
+// Local reports whether the key comes from [NewLocalKey]. A store that other
+// processes share must refuse it, or each would have a budget of its own.
+func (k Key) Local() bool { return k.subject == local }
 
 // local is the subject of local keys, and of no others.
 const local = 1 << 31

@@ -87,8 +87,9 @@ func (k *Keyed) Wait(ctx context.Context, key string, cost int64) error {
 		limit = k.limit.Load()
 		err = k.take(&d, key, limit, cost, maxDelay, false)
 		return d, err
-	}, func(receipt int64) {
-		k.memory.amend(&Amendment{Key: fingerprint(key), Limit: *limit, Change: -cost, Receipt: receipt, Cancel: true})
+	}, func(turn Decision) {
+		refund := Amendment{Key: fingerprint(key), Limit: *limit, Change: -cost, Receipt: turn.Receipt, Cancel: true}
+		k.memory.amend(&refund)
 	})
 }
 

@@ -131,15 +131,25 @@ func (l *Limiter) Wait(ctx context.Context, cost int64) error {
 	return wait(ctx, func(maxDelay time.Duration) (d Decision, err error) {
 		d, shape, err = l.take(cost, maxDelay, false)
 		return d, err
-	}, func(receipt int64) {
-		l.lock()
-		defer l.mu.Unlock()
-		if s := l.advanced(l.clock.now()); l.limit.shape == shape && l.limit.spec.Count > 0 &&
-			l.limit.spec.Refund(&s, cost, receipt, true) > 0 {
-			l.state = s
-			l.shutUntil.Store(0)
-		}
+	}, func(turn Decision) {
+		l.cancel(cost, turn.Receipt, shape)
 	})
+}
+
+// cancel gives back a turn that was taken under a limit of that shape.
+func (l *Limiter) cancel(cost, receipt int64, shape uint64) {
+	l.lock()
+	defer l.mu.Unlock()
+	spec := &l.limit.spec
+	if l.limit.shape != shape || spec.Count == 0 {
+		return
+	}
+	s := l.advanced(l.clock.now())
+	refunded := spec.Refund(&s, cost, receipt, true)
+	if refunded > 0 {
+		l.state = s
+		l.shutUntil.Store(0)
+	}
 }
 
 // Limit returns the limit in force.

@@ -31,8 +31,41 @@ func NewMemory(opts ...Option) (*Memory, error) {
 	return m, nil
 }
 
-// few is how many charges can be decided on the stack. More borrow a scratch.
-const few = 6
+// A Pair is a charge and the place for its decision.
+type Pair struct {
+	Charge   *Charge
+	Decision *Decision
+}
+
+// request is the charges of one take, in either of the forms that callers have.
+type request struct {
+	charges   []Charge
+	decisions []Decision
+	pairs     []Pair // in place of the two above
+}
+
+func (r *request) len() int { return len(r.charges) + len(r.pairs) }
+
+func (r *request) charge(i int) *Charge {
+	if r.pairs != nil {
+		return r.pairs[i].Charge
+	}
+	return &r.charges[i]
+}
+
+func (r *request) decision(i int) *Decision {
+	if r.pairs != nil {
+		return r.pairs[i].Decision
+	}
+	return &r.decisions[i]
+}
+
+const (
+	// few is how many charges can be decided on the stack. More borrow a scratch.
+	few = 6
+	// A charge touches the shards of its state, its hold and its ban.
+	shardsPerCharge = 3
+)
 
 type scratch struct {
 	cells  []cell
@@ -43,13 +76,21 @@ var scratches = sync.Pool{New: func() any { return new(scratch) }}
 
 // Take implements [Store].
 func (m *Memory) Take(_ context.Context, charges []Charge, decisions []Decision) error {
-	if err := CheckCharges(charges); err != nil {
+	return m.take(&request{charges: charges, decisions: decisions})
+}
+
+// TakePairs is [Memory.Take] for charges that are not in one slice.
+func (m *Memory) TakePairs(pairs []Pair) error { return m.take(&request{pairs: pairs}) }
+
+func (m *Memory) take(r *request) error {
+	if err := r.check(); err != nil {
 		return err
 	}
-	if len(charges) == 1 && charges[0].Hold|charges[0].Ban == 0 {
-		return m.takeOne(&charges[0], &decisions[0])
+	n := r.len()
+	if n == 1 && !r.charge(0).hasRecords() {
+		return m.takeOne(r.charge(0), r.decision(0))
 	}
-	return m.takeAll(charges, decisions)
+	return m.takeAll(r)
 }
 
 // takeOne is takeAll for the commonest request: one charge, to one shard.
@@ -68,36 +109,40 @@ func (m *Memory) takeOne(c *Charge, d *Decision) error {
 	return causeOf(d.Outcome)
 }
 
-func (m *Memory) takeAll(charges []Charge, decisions []Decision) error {
-	if len(charges) <= few {
-		return m.takeIn(make([]cell, few), make([]int, 0, 3*few), charges, decisions)
+func (m *Memory) takeAll(r *request) error {
+	n := r.len()
+	if n <= few {
+		return m.takeIn(make([]cell, few), make([]int, 0, shardsPerCharge*few), r)
 	}
 	room := scratches.Get().(*scratch)
 	defer scratches.Put(room)
-	if len(room.cells) < len(charges) {
-		room.cells, room.shards = make([]cell, len(charges)), make([]int, 0, 3*len(charges))
+	if len(room.cells) < n {
+		room.cells = make([]cell, n)
+		room.shards = make([]int, 0, shardsPerCharge*n)
 	}
-	defer clear(room.cells[:len(charges)])
-	return m.takeIn(room.cells, room.shards, charges, decisions)
+	defer clear(room.cells[:n])
+	return m.takeIn(room.cells, room.shards, r)
 }
 
 // takeIn is given a blank cell for each charge, and room to list their shards.
-func (m *Memory) takeIn(cells []cell, shards []int, charges []Charge, decisions []Decision) error {
-	for i := range charges {
-		c := &charges[i]
+func (m *Memory) takeIn(cells []cell, shards []int, r *request) error {
+	for i := range r.len() {
+		c := r.charge(i)
 		shards = m.place(shards, &cells[i], c.Key, &c.Limit, c.Holder, c.Ban > 0)
 	}
 	shards, now := m.lock(shards)
 	defer m.unlock(shards)
 
 	outcome := Allowed
-	for i := range charges {
-		if m.judge(&charges[i], &cells[i], &decisions[i], now); !charges[i].Shadow {
-			outcome = max(outcome, decisions[i].Outcome)
+	for i := range r.len() {
+		c, d := r.charge(i), r.decision(i)
+		m.judge(c, &cells[i], d, now)
+		if !c.Shadow {
+			outcome = max(outcome, d.Outcome)
 		}
 	}
-	for i := range charges {
-		m.conclude(&charges[i], &cells[i], &decisions[i], outcome, now)
+	for i := range r.len() {
+		m.conclude(r.charge(i), &cells[i], r.decision(i), outcome, now)
 	}
 	return causeOf(outcome)
 }
@@ -109,55 +154,56 @@ func causeOf(o Outcome) error {
 	return nil
 }
 
+// judge loads the cell, and gives the charge its own limit's verdict.
 func (m *Memory) judge(c *Charge, cell *cell, d *Decision, now int64) {
 	l := &c.Limit.spec
 	m.advance(cell, l, now)
 	d.judge(l, &cell.State, c.Cost, c.MaxDelay)
 	d.Shadow = c.Shadow
 	// The other half of the budget is kept for the limits that are enforced.
-	cramped := c.Shadow && m.table.HalfFull()
+	mayGrow := !c.Shadow || !m.table.HalfFull()
 	if c.Ban > 0 {
-		if d.Outcome == Limited && c.StartsBan() && !cramped && cell.banLeft(now) == 0 {
+		earnsBan := c.StartsBan && d.Outcome == Limited
+		if earnsBan && mayGrow && cell.banLeft(now) == 0 {
 			cell.startBan(c.Ban, now)
 		}
 		if left := cell.banLeft(now); left > 0 {
 			d.ban(left)
 		}
 	}
-	charges, holds := c.Cost+c.Extra > 0, c.Hold > 0
-	if d.Outcome == Allowed && (cramped && (holds || charges && cell.grows(l)) ||
-		charges && !cell.reserve(l, now) || holds && !cell.hold.shard.Narrow.Reserve(true, 0, now)) {
-		*d = c.Fail()
+	if d.Outcome != Allowed {
+		return
+	}
+	hasRoom := cell.reserveFor(c, mayGrow, now)
+	if !hasRoom {
+		*d = FailRefuse.Decide(c)
 	}
 }
 
 // conclude charges the cell if the request's outcome lets it, and finishes d.
 func (m *Memory) conclude(c *Charge, cell *cell, d *Decision, outcome Outcome, now int64) {
-	if d.Outcome == Unavailable || d.Degraded {
+	if d.Outcome == Unavailable {
 		return
 	}
-	if outcome == Allowed && d.Outcome == Allowed && !c.Peek && !c.Refused {
+	if outcome == Allowed && d.Outcome == Allowed && !c.Peek {
 		m.charge(c, cell, d, now)
 	}
-	if d.report(&c.Limit.spec, &cell.State); d.Banned {
+	d.report(&c.Limit.spec, &cell.State)
+	if d.Banned {
 		d.ban(cell.banLeft(now))
 	}
 }
 
 func (m *Memory) charge(c *Charge, cell *cell, d *Decision, now int64) {
 	l := &c.Limit.spec
-	if c.Extra > 0 {
-		d.Extra = min(c.Extra, max(l.Room(&cell.State)-c.Cost, 0)/2)
-	}
-	cost := c.Cost + d.Extra
 	if c.Hold > 0 {
-		h := l.Keep(&cell.State, cost, c.Hold.Microseconds())
+		h := l.Keep(&cell.State, c.Cost, c.Hold.Microseconds())
 		cell.saveHold(h, now)
 		d.Receipt = h.Receipt
-	} else if cost > 0 {
-		d.Receipt = l.Charge(&cell.State, cost)
+	} else if c.Cost > 0 {
+		d.Receipt = l.Charge(&cell.State, c.Cost)
 	}
-	if cost > 0 {
+	if c.Cost > 0 {
 		cell.save(m.table, now)
 	}
 }
@@ -216,6 +262,7 @@ func (m *Memory) lock(shards []int) ([]int, int64) {
 		s.Lock()
 		now = s.Clamp(now)
 	}
+	// The shards that were locked first must not stay behind the latest.
 	for _, i := range shards[:max(len(shards)-1, 0)] {
 		m.table.Shard(i).Clamp(now)
 	}

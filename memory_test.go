@@ -101,9 +101,9 @@ func TestFullTableLiftsNoLimit(t *testing.T) {
 			}
 			equal(t, "the first key", must(takeOne(t, m, charge(0))).Outcome, mete.Limited)
 
-			lenient := charge(-1)
-			lenient.OnFailure = mete.FailAllow
-			equal(t, "under FailAllow", must(takeOne(t, m, lenient)), mete.Decision{Outcome: mete.Allowed, Degraded: true, Limit: 1})
+			lenient := must(mete.NewShared(m, "lenient", charge(0).Limit, mete.WithFailurePolicy(mete.FailAllow)))
+			uncounted := mete.Decision{Outcome: mete.Allowed, Source: mete.Uncounted, Degraded: true, Limit: 1}
+			equal(t, "under FailAllow", must(lenient.Take(t.Context(), "k", 1)), uncounted)
 
 			clock.elapsed = 3 * time.Hour
 			if again := fill(1000); again < first {

@@ -1,7 +1,9 @@
 package mete
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,13 +18,25 @@ import (
 // for concurrent use, and needs no closing; its store may.
 type Shared struct {
 	store Store
+	fleet fleetStore // the store again, if it acts on lease and onFailure itself
 	base  Key
 	limit atomic.Pointer[Limit]
 
-	// A leased key is decided in less time than its digest takes, so a few digests are kept.
-	recent    *[64]atomic.Pointer[digested]
 	lease     bool
 	onFailure FailurePolicy
+	// A leased key is decided in less time than its digest takes, so a few
+	// digests are kept.
+	recent *[recentKeys]atomic.Pointer[digested]
+}
+
+const recentKeys = 64
+
+// fleetStore is a store with leases and failover, as package redisstore's is.
+// It is implemented in internal/fleet, which this package cannot import.
+type fleetStore interface {
+	// Serves is false for a store that only embeds this one, and must not be bypassed.
+	Serves(Store) bool
+	TakeWithPolicy(ctx context.Context, c Charge, lease bool, onFailure FailurePolicy) (Decision, error)
 }
 
 // SharedOption configures a [Shared].
@@ -32,7 +46,10 @@ type SharedOption func(*Shared)
 // for ahead. Total admissions stay within the limit, but their timing can shift
 // by up to a second. It is for token buckets without warm-up, and fixed windows.
 func WithLease() SharedOption {
-	return func(s *Shared) { s.lease, s.recent = true, new([64]atomic.Pointer[digested]) }
+	return func(s *Shared) {
+		s.lease = true
+		s.recent = new([recentKeys]atomic.Pointer[digested])
+	}
 }
 
 // WithFailurePolicy says what happens when the store cannot decide. The default
@@ -48,6 +65,9 @@ func NewShared(store Store, name string, limit Limit, opts ...SharedOption) (*Sh
 		return nil, invalid("a shared limiter needs a name, to keep its usage apart from others'")
 	}
 	s := &Shared{store: store, base: NewKey(name)}
+	if fleet, ok := store.(fleetStore); ok && fleet.Serves(store) {
+		s.fleet = fleet
+	}
 	for _, opt := range opts {
 		opt(s)
 	}
@@ -77,11 +97,22 @@ func (s *Shared) Wait(ctx context.Context, key string, cost int64) error {
 	return wait(ctx, func(maxDelay time.Duration) (Decision, error) {
 		limit = s.limit.Load()
 		return s.take(ctx, key, limit, cost, maxDelay, false)
-	}, func(receipt int64) {
-		refund := []Amendment{{Key: s.key(key), Limit: *limit, Change: -cost, Receipt: receipt, Cancel: true}}
+	}, func(turn Decision) {
+		c := Charge{Key: s.key(key), Limit: *limit, Cost: cost}
 		// A turn that cannot be given back goes unused, which errs on the strict side.
-		_ = detach.Run(ctx, func(ctx context.Context) error { return s.store.Amend(ctx, refund, make([]Decision, 1)) })
+		_, _ = detach.Run(ctx, func(ctx context.Context) error { return s.cancel(ctx, &c, &turn) })
 	})
+}
+
+// cancel takes back a charge that was made.
+func (s *Shared) cancel(ctx context.Context, c *Charge, d *Decision) error {
+	answer := make([]Decision, 1)
+	if c.Hold > 0 {
+		end := Settlement{Key: c.Key, Limit: c.Limit, Holder: c.Holder, Forget: true, Cancel: true}
+		return s.store.Settle(ctx, []Settlement{end}, answer)
+	}
+	refund := Amendment{Key: c.Key, Limit: c.Limit, Change: -c.Cost, Receipt: d.Receipt, Source: d.Source, Cancel: true}
+	return s.store.Amend(ctx, []Amendment{refund}, answer)
 }
 
 // Reset forgets the key's usage, for every process.
@@ -101,7 +132,7 @@ func (s *Shared) SetLimit(limit Limit) error {
 	if _, ok := limit.Adaptive(); ok {
 		return invalid("an adaptive limit belongs to one process; use a Semaphore")
 	}
-	if c := (Charge{Limit: limit, Lease: true}); s.lease && !c.Leased() {
+	if c := (Charge{Limit: limit}); s.lease && !c.Leasable() {
 		return invalid("leases are for token buckets without warm-up, and fixed windows")
 	}
 	s.limit.Store(&limit)
@@ -138,21 +169,42 @@ type call struct {
 
 var calls = sync.Pool{New: func() any { return new(call) }}
 
-func (s *Shared) take(ctx context.Context, key string, limit *Limit, cost int64, maxDelay time.Duration, peek bool) (Decision, error) {
+func (s *Shared) take(
+	ctx context.Context, key string, limit *Limit, cost int64, maxDelay time.Duration, peek bool,
+) (Decision, error) {
 	if key != "" && limit.given&withInitial != 0 {
 		return Decision{}, invalid(`initial is for the single budget, whose key is "", not one per key`)
 	}
 	if limit.spec.Kind == algo.Concurrency && !peek {
 		return Decision{}, invalid("a concurrency limit needs its slots released; use Acquire")
 	}
+	c := Charge{Key: s.key(key), Limit: *limit, Cost: cost, MaxDelay: maxDelay, Peek: peek}
+	return s.decide(ctx, &c)
+}
+
+// decide puts one charge to the store, and to the failure policy if that fails.
+func (s *Shared) decide(ctx context.Context, c *Charge) (Decision, error) {
+	if s.fleet != nil {
+		return s.fleet.TakeWithPolicy(ctx, *c, s.lease, s.onFailure)
+	}
 	call := calls.Get().(*call)
-	c := &call.charge[0]
-	c.Key, c.Limit, c.Cost, c.MaxDelay, c.Peek = s.key(key), *limit, cost, maxDelay, peek
-	c.Lease, c.OnFailure = s.lease, s.onFailure
+	call.charge[0] = *c
 	call.decision[0] = Decision{}
 	err := s.store.Take(ctx, call.charge[:], call.decision[:])
-	err = call.decision[0].complete(c, err)
 	d := call.decision[0]
 	calls.Put(call)
-	return d, err
+	if !s.onFailure.Overrules(&d) || errors.Is(err, ErrInvalid) {
+		return d, err
+	}
+
+	if d.Receipt != 0 {
+		// If this fails the charge stays, which errs on the strict side.
+		_ = s.cancel(context.WithoutCancel(ctx), c, &d)
+	}
+	ruling := s.onFailure.Decide(c)
+	ruling.Degraded = ruling.Degraded || d.Degraded
+	if ruling.Outcome != Unavailable {
+		return ruling, nil
+	}
+	return ruling, cmp.Or(err, errUnanswered)
 }

@@ -54,7 +54,7 @@ func everyState() []mete.Charge {
 	return charges
 }
 
-var bannedCharge = mete.Charge{Key: mete.NewKey("banned"), Limit: mete.TokenBucket(1, time.Second), Cost: 1, Ban: time.Hour}
+var bannedCharge = mete.Charge{Key: mete.NewKey("banned"), Limit: mete.TokenBucket(1, time.Second), Cost: 1, Ban: time.Hour, StartsBan: true}
 
 // usedUp returns a store with every state and a ban, charged at 10 minutes.
 func usedUp(t *testing.T, clock *fakeClock) *mete.Memory {
@@ -74,7 +74,7 @@ func probe(t *testing.T, m *mete.Memory) []mete.Decision {
 		peek := mete.Charge{Key: c.Key, Limit: c.Limit, Cost: c.Cost, Peek: true, Holder: c.Key.With("other"), Hold: time.Minute}
 		settled := make([]mete.Decision, 1)
 		decisions = append(decisions, must(takeOne(t, m, peek)))
-		equal(t, "Amend", m.Amend(t.Context(), []mete.Amendment{{Key: c.Key, Limit: c.Limit, Holder: c.Holder}}, settled), nil)
+		equal(t, "Settle", m.Settle(t.Context(), []mete.Settlement{{Key: c.Key, Limit: c.Limit, Holder: c.Holder}}, settled), nil)
 		decisions = append(decisions, settled[0], must(takeOne(t, m, peek)))
 	}
 	for i := range decisions {

@@ -79,44 +79,63 @@ func onlyFor(option string, a Algorithm) LimitError {
 // CheckCharges returns the error that a [Store] owes to bad charges: a limit
 // or cost out of range, or one state charged twice.
 func CheckCharges(charges []Charge) error {
-	var many map[Key]bool
-	if len(charges) > 16 {
-		many = make(map[Key]bool, len(charges))
-	}
-	for i := range charges {
-		c := &charges[i]
-		if err := checkCost(&c.Limit, c.Cost); err != nil {
+	r := request{charges: charges}
+	return r.check()
+}
+
+func (r *request) check() error {
+	for i := range r.len() {
+		if err := r.charge(i).check(); err != nil {
 			return err
 		}
-		if c.Hold|c.Ban != 0 || c.Extra != 0 || c.Holder != (Key{}) || c.Limit.spec.Kind == algo.Concurrency {
-			if err := c.checkRest(); err != nil {
-				return err
-			}
-		}
-		key, twice := c.Key.under(&c.Limit), false
-		if many != nil {
-			twice, many[key] = many[key], true
-		}
-		for j := 0; many == nil && j < i && !twice; j++ {
-			twice = key == charges[j].Key.under(&charges[j].Limit)
-		}
-		if twice {
-			return invalid("one request charges the same key and limit twice")
-		}
+	}
+	if r.len() > 1 && r.chargesAStateTwice() {
+		return invalid("one request charges the same key and limit twice")
 	}
 	return nil
 }
 
-func (c *Charge) checkRest() error {
-	switch {
-	case c.Extra < 0 || c.Extra > MaxUnits || c.Extra > 0 && (c.Hold|c.Ban != 0 || c.Limit.spec.Kind == algo.Concurrency):
-		return invalid("extra units must be 0 or more, below 10^15, and without a hold or a ban")
-	case (c.Hold == 0) != (c.Holder == Key{}):
-		return invalid("a held charge needs both a Holder and a Hold")
-	case c.Limit.spec.Kind == algo.Concurrency && c.Hold == 0 && !c.Peek:
-		return invalid("a concurrency slot needs a Holder and a Hold, so that it can be freed")
+// Up to so many charges, comparing each with every other is quicker than a map.
+const mostCompared = 16
+
+func (r *request) chargesAStateTwice() bool {
+	state := func(i int) Key {
+		c := r.charge(i)
+		return c.Key.under(&c.Limit)
 	}
-	return checkSpans(c.Hold, c.Ban)
+	n := r.len()
+	if n > mostCompared {
+		states := make(map[Key]bool, n)
+		for i := range n {
+			states[state(i)] = true
+		}
+		return len(states) < n
+	}
+	for i := range n {
+		for j := range i {
+			if state(i) == state(j) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (c *Charge) check() error {
+	if err := checkCost(&c.Limit, c.Cost); err != nil {
+		return err
+	}
+	hasHold := c.Hold != 0
+	hasHolder := c.Holder != Key{}
+	switch {
+	case hasHold != hasHolder:
+		return invalid("a held charge needs both a Holder and a Hold")
+	case c.Limit.spec.Kind == algo.Concurrency && !hasHold && !c.Peek:
+		return invalid("a concurrency slot needs a Holder and a Hold, so that it can be freed")
+	case c.hasRecords():
+		return checkSpans(c.Hold, c.Ban)
+	}
+	return nil
 }
 
 func checkSpans(spans ...time.Duration) error {
@@ -132,16 +151,28 @@ func checkSpans(spans ...time.Duration) error {
 func CheckAmendments(amendments []Amendment) error {
 	for i := range amendments {
 		a := &amendments[i]
-		units := max(a.Change, -a.Change)
-		switch held := a.Holder != (Key{}); {
-		case held && a.Change != 0:
-			return invalid("a held charge is amended by Cost, not Change")
-		case !held && a.Limit.spec.Kind == algo.Concurrency:
+		if a.Limit.spec.Kind == algo.Concurrency {
 			return invalid("a concurrency slot is freed by its Holder")
-		case held && a.Cost != KeepCost:
-			units = a.Cost
 		}
-		if err := cmp.Or(checkCost(&a.Limit, units), checkSpans(a.Renew, a.Ban)); err != nil {
+		if err := checkCost(&a.Limit, max(a.Change, -a.Change)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CheckSettlements returns the error that a [Store] owes to bad settlements.
+func CheckSettlements(settlements []Settlement) error {
+	for i := range settlements {
+		s := &settlements[i]
+		if s.Holder == (Key{}) {
+			return invalid("a settlement needs the Holder of its charge")
+		}
+		cost := s.Cost
+		if cost == KeepCost {
+			cost = 0
+		}
+		if err := cmp.Or(checkCost(&s.Limit, cost), checkSpans(s.Renew, s.Ban)); err != nil {
 			return err
 		}
 	}

@@ -11,7 +11,7 @@ import (
 //
 // A bucket hands out turns in order, so one take is enough. A window only says
 // when to ask again, and whoever asks first then goes.
-func wait(ctx context.Context, take func(maxDelay time.Duration) (Decision, error), cancel func(receipt int64)) error {
+func wait(ctx context.Context, take func(maxDelay time.Duration) (Decision, error), cancel func(Decision)) error {
 	for {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -23,8 +23,9 @@ func wait(ctx context.Context, take func(maxDelay time.Duration) (Decision, erro
 		case d.Outcome == Never:
 			return ErrNever
 		case d.Outcome == Allowed:
-			if err = sleep(ctx, d.Delay); err != nil && d.Receipt != 0 {
-				cancel(d.Receipt)
+			err := sleep(ctx, d.Delay)
+			if err != nil && d.Receipt != 0 {
+				cancel(d)
 			}
 			return err
 		case d.RetryAfter >= timeLeft(ctx):

@@ -67,17 +67,17 @@ func TestLeaseAndFailureOptionsRefuseMisuse(t *testing.T) {
 	}
 }
 
-// flakyStore fails amendments while it is down.
+// flakyStore fails settlements while it is down.
 type flakyStore struct {
 	mete.Store
 	down atomic.Bool
 }
 
-func (s *flakyStore) Amend(ctx context.Context, amendments []mete.Amendment, decisions []mete.Decision) error {
+func (s *flakyStore) Settle(ctx context.Context, settlements []mete.Settlement, decisions []mete.Decision) error {
 	if s.down.Load() {
 		return errors.New("down")
 	}
-	return s.Store.Amend(ctx, amendments, decisions)
+	return s.Store.Settle(ctx, settlements, decisions)
 }
 
 func TestInterruptedTickets(t *testing.T) {

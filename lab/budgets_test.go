@@ -75,7 +75,7 @@ func BenchmarkSettleOnRedis(b *testing.B) {
 func holds(store mete.Store, names []string, forget bool) []remote {
 	type scratch struct {
 		charge    [1]mete.Charge
-		amendment [1]mete.Amendment
+		settlement [1]mete.Settlement
 		decision  [1]mete.Decision
 	}
 	pool := sync.Pool{New: func() any { return new(scratch) }}
@@ -87,7 +87,7 @@ func holds(store mete.Store, names []string, forget bool) []remote {
 		return remote{name, func(ctx context.Context, i int) error {
 			s := pool.Get().(*scratch)
 			defer pool.Put(s)
-			c, a := &s.charge[0], &s.amendment[0]
+			c, a := &s.charge[0], &s.settlement[0]
 			c.Key, c.Limit, c.Cost, c.Hold, c.Holder = keys[i], limit, cost, hold, mete.Key{}
 			if hold > 0 {
 				c.Holder = mete.NewHolder()
@@ -95,7 +95,7 @@ func holds(store mete.Store, names []string, forget bool) []remote {
 			err := store.Take(ctx, s.charge[:], s.decision[:])
 			if hold > 0 && s.decision[0].Allowed() {
 				a.Key, a.Limit, a.Holder, a.Cost, a.Forget = c.Key, limit, c.Holder, 1, forget
-				err = store.Amend(ctx, s.amendment[:], s.decision[:])
+				err = store.Settle(ctx, s.settlement[:], s.decision[:])
 			}
 			return admitted(s.decision[0].Allowed(), err)
 		}}

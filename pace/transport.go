@@ -57,7 +57,11 @@ func NewTransport(base http.RoundTripper, opts ...Option) (*Transport, error) {
 			return nil, err
 		}
 	default:
-		t.board = newBoard(t.store, t.name)
+		var err error
+		t.board, err = newBoard(t.store, t.name)
+		if err != nil {
+			return nil, err
+		}
 	}
 	t.limiter, err = mete.NewShared(t.store, t.name, *t.limit, t.shared...)
 	if err != nil {

@@ -17,6 +17,7 @@ import (
 type call struct {
 	operations []operation
 	decisions  []mete.Decision
+	granted    int64 // the extra units that were charged
 	err        error
 
 	claimed atomic.Bool // see claim
@@ -39,9 +40,10 @@ func (e notRun) Unwrap() []error { return []error{e.error, failover.ErrNotRun} }
 
 func newCall() *call { return calls.Get().(*call) }
 
-// do has the call sent, and writes its decisions. It ends by the store's timeout
+// do has the call sent, and writes its decisions and, unless granted is nil, the
+// extra units charged. It ends by the store's timeout
 // or with ctx, whatever the client does. The call must not be used afterwards.
-func (s *remote) do(ctx context.Context, c *call, decisions []mete.Decision) error {
+func (s *remote) do(ctx context.Context, c *call, decisions []mete.Decision, granted *int64) error {
 	if err := ctx.Err(); err != nil {
 		return notRun{err}
 	}
@@ -51,7 +53,7 @@ func (s *remote) do(ctx context.Context, c *call, decisions []mete.Decision) err
 	lane := s.lanes.of(tagOf(c.operations[0].key))
 	sent := lane.sendAlone(ctx, c)
 	if sent {
-		return c.finish(decisions)
+		return c.finish(decisions, granted)
 	}
 	queued := lane.queue.push(c)
 	if !queued {
@@ -60,7 +62,7 @@ func (s *remote) do(ctx context.Context, c *call, decisions []mete.Decision) err
 	if err := c.await(ctx, s.timeout); err != nil {
 		return c.abandon(err)
 	}
-	return c.finish(decisions)
+	return c.finish(decisions, granted)
 }
 
 // await returns nil once a sender has answered the call.
@@ -95,8 +97,12 @@ func (c *call) abandon(cause error) error {
 }
 
 // finish hands over the call's results, and puts it back in the pool.
-func (c *call) finish(decisions []mete.Decision) error {
+func (c *call) finish(decisions []mete.Decision, granted *int64) error {
 	copy(decisions, c.decisions)
+	if granted != nil {
+		*granted = c.granted
+	}
+	c.granted = 0
 	err := c.err
 	c.operations = c.operations[:0]
 	c.decisions = c.decisions[:0]

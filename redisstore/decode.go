@@ -31,7 +31,7 @@ func decode(calls []*call, reply []byte) error {
 			}
 			d, fault := r.decision()
 			d.Limit = op.limit.Count()
-			d.Extra = extra
+			c.granted += extra
 			d.Shadow = op.shadow
 			if fault != nil && !op.shadow {
 				c.err = fault

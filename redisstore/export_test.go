@@ -1,19 +1,19 @@
 package redisstore
 
-import "github.com/mete/mete"
+import "github.com/mete/mete/internal/fleet/failover"
 
 // Remote is the store with no lease, breaker or failure policy before it.
-func (s *Store) Remote() mete.Store { return s.remote }
+func (s *Store) Remote() failover.Remote { return s.remote }
 
 // WithoutHeartbeat leaves the test's calls as the only ones. A breaker that
 // opens then stays open.
 func (s *Store) WithoutHeartbeat() *Store {
-	s.failover.Close()
+	s.node.Failover().Close()
 	return s
 }
 
 // Nodes is the size of the fleet, as last seen.
-func (s *Store) Nodes() int { return s.failover.Nodes() }
+func (s *Store) Nodes() int { return s.node.Failover().Nodes() }
 
 // Down reports whether a breaker is open.
-func (s *Store) Down() bool { return s.failover.Down() }
+func (s *Store) Down() bool { return s.node.Failover().Down() }

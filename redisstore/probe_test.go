@@ -13,6 +13,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/fleet"
+	"github.com/mete/mete/internal/fleet/entry"
 	"github.com/mete/mete/internal/fleet/redistest"
 	"github.com/mete/mete/redisstore"
 )
@@ -106,22 +108,34 @@ func (p probe) leased() probe {
 	return p
 }
 
-func (p probe) charge(cost int64) mete.Charge {
-	c := mete.Charge{Key: p.key, Limit: p.limit, Cost: cost, OnFailure: p.policy, Lease: p.lease}
+func (p probe) charge(cost int64) fleet.Entry {
+	c := fleet.Entry{Key: p.key, Limit: p.limit, Cost: cost, OnFailure: p.policy, Lease: p.lease}
 	if p.limit.Algorithm() == mete.AlgConcurrency {
 		c.Holder, c.Hold = mete.NewHolder(), time.Hour
 	}
 	return c
 }
 
-func takeAll(ctx context.Context, store mete.Store, charges ...mete.Charge) (mete.Decision, error) {
-	decisions := make([]mete.Decision, len(charges))
-	err := store.Take(ctx, charges, decisions)
-	if len(decisions) == 1 {
-		return decisions[0], err
+// takeAll asks a [redisstore.Store] under the entries' policies, and any other directly.
+func takeAll(ctx context.Context, store mete.Store, entries ...fleet.Entry) (mete.Decision, error) {
+	request := make([]*fleet.Entry, len(entries))
+	for i := range entries {
+		request[i] = &entries[i]
 	}
-	return mete.Combine(decisions), err
+	var err error
+	if _, hasPolicies := store.(*redisstore.Store); hasPolicies {
+		coordinator, _ := fleet.NewCoordinator(store, unusedMemory) // fails only in making a memory
+		err = coordinator.Take(ctx, request)
+	} else {
+		err = entry.Take(ctx, store, request)
+	}
+	if len(entries) == 1 {
+		return entries[0].Decision, err
+	}
+	return fleet.Combine(request), err
 }
+
+var unusedMemory = new(mete.Memory)
 
 func (p probe) take(cost int64) (mete.Decision, error) {
 	return takeAll(p.t.Context(), p.store, p.charge(cost))
@@ -175,6 +189,10 @@ func (p probe) amend(a mete.Amendment) error {
 	return p.store.Amend(p.t.Context(), []mete.Amendment{a}, make([]mete.Decision, 1))
 }
 
+func (p probe) settle(s mete.Settlement) error {
+	return p.store.Settle(p.t.Context(), []mete.Settlement{s}, make([]mete.Decision, 1))
+}
+
 // exercise uses every store operation, given a limit of 10, and calls after
 // following each.
 func (p probe) exercise(after func()) {
@@ -196,15 +214,16 @@ func (p probe) exercise(after func()) {
 	after()
 	five := p.charge(5)
 	five.Holder, five.Hold, five.Ban = mete.NewHolder(), time.Minute, time.Minute
-	d, err := takeAll(p.t.Context(), p.store, five)
+	five.StartsBan = true
+	_, err = takeAll(p.t.Context(), p.store, five)
 	must(err)
-	must(p.amend(mete.Amendment{Key: p.key, Limit: p.limit, Holder: five.Holder, Renew: time.Hour}))
+	must(p.settle(mete.Settlement{Key: p.key, Limit: p.limit, Holder: five.Holder, Renew: time.Hour}))
 	p.expect(5, mete.Limited, 4)
 	again := five
 	again.Holder = mete.NewHolder()
 	_, err = takeAll(p.t.Context(), p.store, again) // starts a ban
 	must(err)
-	must(p.amend(five.Undo(d)))
+	must(p.settle(mete.Settlement{Key: p.key, Limit: p.limit, Holder: five.Holder, Forget: true}))
 	p.expectLeft(9)
 	must(p.store.Reset(p.t.Context(), p.key, p.limit))
 	if !slots {

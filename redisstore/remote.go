@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -62,87 +63,146 @@ func (s *remote) Take(ctx context.Context, charges []mete.Charge, decisions []me
 	if err := mete.CheckCharges(charges); err != nil || len(charges) == 0 {
 		return err
 	}
-	// The enforced charges go first, as one request. Each shadow follows alone.
 	call := newCall()
-	call.addCharges(charges, false, opMore)
-	enforced, follows := len(call.operations), byte(0)
-	if enforced > 0 {
-		call.operations[enforced-1].code -= opMore
-		follows = opFollows
-	}
+	enforced := call.addRequest(charges)
 	if enforced == len(charges) {
-		return wrap(s.do(ctx, call, decisions))
+		return wrap(s.do(ctx, call, decisions, nil))
 	}
-	call.addCharges(charges, true, follows)
-	answers := append(make([]mete.Decision, 0, 8), make([]mete.Decision, len(charges))...)
-	err := s.do(ctx, call, answers)
-	verdicts, shadows := answers[:enforced], answers[enforced:]
+
+	// The answers come in the call's order, which has the shadows last.
+	answers := make([]mete.Decision, 0, fewCharges)
+	answers = slices.Grow(answers, len(charges))[:len(charges)]
+	err := s.do(ctx, call, answers, nil)
+	nextEnforced, nextShadow := 0, enforced
 	for i := range charges {
 		if charges[i].Shadow {
-			decisions[i], shadows = shadows[0], shadows[1:]
+			decisions[i] = answers[nextShadow]
+			nextShadow++
 		} else {
-			decisions[i], verdicts = verdicts[0], verdicts[1:]
+			decisions[i] = answers[nextEnforced]
+			nextEnforced++
 		}
 	}
 	return wrap(err)
 }
 
-// addCharges adds the shadows, or the others, with a mark on their codes.
-func (c *call) addCharges(charges []mete.Charge, shadows bool, mark byte) {
-	for i := range charges {
-		charge := &charges[i]
-		if charge.Shadow != shadows {
-			continue
-		}
-		op := operation{code: opTake + mark, key: charge.Key, limit: charge.Limit, amount: charge.Cost, detail: algo.Patience(charge.MaxDelay),
-			extra: charge.Extra, holder: charge.Holder, hold: charge.Hold, ban: charge.Ban, shadow: shadows}
-		if charge.Peek || charge.Refused {
-			op.code = opJudge + mark
-		}
-		if charge.StartsBan() {
-			op.flag = flagStartsBan
-		}
-		c.operations = append(c.operations, op)
+// fewCharges is how many answers are put in order on the stack.
+const fewCharges = 8
+
+// TakeExtra implements [failover.Remote].
+func (s *remote) TakeExtra(ctx context.Context, c mete.Charge, extra int64) (mete.Decision, int64, error) {
+	charges := []mete.Charge{c}
+	if err := mete.CheckCharges(charges); err != nil {
+		return mete.Decision{}, 0, err
 	}
+	call := newCall()
+	call.addRequest(charges)
+	call.operations[0].extra = extra
+	var answer [1]mete.Decision
+	var granted int64
+	err := s.do(ctx, call, answer[:], &granted)
+	return answer[0], granted, wrap(err)
+}
+
+// addRequest adds the enforced charges, as one request, and returns their number.
+// Each shadow follows alone.
+func (c *call) addRequest(charges []mete.Charge) (enforced int) {
+	for i := range charges {
+		if !charges[i].Shadow {
+			c.addCharge(&charges[i], opMore)
+			enforced++
+		}
+	}
+	var shadowMark byte
+	if enforced > 0 {
+		c.operations[enforced-1].code &^= opMore
+		shadowMark = opFollows
+	}
+	for i := range charges {
+		if charges[i].Shadow {
+			c.addCharge(&charges[i], shadowMark)
+		}
+	}
+	return enforced
+}
+
+func (c *call) addCharge(charge *mete.Charge, mark byte) {
+	op := operation{
+		code: opTake | mark, key: charge.Key, limit: charge.Limit,
+		amount: charge.Cost, detail: algo.Patience(charge.MaxDelay),
+		holder: charge.Holder, hold: charge.Hold, ban: charge.Ban, shadow: charge.Shadow,
+	}
+	if charge.Peek {
+		op.code = opJudge | mark
+	}
+	if charge.StartsBan && charge.Ban > 0 {
+		op.flag = flagStartsBan
+	}
+	c.operations = append(c.operations, op)
 }
 
 // Amend implements [mete.Store].
-func (s *remote) Amend(ctx context.Context, amendments []mete.Amendment, decisions []mete.Decision) (cause error) {
+func (s *remote) Amend(ctx context.Context, amendments []mete.Amendment, decisions []mete.Decision) error {
 	if err := mete.CheckAmendments(amendments); err != nil {
 		return err
 	}
-	for from, to := 0, 1; from < len(amendments); to++ {
-		if to < len(amendments) && to-from < batchOperations && s.group(amendments[to].Key) == s.group(amendments[from].Key) {
-			continue
+	return s.correct(ctx, decisions[:len(amendments)], func(i int) operation {
+		a := &amendments[i]
+		return operation{code: amendCode(a.Cancel), key: a.Key, limit: a.Limit, amount: a.Change, detail: a.Receipt}
+	})
+}
+
+// Settle implements [mete.Store].
+func (s *remote) Settle(ctx context.Context, settlements []mete.Settlement, decisions []mete.Decision) error {
+	if err := mete.CheckSettlements(settlements); err != nil {
+		return err
+	}
+	return s.correct(ctx, decisions[:len(settlements)], func(i int) operation {
+		hold := &settlements[i]
+		op := operation{
+			code: amendCode(hold.Cancel), key: hold.Key, limit: hold.Limit,
+			amount: hold.Cost, holder: hold.Holder, hold: hold.Renew, ban: hold.Ban,
 		}
-		if cause != nil && !errors.Is(cause, failover.ErrOneKey) { // the rest would each wait as long
-			clear(decisions[from:len(amendments)])
+		if hold.Forget {
+			op.flag = flagForget
+		}
+		return op
+	})
+}
+
+func amendCode(cancel bool) byte {
+	if cancel {
+		return opCancel
+	}
+	return opAmend
+}
+
+// correct sends an operation for each decision, in a call for each run of keys
+// that one script can reach. Those that get no answer are left zero.
+func (s *remote) correct(ctx context.Context, decisions []mete.Decision, operationAt func(i int) operation) error {
+	clear(decisions)
+	var cause error
+	for from := 0; from < len(decisions); {
+		call := newCall()
+		call.operations = append(call.operations, operationAt(from))
+		group := s.group(call.operations[0].key)
+		to := from + 1
+		for to < len(decisions) && to-from < batchOperations {
+			op := operationAt(to)
+			if s.group(op.key) != group {
+				break
+			}
+			call.operations = append(call.operations, op)
+			to++
+		}
+		err := wrap(s.do(ctx, call, decisions[from:to], nil))
+		cause = cmp.Or(cause, err)
+		if err != nil && !errors.Is(err, failover.ErrOneKey) { // the rest would each wait as long
 			break
 		}
-		cause = cmp.Or(cause, s.amend(ctx, amendments[from:to], decisions[from:to]))
 		from = to
 	}
 	return cause
-}
-
-func (s *remote) amend(ctx context.Context, amendments []mete.Amendment, decisions []mete.Decision) error {
-	call := newCall()
-	for i := range amendments {
-		a := &amendments[i]
-		op := operation{code: opAmend, key: a.Key, limit: a.Limit, amount: a.Change, detail: a.Receipt}
-		if a.Holder != (mete.Key{}) {
-			op.amount, op.holder, op.hold, op.ban = a.Cost, a.Holder, a.Renew, a.Ban
-		}
-		if a.Forget {
-			op.flag = flagForget
-		}
-		if a.Cancel {
-			op.code = opCancel
-		}
-		call.operations = append(call.operations, op)
-		decisions[i] = mete.Decision{Outcome: mete.Unavailable, Degraded: true, Limit: a.Limit.Count()}
-	}
-	return wrap(s.do(ctx, call, decisions))
 }
 
 // Reset implements [mete.Store].
@@ -152,7 +212,7 @@ func (s *remote) Reset(ctx context.Context, key mete.Key, limit mete.Limit) erro
 	}
 	call := newCall()
 	call.operations = append(call.operations, operation{code: opReset, key: key, limit: limit})
-	return wrap(s.do(ctx, call, nil))
+	return wrap(s.do(ctx, call, nil, nil))
 }
 
 func (s *remote) now() time.Time {

@@ -37,12 +37,12 @@ type Histogram struct {
 func (s *Store) Stats() Stats {
 	b := &s.remote.batches
 	stats := Stats{
-		Nodes: s.failover.Nodes(), BreakerOpen: s.failover.Down(), LocalBytes: s.failover.LocalBytes(),
+		Nodes: s.node.Failover().Nodes(), BreakerOpen: s.node.Failover().Down(), LocalBytes: s.node.Failover().LocalBytes(),
 		FailedBatches: b.failed.Load(),
 		BatchSize:     Histogram(b.size.Snapshot()),
 		BatchSeconds:  Histogram(b.took.Snapshot()),
 	}
-	stats.LeaseRequests, stats.LeaseFailures = s.leases.Stats()
+	stats.LeaseRequests, stats.LeaseFailures = s.node.Leases().Stats()
 	return stats
 }
 

@@ -5,8 +5,8 @@
 // Concurrent calls are decided together in one round trip. A call that may have
 // reached Redis is never sent again, so nothing is charged twice.
 //
-// A charge that asks for a lease is mostly decided in this process. When Redis
-// does not answer, each charge's [mete.FailurePolicy] does: by default, every
+// A limit that asks for a lease is mostly decided in this process. When Redis
+// does not answer, each limit's [mete.FailurePolicy] does: by default, every
 // process enforces its share of the limit.
 package redisstore
 
@@ -21,22 +21,23 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/fleet/failover"
-	"github.com/mete/mete/internal/fleet/lease"
+	"github.com/mete/mete/internal/fleet"
 	"github.com/mete/mete/internal/fleet/redisurl"
-	"github.com/mete/mete/internal/fleet/split"
 )
 
 // Store keeps usage in Redis. It is safe for concurrent use, and must be closed.
 type Store struct {
-	// A request goes through these in order.
-	leases   *lease.Store
-	failover *failover.Store
-	remote   *remote
+	front
+	node   *fleet.Node
+	remote *remote
 
 	owned bool // the client is the store's to close
 	close func() error
 }
+
+// front lets a [mete.Shared] and the rules engine pass on their leases and
+// failure policies, which a [mete.Store] is not told.
+type front = fleet.Front
 
 // Option configures a [Store].
 type Option func(*config)
@@ -98,33 +99,55 @@ func New(client redis.UniversalClient, opts ...Option) (*Store, error) {
 }
 
 func open(client redis.UniversalClient, owned bool, opts []Option) (*Store, error) {
-	c := config{prefix: "mete:", timeout: 250 * time.Millisecond, nodes: 1, maxMemory: mete.DefaultMaxMemory, log: slog.Default()}
+	c := config{
+		prefix: "mete:", timeout: 250 * time.Millisecond, nodes: 1,
+		maxMemory: mete.DefaultMaxMemory, log: slog.Default(),
+	}
 	for _, opt := range opts {
 		opt(&c)
 	}
+	if err := c.check(client); err != nil {
+		return nil, err
+	}
+	single, isSingle := client.(*redis.Client)
+	punctual := owned && isSingle && single.Options().Addr != sentinelAddr
+	s := &Store{remote: newRemote(c, client, punctual), owned: owned}
+	node, err := fleet.NewNode(fleet.Config{
+		Remote: s.remote, Timeout: c.timeout, Shard: s.remote.lanes.number, Group: s.remote.group,
+		MaxCharges: maxCharges, Nodes: c.nodes, MaxMemory: c.maxMemory, Log: c.log,
+	}, s)
+	if err != nil {
+		s.remote.close()
+		return nil, err
+	}
+	s.front = node
+	s.node = node
+	s.close = sync.OnceValue(s.shutDown)
+	return s, nil
+}
+
+// sentinelAddr is what go-redis gives as the address of a Sentinel set's client.
+const sentinelAddr = "FailoverClient"
+
+// maxCharges keeps one call's keys within the 8,000 values that Lua can pass to
+// a command.
+const maxCharges = 1000
+
+func (c *config) check(client redis.UniversalClient) error {
 	_, ring := client.(*redis.Ring)
 	switch {
 	case client == nil || ring:
-		return nil, fmt.Errorf("%w: the store needs a client of a single server, Sentinel or Cluster", mete.ErrInvalid)
+		return fmt.Errorf("%w: the store needs a client of a single server, Sentinel or Cluster", mete.ErrInvalid)
 	case strings.ContainsAny(c.prefix, "{}"):
-		return nil, fmt.Errorf("%w: the key prefix cannot have braces", mete.ErrInvalid)
+		return fmt.Errorf("%w: the key prefix cannot have braces", mete.ErrInvalid)
 	case c.timeout <= 0:
-		return nil, fmt.Errorf("%w: the store timeout must be positive", mete.ErrInvalid)
+		return fmt.Errorf("%w: the store timeout must be positive", mete.ErrInvalid)
 	case c.nodes < 1 || c.nodes > 1_000_000:
-		return nil, fmt.Errorf("%w: the number of nodes must be from 1 to 1,000,000", mete.ErrInvalid)
+		return fmt.Errorf("%w: the number of nodes must be from 1 to 1,000,000", mete.ErrInvalid)
 	case c.log == nil:
-		return nil, fmt.Errorf("%w: the logger must not be nil", mete.ErrInvalid)
+		return fmt.Errorf("%w: the logger must not be nil", mete.ErrInvalid)
 	}
-	plain, _ := client.(*redis.Client)
-	r := newRemote(c, client, owned && plain != nil && plain.Options().Addr != "FailoverClient")
-	f, err := failover.New(failover.Config{Remote: r, Timeout: c.timeout, Shard: r.lanes.number, Nodes: c.nodes, MaxMemory: c.maxMemory, Log: c.log})
-	if err != nil {
-		r.close()
-		return nil, err
-	}
-	s := &Store{failover: f, remote: r, owned: owned}
-	s.leases, s.close = lease.New(bySlot{f, r}, c.timeout), sync.OnceValue(s.shutDown)
-	return s, nil
+	return nil
 }
 
 // Close gives back leases and leaves the fleet, taking at most a few timeouts.
@@ -132,8 +155,7 @@ func open(client redis.UniversalClient, owned bool, opts []Option) (*Store, erro
 func (s *Store) Close() error { return s.close() }
 
 func (s *Store) shutDown() error {
-	s.leases.Close()
-	s.failover.Close()
+	s.node.Close()
 	s.remote.close()
 	if !s.owned {
 		return nil
@@ -142,70 +164,25 @@ func (s *Store) shutDown() error {
 	return s.remote.client.Close()
 }
 
-// maxCharges keeps one call's keys within the 8,000 values that Lua can pass to
-// a command.
-const maxCharges = 1000
-
-var errTooMany = fmt.Errorf("%w: a request on Redis has at most %d limits", mete.ErrInvalid, maxCharges)
-
-// Take implements [mete.Store]. If Redis gives no answer, each charge's
-// [mete.FailurePolicy] decides, and the decisions are degraded.
+// Take implements [mete.Store]. If Redis gives no answer, this process's share
+// of each limit decides, and the decisions are degraded. Keys that are
+// [mete.Key.Local] are refused.
 func (s *Store) Take(ctx context.Context, charges []mete.Charge, decisions []mete.Decision) error {
-	if len(charges) > maxCharges {
-		return s.takeMany(ctx, charges, decisions)
-	}
-	return s.leases.Take(ctx, charges, decisions)
-}
-
-// takeMany sends shadows in calls of their own, so that they cannot make a
-// request too large.
-func (s *Store) takeMany(ctx context.Context, charges []mete.Charge, decisions []mete.Decision) error {
-	enforced := 0
-	for i := range charges {
-		if !charges[i].Shadow {
-			enforced++
-		}
-	}
-	if enforced > maxCharges {
-		return errTooMany
-	}
-	ctx, cancel := context.WithTimeout(ctx, s.remote.timeout)
-	defer cancel()
-	return split.Take(ctx, charges, decisions, func(i int) (int, mete.Store) {
-		if charges[i].Shadow {
-			return 1 + i/maxCharges, s.leases
-		}
-		return 0, s.leases
-	})
+	return s.node.Take(ctx, charges, decisions)
 }
 
 // Amend implements [mete.Store].
 func (s *Store) Amend(ctx context.Context, amendments []mete.Amendment, decisions []mete.Decision) error {
-	if len(amendments) > 1 && s.remote.lanes.cluster != nil { // several calls share the one timeout
-		var cancel func()
-		ctx, cancel = context.WithTimeout(ctx, s.remote.timeout)
-		defer cancel()
-	}
-	return s.leases.Amend(ctx, amendments, decisions)
+	return s.node.Amend(ctx, amendments, decisions)
+}
+
+// Settle implements [mete.Store].
+func (s *Store) Settle(ctx context.Context, settlements []mete.Settlement, decisions []mete.Decision) error {
+	return s.node.Settle(ctx, settlements, decisions)
 }
 
 // Reset implements [mete.Store]. Other processes may use what they have leased,
 // or repeat a refusal, for up to a second more.
 func (s *Store) Reset(ctx context.Context, key mete.Key, limit mete.Limit) error {
-	return s.leases.Reset(ctx, key, limit)
-}
-
-// bySlot splits a request whose keys no one script can reach.
-type bySlot struct {
-	*failover.Store
-	remote *remote
-}
-
-func (s bySlot) Take(ctx context.Context, charges []mete.Charge, decisions []mete.Decision) error {
-	if s.remote.lanes.cluster == nil || len(charges) == 1 {
-		return s.Store.Take(ctx, charges, decisions)
-	}
-	ctx, cancel := context.WithTimeout(ctx, s.remote.timeout)
-	defer cancel()
-	return split.Take(ctx, charges, decisions, func(i int) (int, mete.Store) { return s.remote.group(charges[i].Key), s.Store })
+	return s.node.Reset(ctx, key, limit)
 }

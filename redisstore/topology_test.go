@@ -10,6 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/fleet"
 	"github.com/mete/mete/internal/fleet/redistest"
 	"github.com/mete/mete/redisstore"
 )
@@ -90,7 +91,7 @@ func probePerShard(t *testing.T, cluster *redistest.Cluster, store mete.Store) [
 }
 
 func testAcrossSlots(t *testing.T, _ *redistest.Cluster, store mete.Store) {
-	all := mete.Charge{Key: mete.NewKey(t.Name() + "/all"), Limit: lasting(mete.AlgFixedWindow, 3), Cost: 1, OnFailure: mete.FailRefuse}
+	all := fleet.Entry{Key: mete.NewKey(t.Name() + "/all"), Limit: lasting(mete.AlgFixedWindow, 3), Cost: 1, OnFailure: mete.FailRefuse}
 	user := func(name string) probe { return newProbe(t, store, name, lasting(mete.AlgFixedWindow, 2)) }
 	want := []mete.Outcome{mete.Allowed, mete.Allowed, mete.Limited, mete.Allowed, mete.Limited}
 	for i, name := range []string{"a", "a", "a", "{}", "}b{"} {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/fleet"
 	"github.com/mete/mete/internal/fleet/redistest"
 )
 
@@ -50,19 +51,19 @@ func TestSortedSetsEndWithTheirStates(t *testing.T) {
 	for _, a := range []mete.Algorithm{mete.AlgSlidingLog, mete.AlgSlidingWindow, mete.AlgConcurrency} {
 		server.Do("FLUSHALL")
 		key, limit, sets := mete.NewKey("name").With("a"), lasting(a, 10), 0
-		var held []mete.Amendment
+		var held []mete.Settlement
 		for range 200 {
 			if i := random.IntN(len(held) + 2); i < len(held) {
-				if err := store.Amend(t.Context(), held[i:i+1], make([]mete.Decision, 1)); err != nil {
+				if err := store.Settle(t.Context(), held[i:i+1], make([]mete.Decision, 1)); err != nil {
 					t.Fatal(err)
 				}
 				held = append(held[:i], held[i+1:]...)
 			} else {
-				c := mete.Charge{Key: key, Limit: limit, Cost: 1, Holder: mete.NewHolder(), Hold: time.Duration(10+random.IntN(50)) * time.Minute}
+				c := fleet.Entry{Key: key, Limit: limit, Cost: 1, Holder: mete.NewHolder(), Hold: time.Duration(10+random.IntN(50)) * time.Minute}
 				if _, err := takeAll(t.Context(), store, c); err != nil {
 					t.Fatal(err)
 				}
-				held = append(held, mete.Amendment{Key: key, Limit: limit, Holder: c.Holder, Forget: true})
+				held = append(held, mete.Settlement{Key: key, Limit: limit, Holder: c.Holder, Forget: true})
 			}
 			for _, name := range keysOn(t, server) {
 				if state, ok := strings.CutSuffix(name, ":z"); ok {

@@ -256,8 +256,8 @@ type deafStore struct {
 
 var errLost = errors.New("no answer")
 
-func (s *deafStore) Amend(ctx context.Context, list []mete.Amendment, decisions []mete.Decision) error {
-	err := s.Store.Amend(ctx, list, decisions)
+func (s *deafStore) Settle(ctx context.Context, list []mete.Settlement, decisions []mete.Decision) error {
+	err := s.Store.Settle(ctx, list, decisions)
 	if s.lost {
 		return err
 	}

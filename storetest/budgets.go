@@ -20,12 +20,12 @@ func held(limit mete.Limit, cost int64, hold time.Duration, subject ...string) m
 
 func (b *bench) settle(c mete.Charge, cost int64) mete.Decision {
 	b.Helper()
-	return b.amend(mete.Amendment{Key: c.Key, Limit: c.Limit, Holder: c.Holder, Cost: cost, Ban: c.Ban})
+	return b.settleAs(mete.Settlement{Key: c.Key, Limit: c.Limit, Holder: c.Holder, Cost: cost, Ban: c.Ban})
 }
 
 func (b *bench) renew(c mete.Charge, cost int64, span time.Duration) mete.Decision {
 	b.Helper()
-	return b.amend(mete.Amendment{Key: c.Key, Limit: c.Limit, Holder: c.Holder, Cost: cost, Renew: span})
+	return b.settleAs(mete.Settlement{Key: c.Key, Limit: c.Limit, Holder: c.Holder, Cost: cost, Renew: span})
 }
 
 func testHolds(t *testing.T, open Open) {
@@ -53,7 +53,9 @@ func testHolds(t *testing.T, open Open) {
 			equal(b, "left, as the estimate stays", b.take(one(limit, "expires")).Remaining, 39)
 
 			c = held(limit, 60, mins, "forgotten")
-			equal(b, "left after undoing", b.amend(c.Undo(b.take(c))).Remaining, 100)
+			b.take(c)
+			undo := mete.Settlement{Key: c.Key, Limit: c.Limit, Holder: c.Holder, Forget: true}
+			equal(b, "left after undoing", b.settleAs(undo).Remaining, 100)
 			equal(b, "settling what is forgotten", b.settle(c, 50).Outcome, mete.Never)
 			equal(b, "parallel holds admitted", b.crowd(100, func() mete.Charge { return held(limit, 10, mins, "crowd") }), 10)
 		})
@@ -117,6 +119,7 @@ func testBans(t *testing.T, open Open) {
 	for _, limit := range rates(1, sec) {
 		b, c := newBench(t, open), one(limit)
 		c.Ban = hour
+		c.StartsBan = true
 		peek := c
 		peek.Peek = true
 		b.take(c)
@@ -135,7 +138,7 @@ func testBans(t *testing.T, open Open) {
 	b := newBench(t, open)
 	guess := func() mete.Charge {
 		c := held(mete.SlidingLog(2, day), 1, mins)
-		c.Ban, c.BanLater = hour, true
+		c.Ban = hour
 		return c
 	}
 	first, second := guess(), guess()

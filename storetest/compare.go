@@ -39,50 +39,82 @@ func Compare(t *testing.T, open Open) {
 	}
 }
 
+// wildStep does one random thing, to a random budget or to all.
 func (h *history) wildStep() {
 	b := h.pause()
 	amount := h.spread(min(b.limit.Capacity()+1, mete.MaxUnits))
-	slots, span := b.limit.Algorithm() == mete.AlgConcurrency, h.span(b)
-	switch n := h.IntN(26); {
-	case n >= 20 && len(b.holders) > 0:
-		h.amend(mete.Amendment{Key: b.key, Limit: b.limit, Holder: b.holders[max(len(b.holders)-int(h.spread(6)), 0)],
-			Cost: []int64{amount, 0, mete.KeepCost}[h.IntN(3)], Renew: []time.Duration{0, span}[n%2], Ban: []time.Duration{0, span}[h.IntN(2)],
-			Forget: h.IntN(3) == 0, Cancel: h.IntN(5) == 0})
-	case n < 7 && slots || n < 1 && b.limit.Calendar() != 0:
+	slots := b.limit.Algorithm() == mete.AlgConcurrency
+	switch roll := h.IntN(26); {
+	case roll >= 20 && len(b.holders) > 0:
+		h.wildSettlement(b, amount)
+	case roll < 7 && slots, roll < 1 && b.limit.Calendar() != 0:
 		b.limit = b.limit.WithCount(h.spread(20))
-	case n < 1:
-		b.limit = h.vary(b.limit, false)
-		if b.limit.Algorithm() == mete.AlgTokenBucket {
-			b.limit = []mete.Limit{b.limit, b.limit.WithInitial(h.Int64N(b.limit.Capacity() + 1)), b.limit.WithWarmup(span.Truncate(ms))}[h.IntN(3)]
-		}
-	case n < 3:
-		h.amend(mete.Amendment{Key: b.key, Limit: b.limit, Change: []int64{amount, -amount, 0, mete.MaxUnits}[h.IntN(4)]})
-	case n < 7 && len(b.receipts) > 0:
-		r := b.receipts[max(len(b.receipts)-int(h.spread(9)), 0)]
-		h.amend(mete.Amendment{Key: b.key, Limit: b.limit, Change: -h.spread(r.cost), Receipt: r.token, Cancel: n < 5})
+	case roll < 1:
+		h.wildLimit(b)
+	case roll < 3:
+		h.amend(mete.Amendment{Key: b.key, Limit: b.limit, Change: oneOf(h, amount, -amount, 0, mete.MaxUnits)})
+	case roll < 7 && len(b.receipts) > 0:
+		r := recent(h, b.receipts, 9)
+		h.amend(mete.Amendment{
+			Key: b.key, Limit: b.limit, Change: -h.spread(r.cost), Receipt: r.token, Cancel: roll < 5,
+		})
 	default:
-		charges := h.charges(n < 9)
-		for i, b := range h.budgets {
-			if h.IntN(3) == 0 || b.limit.Algorithm() == mete.AlgConcurrency {
-				charges[i].Holder, charges[i].Hold = mete.NewHolder(), h.span(b)
-				b.holders = append(b.holders, charges[i].Holder)
-			}
-			if h.IntN(6) == 0 {
-				charges[i].Ban, charges[i].BanLater = h.span(b), h.IntN(3) == 0
-			} else if h.IntN(4) == 0 && charges[i].Hold == 0 {
-				charges[i].Extra = amount
-			}
-			charges[i].Shadow = h.IntN(4) == 0
-			charges[i].MaxDelay = []time.Duration{0, 0, mete.NoDelay, time.Duration(h.spread(1 << 62))}[h.IntN(4)]
-		}
-		decisions := h.takeAll(charges...)
-		for i, d := range decisions {
-			if d.Receipt != 0 {
-				h.budgets[i].receipts = append(h.budgets[i].receipts, receipt{token: d.Receipt, cost: charges[i].Cost})
-			}
-		}
-		h.retry = mete.Combine(decisions).RetryAfter
+		h.wildRequest(roll < 9)
 	}
+}
+
+func oneOf[T any](h *history, choices ...T) T { return choices[h.IntN(len(choices))] }
+
+// recent returns one of the last few of the list.
+func recent[T any](h *history, list []T, few int64) T {
+	return list[max(len(list)-int(h.spread(few)), 0)]
+}
+
+func (h *history) wildSettlement(b *budget, amount int64) {
+	span := h.span(b)
+	h.settleAs(mete.Settlement{
+		Key: b.key, Limit: b.limit, Holder: recent(h, b.holders, 6),
+		Cost:   oneOf(h, amount, 0, mete.KeepCost),
+		Renew:  oneOf(h, 0, span),
+		Ban:    oneOf(h, 0, span),
+		Forget: h.IntN(3) == 0,
+		Cancel: h.IntN(5) == 0,
+	})
+}
+
+func (h *history) wildLimit(b *budget) {
+	b.limit = h.vary(b.limit, false)
+	if b.limit.Algorithm() != mete.AlgTokenBucket {
+		return
+	}
+	initial := h.Int64N(b.limit.Capacity() + 1)
+	warmup := h.span(b).Truncate(ms)
+	b.limit = oneOf(h, b.limit, b.limit.WithInitial(initial), b.limit.WithWarmup(warmup))
+}
+
+func (h *history) wildRequest(peek bool) {
+	charges := h.charges(peek)
+	for i, b := range h.budgets {
+		c := &charges[i]
+		if h.IntN(3) == 0 || b.limit.Algorithm() == mete.AlgConcurrency {
+			c.Holder = mete.NewHolder()
+			c.Hold = h.span(b)
+			b.holders = append(b.holders, c.Holder)
+		}
+		if h.IntN(6) == 0 {
+			c.Ban = h.span(b)
+			c.StartsBan = h.IntN(3) > 0
+		}
+		c.Shadow = h.IntN(4) == 0
+		c.MaxDelay = oneOf(h, 0, 0, mete.NoDelay, time.Duration(h.spread(1<<62)))
+	}
+	decisions := h.takeAll(charges...)
+	for i, d := range decisions {
+		if b := h.budgets[i]; d.Receipt != 0 {
+			b.receipts = append(b.receipts, receipt{token: d.Receipt, cost: charges[i].Cost})
+		}
+	}
+	h.retry = mete.Combine(decisions).RetryAfter
 }
 
 // span returns a hold, ban or warm-up on the scale of the budget's period.
@@ -113,7 +145,15 @@ func (p pair) Take(ctx context.Context, charges []mete.Charge, decisions []mete.
 }
 
 func (p pair) Amend(ctx context.Context, amendments []mete.Amendment, decisions []mete.Decision) error {
-	return p.both(amendments, decisions, func(s mete.Store, d []mete.Decision) error { return s.Amend(ctx, amendments, d) })
+	return p.both(amendments, decisions, func(s mete.Store, d []mete.Decision) error {
+		return s.Amend(ctx, amendments, d)
+	})
+}
+
+func (p pair) Settle(ctx context.Context, settlements []mete.Settlement, decisions []mete.Decision) error {
+	return p.both(settlements, decisions, func(s mete.Store, d []mete.Decision) error {
+		return s.Settle(ctx, settlements, d)
+	})
 }
 
 func (p pair) Reset(ctx context.Context, key mete.Key, limit mete.Limit) error {

@@ -38,14 +38,6 @@ func testSeveralLimits(t *testing.T, open Open) {
 	for _, parts := range [][]string{{"a", "bc"}, {"ab", "c"}, {"abc"}, {"abc", ""}, {"ABC"}} {
 		equal(b, fmt.Sprintf("admitted to %q", parts), b.admitted(2, one(mete.FixedWindow(1, hour), parts...)), 1)
 	}
-	for _, limit := range rates(20, hour) {
-		c := one(limit, "extra")
-		c.Extra = 6
-		for _, want := range [][2]int64{{6, 13}, {6, 6}, {2, 3}, {1, 1}, {0, 0}} {
-			d := b.take(c)
-			equal(b, limit.String()+": extra units and remaining", [2]int64{d.Extra, d.Remaining}, want)
-		}
-	}
 	equal(b, "a request with no charges", mete.Combine(b.takeAll()).Outcome, mete.Allowed)
 }
 
@@ -100,11 +92,14 @@ func testBadInput(t *testing.T, open Open) {
 	}
 	err := b.store.Amend(t.Context(), []mete.Amendment{{Key: good.Key, Limit: good.Limit, Change: 1}, {}}, make([]mete.Decision, 2))
 	equal(b, "a bad amendment is invalid", errors.Is(err, mete.ErrInvalid), true)
+	unheld := []mete.Settlement{{Key: good.Key, Limit: good.Limit, Cost: 1}}
+	err = b.store.Settle(t.Context(), unheld, make([]mete.Decision, 1))
+	equal(b, "a settlement with no holder is invalid", errors.Is(err, mete.ErrInvalid), true)
 	equal(b, "admitted afterwards", b.admitted(4, good), 3)
 
 	for _, limit := range rates(0, mins) {
 		for cost := range int64(2) {
-			d := b.take(mete.Charge{Limit: limit, Cost: cost, OnFailure: mete.FailAllow})
+			d := b.take(mete.Charge{Limit: limit, Cost: cost})
 			equal(b, limit.String(), d, mete.Decision{Outcome: mete.Never})
 		}
 	}

@@ -37,6 +37,7 @@ func testShadows(t *testing.T, open Open) {
 
 	banning, enforced := shadow("ban", mete.FixedWindow(1, sec), "x"), one(mete.FixedWindow(9, hour), "x")
 	banning.Ban = hour
+	banning.StartsBan = true
 	equal(b, "admitted while a shadow bans", b.admitted(3, banning, enforced), 3)
 	d = b.at(mins).takeAll(banning, enforced)
 	equal(b, "the shadow's ban, and the request's", [2]bool{d[0].Banned, mete.Combine(d).Banned}, [2]bool{true, false})
@@ -45,7 +46,7 @@ func testShadows(t *testing.T, open Open) {
 	for _, want := range []mete.Outcome{mete.Allowed, mete.Never} {
 		slot.Holder, slot.Hold = mete.NewHolder(), hour
 		equal(b, "admitted with a shadow slot", b.admitted(1, enforced, slot), 1)
-		renewal := mete.Amendment{Key: slot.Key, Limit: slot.Limit, Holder: slot.Holder, Cost: mete.KeepCost, Renew: hour}
-		equal(b, "renewing its hold", b.amend(renewal).Outcome, want)
+		renewal := mete.Settlement{Key: slot.Key, Limit: slot.Limit, Holder: slot.Holder, Cost: mete.KeepCost, Renew: hour}
+		equal(b, "renewing its hold", b.settleAs(renewal).Outcome, want)
 	}
 }

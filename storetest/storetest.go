@@ -86,6 +86,15 @@ func (b *bench) amend(a mete.Amendment) mete.Decision {
 	return d[0]
 }
 
+func (b *bench) settleAs(s mete.Settlement) mete.Decision {
+	b.Helper()
+	var d [1]mete.Decision
+	if err := b.store.Settle(b.Context(), []mete.Settlement{s}, d[:]); err != nil {
+		b.Fatalf("Settle: %v", err)
+	}
+	return d[0]
+}
+
 // admitted makes the request n times, and counts how often it was admitted.
 func (b *bench) admitted(n int, charges ...mete.Charge) (count int) {
 	b.Helper()

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"time"
-
-	"github.com/mete/mete/internal/count/detach"
 )
 
 // ErrLeft means that a request's context ended while it waited for its turn.
@@ -55,20 +53,13 @@ func (e *Engine) Sleep(ctx context.Context, r *Request) error {
 }
 
 // cancel gives back the request's turns. It waits for a remote store only until
-// ctx's deadline, and so may leave the batch in use: that is never released.
+// ctx's deadline.
 func (b *bill) cancel(ctx context.Context) error {
-	engine := b.engine
-	turns := new(batch)
 	for i := range b.entries {
-		if b.entries[i].decision.Receipt != 0 {
-			turns.addUndo(b, i).Cancel = true
-		}
+		e := &b.entries[i]
+		e.writeCharge(&b.charges[i])
+		b.charges[i].Decision = e.decision
+		e.decision.Receipt = 0 // so that it is not taken back twice
 	}
-	err := turns.sendTo(ctx, engine.node)
-	if engine.shared.inProcess {
-		return err
-	}
-	return errors.Join(err, detach.Run(ctx, func(ctx context.Context) error {
-		return turns.sendTo(ctx, engine.shared)
-	}))
+	return b.engine.stores.Cancel(ctx, b.pointers[:len(b.entries)])
 }

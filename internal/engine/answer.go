@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"iter"
 	"time"
 
@@ -58,9 +57,6 @@ type Applied struct {
 func (b *bill) answer(res *Result) {
 	b.list(res)
 	res.Decision = b.verdict()
-	if res.Degraded {
-		keepRealFigures(res)
-	}
 	res.Peek = b.peeks
 	res.Ticket = nil
 	res.Err = nil
@@ -122,21 +118,6 @@ func (b *bill) countFailures() {
 		default:
 			e.rule.Counts.Undecided.Add(1)
 		}
-	}
-}
-
-// keepRealFigures stops a limit that was not counted from seeming to have the least
-// remaining.
-func keepRealFigures(res *Result) {
-	var least *mete.Decision
-	for a := range Enforced(res) {
-		if a.Counted && (least == nil || a.Decision.Remaining < least.Remaining) {
-			least = &a.Decision
-		}
-	}
-	if least != nil {
-		res.Limit = least.Limit
-		copyFigures(&res.Decision, least)
 	}
 }
 
@@ -211,12 +192,10 @@ func Weightiest(res *Result) *Applied {
 }
 
 func tighter(a, b *Applied) bool {
-	return cmp.Or(
-		cmp.Compare(VerdictOf(a), VerdictOf(b)),
-		cmp.Compare(a.Decision.Outcome, b.Decision.Outcome),
-		cmp.Compare(a.Decision.RetryAfter, b.Decision.RetryAfter),
-		cmp.Compare(b.Decision.Remaining, a.Decision.Remaining),
-	) > 0
+	if VerdictOf(a) != VerdictOf(b) {
+		return VerdictOf(a) > VerdictOf(b)
+	}
+	return mete.Tighter(&a.Decision, &b.Decision)
 }
 
 // QuotedName returns the rule's name as response headers give it.

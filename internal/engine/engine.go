@@ -9,19 +9,19 @@ import (
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/engine/policy"
+	"github.com/mete/mete/internal/fleet"
 )
 
 // An Engine decides requests by a policy. It is safe for concurrent use.
 type Engine struct {
-	policy atomic.Pointer[policy.Policy]
-	// shared counts most rules, and node those that stay in this process. They are
-	// the same if the engine's store is in this process.
-	shared, node *destination
-	now          func() time.Time
-	newKey       func(name string) mete.Key
-	allShadows   bool
-	digests      digester
-	observers    atomic.Pointer[[]Observer]
+	policy     atomic.Pointer[policy.Policy]
+	stores     *fleet.Coordinator
+	nodeMemory *mete.Memory // only until stores is made
+	now        func() time.Time
+	newKey     func(name string) mete.Key
+	allShadows bool
+	digests    digester
+	observers  atomic.Pointer[[]Observer]
 
 	requests, groups sync.Pool
 
@@ -59,7 +59,7 @@ func New(store mete.Store, opts ...Option) (*Engine, error) {
 	if err := e.digests.start(); err != nil {
 		return nil, err
 	}
-	if err := e.setDestinations(store); err != nil {
+	if err := e.setStore(store); err != nil {
 		return nil, err
 	}
 	return e, nil

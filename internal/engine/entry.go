@@ -3,6 +3,7 @@ package engine
 import (
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/engine/policy"
+	"github.com/mete/mete/internal/fleet"
 )
 
 // An entry is the record of one charge: what is asked of which budget, and what the
@@ -49,18 +50,13 @@ func (e *entry) peeks() bool {
 
 // isCounted reports whether the store or the node's share gave the decision, and
 // not a failure policy that knows no usage.
-func (e *entry) isCounted() bool {
-	d := &e.decision
-	if !d.Degraded {
-		return d.Outcome != mete.Unavailable
-	}
-	return d.Outcome == mete.Limited || d.Outcome == mete.Allowed && e.rule.OnFailure == mete.FailLocal
-}
+func (e *entry) isCounted() bool { return e.decision.Counted() }
 
 // writeCharge puts the entry in the store's terms. Charges are large, so it is
 // written where it will stay.
-func (e *entry) writeCharge(c *mete.Charge) {
-	*c = mete.Charge{}
+func (e *entry) writeCharge(c *fleet.Entry) {
+	*c = fleet.Entry{}
+	c.OnNode = e.rule.OnNode
 	c.Key = e.key
 	c.Limit = e.limit
 	c.Peek = e.peeks()
@@ -74,7 +70,6 @@ func (e *entry) writeCharge(c *mete.Charge) {
 	case e.role == asAnchor:
 	case e.role == asTally:
 		c.Ban = e.rule.Ban
-		c.BanLater = true
 	case e.rule.Postpaid: // one unit tells whether anything is left; see recordDebts
 		c.Cost = 1
 		c.MaxDelay = mete.NoDelay
@@ -84,6 +79,7 @@ func (e *entry) writeCharge(c *mete.Charge) {
 		c.Lease = e.rule.Lease
 		if !e.rule.HasTally() {
 			c.Ban = e.rule.Ban
+			c.StartsBan = !c.Peek
 		}
 	}
 }
@@ -102,7 +98,8 @@ type bill struct {
 	cause error
 
 	// The arguments of a call to a store, kept for reuse.
-	charges   []mete.Charge
+	charges   []fleet.Entry
+	pointers  []*fleet.Entry
 	decisions []mete.Decision
 }
 

@@ -281,7 +281,5 @@ func (p *Part) answer(whole *bill) {
 	switch {
 	case res.Err != nil:
 		res.Outcome = mete.Never
-	case res.Degraded:
-		keepRealFigures(res)
 	}
 }

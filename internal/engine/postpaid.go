@@ -55,7 +55,7 @@ func (b *batch) addDebt(bill *bill, i int) {
 		b.addEntry(bill, i).Change = e.cost
 	case e.cost == 1: // all of it was
 	case e.ticket != nil:
-		a := b.addEntry(bill, i)
+		a := b.addSettlement(i, e.rule.OnNode, e.key, &e.limit)
 		a.Holder = e.ticket.holder
 		a.Renew = e.ticket.length
 		a.Cost = e.cost
@@ -63,6 +63,7 @@ func (b *batch) addDebt(bill *bill, i int) {
 		a := b.addEntry(bill, i)
 		a.Change = e.cost - 1
 		a.Receipt = receipt
+		a.Source = e.decision.Source
 	}
 }
 

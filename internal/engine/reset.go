@@ -9,6 +9,7 @@ import (
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/engine/policy"
+	"github.com/mete/mete/internal/fleet"
 )
 
 // Cleared says what [Engine.Reset] found. With neither, there was nothing to clear.
@@ -37,7 +38,7 @@ func (e *Engine) Reset(
 	if err != nil || len(limits) == 0 {
 		return Cleared{}, err
 	}
-	store := e.destination(found.OnNode).store
+	store := destination{e.stores, found.OnNode}
 	keys := []mete.Key{key}
 	if found.HasTally() {
 		keys = append(keys, tallyKey(key))
@@ -50,7 +51,7 @@ func (e *Engine) Reset(
 		for _, limit := range limits {
 			if state := key.Under(limit); !done[state] {
 				done[state] = true
-				err = cmp.Or(err, store.Reset(ctx, key, limit))
+				err = cmp.Or(err, e.stores.Reset(ctx, key, limit, found.OnNode))
 			}
 		}
 	}
@@ -96,7 +97,7 @@ func (r *Request) limitsOf(rule *policy.Rule, also []mete.Limit) ([]mete.Limit, 
 
 // inspect finds what there is to clear. It tries every limit, since usage that
 // has drained at one rate may remain at another.
-func inspect(ctx context.Context, store mete.Store, keys []mete.Key, limits []mete.Limit, ban time.Duration) (
+func inspect(ctx context.Context, store destination, keys []mete.Key, limits []mete.Limit, ban time.Duration) (
 	found Cleared, err error,
 ) {
 	for _, limit := range limits {
@@ -117,7 +118,7 @@ func inspect(ctx context.Context, store mete.Store, keys []mete.Key, limits []me
 	return found, err
 }
 
-func hasUsage(ctx context.Context, store mete.Store, key mete.Key, limit mete.Limit) (bool, error) {
+func hasUsage(ctx context.Context, store destination, key mete.Key, limit mete.Limit) (bool, error) {
 	own, err := look(ctx, store, mete.Charge{Key: key, Limit: limit})
 	if err != nil || own.Remaining >= limit.Capacity() {
 		return false, err
@@ -128,12 +129,17 @@ func hasUsage(ctx context.Context, store mete.Store, key mete.Key, limit mete.Li
 }
 
 // look peeks at a key. An outage is an error, and not a share's answer.
-func look(ctx context.Context, store mete.Store, c mete.Charge) (mete.Decision, error) {
+func look(ctx context.Context, store destination, c mete.Charge) (mete.Decision, error) {
 	c.Peek = true
-	c.OnFailure = mete.FailRefuse
-	var d [1]mete.Decision
-	if err := store.Take(ctx, []mete.Charge{c}, d[:]); err != nil {
-		return d[0], fmt.Errorf("reading the key: %w", err)
+	e := &fleet.Entry{Charge: c, OnFailure: mete.FailRefuse, OnNode: store.onNode}
+	if err := store.stores.Take(ctx, []*fleet.Entry{e}); err != nil {
+		return e.Decision, fmt.Errorf("reading the key: %w", err)
 	}
-	return d[0], nil
+	return e.Decision, nil
+}
+
+// A destination is where one rule is counted.
+type destination struct {
+	stores *fleet.Coordinator
+	onNode bool
 }

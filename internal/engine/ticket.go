@@ -199,9 +199,9 @@ func (h *hold) costIn(u *Usage) int64 {
 }
 
 // addHold is add for a ticket's i-th hold.
-func (b *batch) addHold(t *Ticket, i int) *mete.Amendment {
+func (b *batch) addHold(t *Ticket, i int) *mete.Settlement {
 	h := &t.holds[i]
-	a := b.add(i, t.engine.destination(h.onNode), h.key, &h.limit)
+	a := b.addSettlement(i, h.onNode, h.key, &h.limit)
 	a.Holder = t.holder
 	a.Cost = mete.KeepCost
 	return a

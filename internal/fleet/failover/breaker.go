@@ -50,14 +50,20 @@ func (s *Store) failed(b *breaker, key mete.Key, start time.Time, err error) {
 		return
 	}
 	b.lastFailure = time.Now()
-	if b.failures.Add(1) >= failuresToOpen && b.outage.CompareAndSwap(nil, &outage{err, key, b.lastFailure}) {
+	failures := b.failures.Add(1)
+	if failures < failuresToOpen {
+		return
+	}
+	opened := b.outage.CompareAndSwap(nil, &outage{cause: err, key: key, since: b.lastFailure})
+	if opened {
 		s.Log.Warn("the store is down; each limit's failure policy decides", "cause", err, "nodes", s.Nodes())
 	}
 }
 
 func (s *Store) recovered(b *breaker) {
 	b.succeeded()
-	if o := b.outage.Swap(nil); o != nil {
+	o := b.outage.Swap(nil)
+	if o != nil {
 		s.Log.Info("the store is back", "after", time.Since(o.since).Round(time.Millisecond))
 	}
 }

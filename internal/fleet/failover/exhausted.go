@@ -22,9 +22,26 @@ type exhaustion struct {
 	banned          bool
 }
 
+func (x *exhaustion) refuses(c *mete.Charge) bool {
+	if x.banned {
+		return c.Ban > 0
+	}
+	raised := c.Limit.Count() > x.count || c.Limit.Capacity() > x.capacity
+	return c.Cost > 0 && !raised
+}
+
+// A refusal says how long a key stays exhausted. None is known unless retry is positive.
+type refusal struct {
+	retry  time.Duration
+	banned bool
+}
+
 func newExhausted(maxBytes int64) *exhausted {
 	epoch := time.Now()
-	e := &exhausted{table.New[exhaustion, struct{}](maxBytes, nil), func() int64 { return time.Since(epoch).Microseconds() }}
+	e := &exhausted{
+		table: table.New[exhaustion, struct{}](maxBytes, nil),
+		now:   func() int64 { return time.Since(epoch).Microseconds() },
+	}
 	e.table.SweepInBackground(e.now)
 	return e
 }
@@ -39,35 +56,49 @@ func (e *exhausted) with(state mete.Key, f func(*table.Map[exhaustion], table.Ha
 	f(&shard.Narrow, h)
 }
 
-func (e *exhausted) note(charges []mete.Charge, decisions []mete.Decision) {
-	for i := range charges {
-		c, d := &charges[i], &decisions[i]
-		state := c.Key.Under(c.Limit)
-		if d.Outcome == mete.Unavailable {
-			continue
-		}
-		if d.Remaining > 0 {
-			e.forget(state)
-			continue
-		}
-		retry := d.MoreAfter
-		switch {
-		case d.Banned || d.Outcome == mete.Limited && c.Cost <= 1:
-			retry = d.RetryAfter
-		case c.Limit.Algorithm() == mete.AlgConcurrency: // about when one slot is back
-			retry = d.ResetAfter / time.Duration(max(c.Limit.Capacity(), 1))
-		}
-		e.remember(state, &c.Limit, retry, d.Banned, !c.Shadow || !e.table.HalfFull())
+// note takes in the remote's decision on a charge.
+func (e *exhausted) note(c *mete.Charge, d *mete.Decision) {
+	state := c.Key.Under(c.Limit)
+	if d.Remaining > 0 {
+		e.forget(state)
+		return
+	}
+	r := refusal{retry: d.MoreAfter, banned: d.Banned}
+	refusedOneUnit := d.Outcome == mete.Limited && c.Cost <= 1
+	switch {
+	case d.Banned || refusedOneUnit:
+		r.retry = d.RetryAfter
+	case c.Limit.Algorithm() == mete.AlgConcurrency: // about when one slot is back
+		r.retry = d.ResetAfter / time.Duration(max(c.Limit.Capacity(), 1))
+	}
+	mayGrow := !c.Shadow || !e.table.HalfFull()
+	e.remember(state, &c.Limit, r, mayGrow)
+}
+
+// noteCorrection takes in the remote's answer to an amendment or a settlement,
+// which may have started a ban that lasts so long.
+func (e *exhausted) noteCorrection(key mete.Key, l *mete.Limit, ban time.Duration, d *mete.Decision) {
+	switch {
+	case d.Banned:
+		e.remember(key.Under(*l), l, refusal{retry: ban, banned: true}, true)
+	case d.Allowed() && d.Remaining > 0:
+		e.forget(key.Under(*l))
 	}
 }
 
-func (e *exhausted) remember(state mete.Key, l *mete.Limit, retry time.Duration, banned, mayGrow bool) {
+func (e *exhausted) remember(state mete.Key, l *mete.Limit, r refusal, mayGrow bool) {
 	now := e.now()
 	e.with(state, func(m *table.Map[exhaustion], h table.Hash) {
-		if m.Find(h) != nil || mayGrow && m.Reserve(true, 0, now) {
-			slot := m.Put(h, now)
-			slot.Expiry, slot.Value = now+retry.Microseconds(), exhaustion{l.Count(), l.Capacity(), banned}
+		hasRoom := m.Find(h) != nil
+		if !hasRoom && mayGrow {
+			hasRoom = m.Reserve(true, 0, now)
 		}
+		if !hasRoom {
+			return
+		}
+		slot := m.Put(h, now)
+		slot.Expiry = now + r.retry.Microseconds()
+		slot.Value = exhaustion{count: l.Count(), capacity: l.Capacity(), banned: r.banned}
 	})
 }
 
@@ -77,20 +108,17 @@ func (e *exhausted) forget(state mete.Key) {
 	}
 }
 
-// until returns how long the charge's key is known to stay exhausted.
-func (e *exhausted) until(c *mete.Charge) (retry time.Duration, banned bool) {
+// refusalOf returns what is known to stand in the charge's way.
+func (e *exhausted) refusalOf(c *mete.Charge) (r refusal) {
 	if e.table.Bytes() == 0 {
-		return 0, false
+		return r
 	}
 	e.with(c.Key.Under(c.Limit), func(m *table.Map[exhaustion], h table.Hash) {
 		slot := m.Find(h)
-		if slot == nil {
-			return
-		}
-		x := slot.Value
-		if x.banned && c.Ban > 0 || !x.banned && c.Cost > 0 && c.Limit.Count() <= x.count && c.Limit.Capacity() <= x.capacity {
-			retry, banned = time.Duration(slot.Expiry-e.now())*time.Microsecond, x.banned
+		if slot != nil && slot.Value.refuses(c) {
+			r.retry = time.Duration(slot.Expiry-e.now()) * time.Microsecond
+			r.banned = slot.Value.banned
 		}
 	})
-	return retry, banned
+	return r
 }

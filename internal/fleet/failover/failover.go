@@ -17,11 +17,20 @@ import (
 	"time"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/fleet/entry"
 )
 
-// A remote store's Take returns an error whenever it did not decide, whatever the
-// charges' policies, except for a fault in a shadow's key. These mark the errors
-// that say more.
+// A Remote is a store that other processes share. Its Take returns an error
+// whenever it did not decide, except for a fault in a shadow's key.
+type Remote interface {
+	mete.Store
+	// TakeExtra is Take for one charge with no hold or ban. If the cost is admitted
+	// it charges up to extra units more, at most half of what the cost leaves, and
+	// returns how many.
+	TakeExtra(ctx context.Context, c mete.Charge, extra int64) (d mete.Decision, granted int64, err error)
+}
+
+// These mark the errors of a [Remote] that say more.
 var (
 	// ErrNotRun marks a call that certainly changed nothing.
 	ErrNotRun = errors.New("the call was not made")
@@ -31,7 +40,7 @@ var (
 
 // Config describes the remote store and this node.
 type Config struct {
-	Remote mete.Store
+	Remote Remote
 	// Timeout is the longest that a call to Remote takes.
 	Timeout time.Duration
 	// Shard numbers, below MaxShards, the parts of Remote that fail apart. All
@@ -47,16 +56,16 @@ type Config struct {
 // MaxShards is the number of breakers.
 const MaxShards = 32
 
-// Store is a [mete.Store] around a remote one.
+// Store stands before a remote store, and decides when that cannot.
 type Store struct {
 	Config
-	local     *mete.Memory
-	usedLocal atomic.Bool
+	shares    *mete.Memory // the usage of this node's shares
+	usedShare atomic.Bool
+	portions  [keptPortions]atomic.Pointer[portion]
 	exhausted *exhausted
 	ledger    ledger
 	breakers  [MaxShards]breaker
 	fleet     fleet
-	portions  [61]atomic.Pointer[portion]
 
 	stop    func()
 	stopped sync.WaitGroup
@@ -64,14 +73,19 @@ type Store struct {
 
 // New starts the heartbeat. It does not wait for the remote.
 func New(c Config) (*Store, error) {
-	local, err := mete.NewMemory(mete.WithMaxMemory(c.MaxMemory))
+	shares, err := mete.NewMemory(mete.WithMaxMemory(c.MaxMemory))
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{Config: c, local: local, exhausted: newExhausted(c.MaxMemory / 8), ledger: ledger{memory: local}}
+	ctx, stop := context.WithCancel(context.Background())
+	s := &Store{
+		Config:    c,
+		shares:    shares,
+		exhausted: newExhausted(c.MaxMemory / 8),
+		ledger:    ledger{memory: shares},
+		stop:      stop,
+	}
 	s.fleet.nodes.Store(int64(c.Nodes))
-	var ctx context.Context
-	ctx, s.stop = context.WithCancel(context.Background())
 	s.stopped.Go(func() { s.watch(ctx) })
 	return s, nil
 }
@@ -86,7 +100,7 @@ func (s *Store) Close() {
 func (s *Store) Nodes() int { return int(s.fleet.nodes.Load()) }
 
 // LocalBytes returns the memory that holds this node's shares.
-func (s *Store) LocalBytes() int64 { return s.local.Bytes() }
+func (s *Store) LocalBytes() int64 { return s.shares.Bytes() }
 
 // Down reports whether any breaker is open.
 func (s *Store) Down() bool {
@@ -98,28 +112,67 @@ func (s *Store) Down() bool {
 	return false
 }
 
-// Take implements [mete.Store].
-func (s *Store) Take(ctx context.Context, charges []mete.Charge, decisions []mete.Decision) error {
-	if len(charges) == 0 {
-		return nil
+// Take decides entries that are all on one shard, all or nothing. The error is
+// as for [mete.Store.Take].
+func (s *Store) Take(ctx context.Context, entries []*entry.Entry) error {
+	err := s.call(ctx, entries[0].Key, func(ctx context.Context) error {
+		return entry.Take(ctx, s.Remote, entries)
+	})
+	return s.conclude(ctx, entries, err)
+}
+
+// TakeExtra is Take for one entry, that also asks for a block; see [Remote].
+func (s *Store) TakeExtra(ctx context.Context, e *entry.Entry, extra int64) (granted int64, err error) {
+	entries := []*entry.Entry{e}
+	if extra == 0 {
+		return 0, s.Take(ctx, entries)
 	}
-	err := s.call(ctx, charges[0].Key, func(ctx context.Context) error { return s.Remote.Take(ctx, charges, decisions) })
+	err = s.call(ctx, e.Key, func(ctx context.Context) (err error) {
+		e.Decision, granted, err = s.Remote.TakeExtra(ctx, e.Charge, extra)
+		return err
+	})
+	if err != nil {
+		granted = 0
+	}
+	return granted, s.conclude(ctx, entries, err)
+}
+
+// conclude decides whatever the remote, which returned err, did not.
+func (s *Store) conclude(ctx context.Context, entries []*entry.Entry, err error) error {
 	if err == nil {
-		s.exhausted.note(charges, decisions)
-		s.takeUndecided(ctx, charges, decisions)
+		s.accept(ctx, entries)
 		return nil
 	}
-	if bad := mete.CheckCharges(charges); bad != nil {
+	if bad := entry.Check(entries); bad != nil {
 		return bad
 	}
-	if errors.Is(ctx.Err(), context.Canceled) { // nobody is waiting for an answer
-		for i := range charges {
-			decisions[i] = mete.Decision{Outcome: mete.Unavailable, Shadow: charges[i].Shadow, Limit: charges[i].Limit.Count()}
-		}
-		return ctx.Err()
+	if !errors.Is(ctx.Err(), context.Canceled) {
+		return s.takeLocally(ctx, entries, false, err)
 	}
-	return s.takeLocally(ctx, charges, decisions, err)
+	// Nobody is waiting for an answer.
+	for _, e := range entries {
+		e.Decision = unavailable(&e.Limit)
+		e.Decision.Degraded = false
+		e.Decision.Shadow = e.Shadow
+	}
+	return ctx.Err()
 }
+
+// accept takes in the remote's decisions. A shadow whose key is at fault has none,
+// and goes to its own policy.
+func (s *Store) accept(ctx context.Context, entries []*entry.Entry) {
+	for i, e := range entries {
+		if e.Decision.Outcome != mete.Unavailable {
+			s.exhausted.note(&e.Charge, &e.Decision)
+			continue
+		}
+		refused := entry.Outcome(entries) != mete.Allowed
+		_ = s.takeLocally(ctx, entries[i:i+1], refused, ErrOneKey) // a shadow has no error
+	}
+}
+
+// mostSpared is the most of a caller's time that is kept for deciding locally.
+const mostSpared = 5 * time.Millisecond
 
 // call runs f unless the key's breaker is open. It ends f a little before the
 // caller's deadline, to leave time for an answer that is still of use.
@@ -130,9 +183,11 @@ func (s *Store) call(ctx context.Context, key mete.Key, f func(context.Context) 
 	}
 	start := time.Now()
 	if deadline, ok := ctx.Deadline(); ok {
-		if early := deadline.Add(-min(deadline.Sub(start)/10, 5*time.Millisecond)); early.Sub(start) < s.Timeout {
+		left := deadline.Sub(start)
+		allowed := left - min(left/10, mostSpared)
+		if allowed < s.Timeout {
 			var cancel func()
-			ctx, cancel = context.WithDeadline(ctx, early)
+			ctx, cancel = context.WithDeadline(ctx, start.Add(allowed))
 			defer cancel()
 		}
 	}
@@ -140,7 +195,7 @@ func (s *Store) call(ctx context.Context, key mete.Key, f func(context.Context) 
 	switch {
 	case err == nil || errors.Is(err, ErrOneKey):
 		b.succeeded()
-	case errors.Is(err, mete.ErrInvalid):
+	case errors.Is(err, mete.ErrInvalid): // the caller's fault
 	case hurried(ctx) && time.Since(start) < s.Timeout/2: // says little about the remote
 	default:
 		s.failed(b, key, start, err)
@@ -155,59 +210,9 @@ func hurried(ctx context.Context) bool {
 	return ctx.Err() != nil || ok && time.Until(deadline) <= 0
 }
 
-// Amend implements [mete.Store]. Each amendment goes to where its charge was made.
-func (s *Store) Amend(ctx context.Context, amendments []mete.Amendment, decisions []mete.Decision) (cause error) {
-	if err := mete.CheckAmendments(amendments); err != nil {
-		return err
-	}
-	clear(decisions[:len(amendments)])
-	for i := 0; i < len(amendments) && s.usedLocal.Load(); i++ {
-		if a := &amendments[i]; a.Receipt < 0 || a.Holder != (mete.Key{}) {
-			if d := s.amendLocally(ctx, *a); d.Outcome != mete.Never { // else the hold is the remote's
-				decisions[i] = d
-			}
-		}
-	}
-	var to int
-	for from := 0; from < len(amendments); from = to {
-		if to = from + 1; decisions[from].Outcome != 0 {
-			continue
-		}
-		for to < len(amendments) && decisions[to].Outcome == 0 && s.Shard(amendments[to].Key) == s.Shard(amendments[from].Key) {
-			to++
-		}
-		if err := s.amendRemotely(ctx, amendments[from:to], decisions[from:to]); cause == nil {
-			cause = err
-		}
-	}
-	return cause
-}
-
-func (s *Store) amendRemotely(ctx context.Context, amendments []mete.Amendment, decisions []mete.Decision) (cause error) {
-	err := s.call(ctx, amendments[0].Key, func(ctx context.Context) error { return s.Remote.Amend(ctx, amendments, decisions) })
-	for i := range amendments {
-		a, d := &amendments[i], &decisions[i]
-		switch {
-		case d.Banned:
-			s.exhausted.remember(a.Key.Under(a.Limit), &a.Limit, a.Ban, true, true)
-		case d.Outcome == mete.Allowed && d.Remaining > 0:
-			s.exhausted.forget(a.Key.Under(a.Limit))
-		case d.Outcome == mete.Allowed || d.Outcome == mete.Never:
-		case a.Change > 0 && errors.Is(err, ErrNotRun): // usage that has happened must not be lost
-			*d = s.amendLocally(ctx, *a)
-		default:
-			*d = mete.Decision{Outcome: mete.Unavailable, Degraded: true, Limit: a.Limit.Count()}
-		}
-		if d.Outcome == mete.Unavailable {
-			cause = err
-		}
-	}
-	return cause
-}
-
-// Reset implements [mete.Store]. It clears this node's share too.
+// Reset is [mete.Store.Reset]. It clears this node's share too.
 func (s *Store) Reset(ctx context.Context, key mete.Key, limit mete.Limit) error {
-	if err := s.local.Reset(ctx, key, limit); err != nil {
+	if err := s.shares.Reset(ctx, key, limit); err != nil {
 		return err
 	}
 	s.exhausted.forget(key.Under(limit))

@@ -42,20 +42,11 @@ func (s *Store) watch(ctx context.Context) {
 	defer s.leave()
 	defer writing.Wait()
 	for ctx.Err() == nil {
-		var well [MaxShards]bool
-		var outages [MaxShards]*outage // only these have been probed
-		var probes sync.WaitGroup
+		var outages [MaxShards]*outage // one that begins later has not been probed
 		for i := range s.breakers {
-			o := s.breakers[i].outage.Load()
-			if outages[i] = o; o == nil {
-				well[i] = s.breakers[i].failures.Load() == 0 && s.breakers[i].used.Load()
-			} else if i != s.Shard(nodesKey) {
-				probes.Go(func() { well[i] = s.Shard(o.key) != i || s.probe(ctx, o.key) })
-			}
+			outages[i] = s.breakers[i].outage.Load()
 		}
-		home, alive := s.Shard(nodesKey), s.beat(ctx)
-		probes.Wait()
-		well[home] = alive
+		well := s.checkShards(ctx, &outages)
 
 		// Usage goes back before callers do, unless there is a great deal of it.
 		select {
@@ -74,6 +65,28 @@ func (s *Store) watch(ctx context.Context) {
 	}
 }
 
+// checkShards beats, probes the shards that are down, and reports which are well.
+func (s *Store) checkShards(ctx context.Context, outages *[MaxShards]*outage) (well [MaxShards]bool) {
+	home := s.Shard(nodesKey)
+	var probes sync.WaitGroup
+	for i, o := range outages {
+		b := &s.breakers[i]
+		switch {
+		case i == home: // the beat is its probe
+		case o == nil:
+			well[i] = b.used.Load() && b.failures.Load() == 0
+		case s.Shard(o.key) != i: // the key has moved, so callers must try for themselves
+			well[i] = true
+		default:
+			probes.Go(func() { well[i] = s.probe(ctx, o.key) })
+		}
+	}
+	alive := s.beat(ctx)
+	probes.Wait()
+	well[s.Shard(nodesKey)] = alive
+	return well
+}
+
 // probe is a real write on the key's shard. A server that is full, or has become
 // a replica, still answers PING.
 func (s *Store) probe(ctx context.Context, beside mete.Key) bool {
@@ -81,35 +94,54 @@ func (s *Store) probe(ctx context.Context, beside mete.Key) bool {
 	return s.Remote.Take(ctx, []mete.Charge{charge}, make([]mete.Decision, 1)) == nil
 }
 
-// beat renews this node's slot, or takes one, and counts those that are held.
+// beat counts the nodes, and reports whether the remote answered.
 func (s *Store) beat(ctx context.Context) bool {
-	f, start := &s.fleet, time.Now()
-	d := []mete.Decision{{Outcome: mete.Never}}
-	var err error
-	if f.holder != (mete.Key{}) {
-		err = s.Remote.Amend(ctx, []mete.Amendment{{Key: nodesKey, Limit: nodesLimit, Holder: f.holder, Renew: nodeLapse}}, d)
-	}
-	if err == nil && (d[0].Outcome == mete.Never || d[0].Remaining == nodesLimit.Count()) {
-		f.holder, f.settling = mete.NewHolder(), settlingBeats
-		err = s.Remote.Take(ctx, []mete.Charge{{Key: nodesKey, Limit: nodesLimit, Cost: 1, Holder: f.holder, Hold: nodeLapse}}, d)
-	}
+	f := &s.fleet
+	start := time.Now()
+	held, err := s.holdSlot(ctx)
+	b := &s.breakers[s.Shard(nodesKey)]
 	if err != nil {
-		if f.settling = settlingBeats; ctx.Err() == nil {
-			s.failed(&s.breakers[s.Shard(nodesKey)], nodesKey, start, err)
+		f.settling = settlingBeats
+		if ctx.Err() == nil {
+			s.failed(b, nodesKey, start, err)
 		}
 		return false
 	}
-	s.breakers[s.Shard(nodesKey)].succeeded()
+	b.succeeded()
 
-	nodes := max(nodesLimit.Count()-d[0].Remaining, 1)
+	nodes := max(held, 1)
 	if f.settling > 0 && f.seen {
 		nodes = max(nodes, f.nodes.Load())
 	}
-	f.seen, f.settling = true, max(f.settling-1, 0)
-	if f.nodes.Swap(nodes) != nodes {
+	f.seen = true
+	f.settling = max(f.settling-1, 0)
+	before := f.nodes.Swap(nodes)
+	if nodes != before {
 		s.Log.Info("the fleet has changed", "nodes", nodes)
 	}
 	return true
+}
+
+// holdSlot renews this node's slot, or takes one, and returns how many are held.
+func (s *Store) holdSlot(ctx context.Context) (held int64, err error) {
+	f := &s.fleet
+	answer := make([]mete.Decision, 1)
+	if f.holder != (mete.Key{}) {
+		renewal := mete.Settlement{Key: nodesKey, Limit: nodesLimit, Holder: f.holder, Renew: nodeLapse}
+		if err := s.Remote.Settle(ctx, []mete.Settlement{renewal}, answer); err != nil {
+			return 0, err
+		}
+		held = nodesLimit.Count() - answer[0].Remaining
+		lapsed := answer[0].Outcome == mete.Never || held == 0
+		if !lapsed {
+			return held, nil
+		}
+	}
+	f.holder = mete.NewHolder()
+	f.settling = settlingBeats
+	slot := mete.Charge{Key: nodesKey, Limit: nodesLimit, Cost: 1, Holder: f.holder, Hold: nodeLapse}
+	err = s.Remote.Take(ctx, []mete.Charge{slot}, answer)
+	return nodesLimit.Count() - answer[0].Remaining, err
 }
 
 // leave frees the node's slot, so that the others' shares grow at once.
@@ -117,9 +149,9 @@ func (s *Store) leave() {
 	if s.fleet.holder == (mete.Key{}) {
 		return
 	}
-	leaving := []mete.Amendment{{Key: nodesKey, Limit: nodesLimit, Holder: s.fleet.holder, Forget: true}}
+	leaving := []mete.Settlement{{Key: nodesKey, Limit: nodesLimit, Holder: s.fleet.holder, Forget: true}}
 	// If this fails, the slot lapses.
 	_ = s.call(context.Background(), nodesKey, func(ctx context.Context) error {
-		return s.Remote.Amend(ctx, leaving, make([]mete.Decision, 1))
+		return s.Remote.Settle(ctx, leaving, make([]mete.Decision, 1))
 	})
 }

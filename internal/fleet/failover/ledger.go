@@ -38,11 +38,12 @@ func isBooked(a mete.Algorithm) bool {
 
 // book returns where the account's usage is counted, if it is.
 func (a account) book() (mete.Key, mete.Limit, bool) {
-	var room int64 = mete.MaxUnits
 	if !isBooked(a.limit.Algorithm()) {
 		return mete.Key{}, mete.Limit{}, false
-	} else if a.limit.Algorithm() == mete.AlgSlidingLog {
-		room = 1_000_000
+	}
+	var room int64 = mete.MaxUnits
+	if a.limit.Algorithm() == mete.AlgSlidingLog {
+		room = 1_000_000 // the most that a log counts
 	}
 	return a.key.Held(ledgerName), a.limit.WithCount(room), true
 }
@@ -57,7 +58,11 @@ func (l *ledger) enter(a account, shadow bool, f func(mete.Key, mete.Limit)) {
 	defer l.mu.Unlock()
 	id := key.Under(limit)
 	if _, open := l.accounts[id]; !open {
-		if len(l.accounts) >= maxAccounts || shadow && len(l.accounts) >= maxAccounts/2 {
+		most := maxAccounts
+		if shadow {
+			most /= 2
+		}
+		if len(l.accounts) >= most {
 			return
 		}
 		if l.accounts == nil {
@@ -72,18 +77,41 @@ func (l *ledger) enter(a account, shadow bool, f func(mete.Key, mete.Limit)) {
 
 func (l *ledger) charge(ctx context.Context, c *mete.Charge) {
 	l.enter(account{c.Key, c.Limit}, c.Shadow, func(key mete.Key, limit mete.Limit) {
-		_ = l.memory.Take(ctx, []mete.Charge{{Key: key, Limit: limit, Cost: c.Cost, Holder: c.Holder, Hold: c.Hold, Shadow: c.Shadow}}, make([]mete.Decision, 1))
+		booked := mete.Charge{Key: key, Limit: limit, Cost: c.Cost, Holder: c.Holder, Hold: c.Hold, Shadow: c.Shadow}
+		_ = l.memory.Take(ctx, []mete.Charge{booked}, make([]mete.Decision, 1))
 	})
 }
 
 func (l *ledger) amend(ctx context.Context, a mete.Amendment) {
 	l.enter(account{a.Key, a.Limit}, false, func(key mete.Key, limit mete.Limit) {
-		a.Key, a.Limit, a.Receipt, a.Ban = key, limit, max(-a.Receipt, 0), 0
+		a.Key = key
+		a.Limit = limit
 		if limit.Algorithm() == mete.AlgSlidingLog { // its receipts name an instant, which the book's may not share
 			a.Receipt = 0
 		}
 		_ = l.memory.Amend(ctx, []mete.Amendment{a}, make([]mete.Decision, 1))
 	})
+}
+
+func (l *ledger) settle(ctx context.Context, s mete.Settlement) {
+	l.enter(account{s.Key, s.Limit}, false, func(key mete.Key, limit mete.Limit) {
+		s.Key = key
+		s.Limit = limit
+		s.Ban = 0
+		_ = l.memory.Settle(ctx, []mete.Settlement{s}, make([]mete.Decision, 1))
+	})
+}
+
+// accountsWhere returns the open accounts whose keys keep accepts.
+func (l *ledger) accountsWhere(keep func(mete.Key) bool) (accounts []account) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, a := range l.accounts {
+		if keep(a.key) {
+			accounts = append(accounts, a)
+		}
+	}
+	return accounts
 }
 
 // withdraw closes the account, and returns what it held.
@@ -97,7 +125,8 @@ func (l *ledger) withdraw(ctx context.Context, a account) (d mete.Decision) {
 	held := make([]mete.Decision, 1)
 	_ = l.memory.Take(ctx, []mete.Charge{{Key: key, Limit: limit, Peek: true}}, held)
 	_ = l.memory.Reset(ctx, key, limit)
-	if delete(l.accounts, key.Under(limit)); len(l.accounts) == 0 {
+	delete(l.accounts, key.Under(limit))
+	if len(l.accounts) == 0 {
 		l.accounts = nil // a map never shrinks
 	}
 	return held[0]
@@ -112,38 +141,41 @@ const (
 // under way, and returns a channel that is closed when it is done. Usage leaves
 // the ledger before it is sent, so it is written at most once.
 func (s *Store) writeBack(ctx context.Context, running *sync.WaitGroup, well [MaxShards]bool) <-chan struct{} {
-	l, done := &s.ledger, make(chan struct{})
-	if !slices.Contains(well[:], true) || !l.writing.CompareAndSwap(false, true) {
+	done := make(chan struct{})
+	if !slices.Contains(well[:], true) {
+		close(done)
+		return done
+	}
+	underWay := s.ledger.writing.Swap(true)
+	if underWay {
 		close(done)
 		return done
 	}
 	running.Go(func() {
 		defer close(done)
-		defer l.writing.Store(false)
-		l.mu.Lock()
-		var accounts []account
-		for _, a := range l.accounts {
-			if well[s.Shard(a.key)] {
-				accounts = append(accounts, a)
-			}
-		}
-		l.mu.Unlock()
-
-		var failed atomic.Bool
-		var all sync.WaitGroup
-		for part := range slices.Chunk(accounts, len(accounts)/writers+1) {
-			all.Go(func() {
-				for some := range slices.Chunk(part, accountsAtOnce) {
-					if failed.Load() || s.write(ctx, some) != nil {
-						failed.Store(true)
-						return
-					}
-				}
-			})
-		}
-		all.Wait()
+		defer s.ledger.writing.Store(false)
+		s.writeAll(ctx, s.ledger.accountsWhere(func(key mete.Key) bool { return well[s.Shard(key)] }))
 	})
 	return done
+}
+
+// writeAll stops at the first failure, and leaves the rest in the ledger.
+func (s *Store) writeAll(ctx context.Context, accounts []account) {
+	var failed atomic.Bool
+	var all sync.WaitGroup
+	for part := range slices.Chunk(accounts, len(accounts)/writers+1) {
+		all.Go(func() {
+			for some := range slices.Chunk(part, accountsAtOnce) {
+				if failed.Load() {
+					return
+				}
+				if err := s.write(ctx, some); err != nil {
+					failed.Store(true)
+				}
+			}
+		})
+	}
+	all.Wait()
 }
 
 func (s *Store) write(ctx context.Context, accounts []account) error {

@@ -19,7 +19,7 @@ func TestFleetThatStartsWithoutTheRemoteUsesShares(t *testing.T) {
 			large.Cost = int64(c.each) + 1
 			for _, n := range f.join(c.nodes) {
 				d := n.take(large)
-				want(f, "a cost above the share", d, mete.Decision{Outcome: mete.Unavailable, Degraded: true, Limit: c.limit})
+				want(f, "a cost above the share", d, mete.Decision{Outcome: mete.Unavailable, Source: mete.Uncounted, Degraded: true, Limit: c.limit})
 				want(f, "allowed", n.admits(100, one), c.each)
 			}
 		})
@@ -27,9 +27,9 @@ func TestFleetThatStartsWithoutTheRemoteUsesShares(t *testing.T) {
 }
 
 func TestExhaustedKeyGetsNoShare(t *testing.T) {
-	for _, charge := range []func(mete.Limit) mete.Charge{exact, leased} {
+	for _, chargeTo := range []func(mete.Limit) charge{exact, leased} {
 		simulate(t, func(f *fleet) {
-			nodes, c := f.join(4), charge(mete.FixedWindow(100, time.Minute))
+			nodes, c := f.join(4), chargeTo(mete.FixedWindow(100, time.Minute))
 			f.at(time.Second)
 			want(f, "allowed before", nodes[0].admits(100, c)+nodes[1].admits(1, c), 100)
 			f.set(refusing)
@@ -65,10 +65,10 @@ func TestLongOutageEndsAtTheNextProbeAndIsLoggedOnce(t *testing.T) {
 
 func TestEachPolicyDecidesInAnOutage(t *testing.T) {
 	for policy, allowed := range map[mete.FailurePolicy]int{mete.FailLocal: 5, mete.FailAllow: 20, mete.FailRefuse: 0} {
-		for _, charge := range []func(mete.Limit) mete.Charge{exact, leased} {
+		for _, chargeTo := range []func(mete.Limit) charge{exact, leased} {
 			simulate(t, func(f *fleet) {
 				f.set(refusing)
-				n, c := f.join(2)[0], charge(mete.FixedWindow(10, time.Minute))
+				n, c := f.join(2)[0], chargeTo(mete.FixedWindow(10, time.Minute))
 				c.OnFailure = policy
 				want(f, "allowed", n.admits(20, c), allowed)
 				want(f, "degraded", n.take(c).Degraded, true)
@@ -139,7 +139,8 @@ func TestRefundToAPastWindowLeavesTheNextOnesUsage(t *testing.T) {
 		early := n.take(c)
 		f.at(11 * time.Second)
 		n.admits(3, c)
-		want(f, "refund", n.amend(c.Undo(early)).Outcome, mete.Allowed)
+		refund := mete.Amendment{Key: c.Key, Limit: c.Limit, Change: -1, Receipt: early.Receipt, Source: early.Source}
+		want(f, "refund", n.amend(refund).Outcome, mete.Allowed)
 		f.set(healthy)
 		f.at(13 * time.Second)
 		want(f, "left", f.left(c), 2)
@@ -205,10 +206,10 @@ func TestSharesReuseTheRoomOfExpiredKeys(t *testing.T) {
 	})
 }
 
-func held(c mete.Charge, cost int64) (mete.Charge, func(cost int64) mete.Amendment) {
+func held(c charge, cost int64) (charge, func(cost int64) mete.Settlement) {
 	c.Cost, c.Holder, c.Hold = cost, mete.NewHolder(), time.Minute
-	return c, func(cost int64) mete.Amendment {
-		return mete.Amendment{Key: c.Key, Limit: c.Limit, Holder: c.Holder, Cost: cost}
+	return c, func(cost int64) mete.Settlement {
+		return mete.Settlement{Key: c.Key, Limit: c.Limit, Holder: c.Holder, Cost: cost}
 	}
 }
 
@@ -218,10 +219,10 @@ func TestTicketFromBeforeAnOutageSettlesAfterIt(t *testing.T) {
 		c, settle := held(exact(mete.FixedWindow(100, time.Hour)), 40)
 		nodes[0].take(c)
 		f.set(refusing)
-		want(f, "settling in the outage", nodes[0].amend(settle(10)).Outcome, mete.Unavailable)
+		want(f, "settling in the outage", nodes[0].settle(settle(10)).Outcome, mete.Unavailable)
 		f.set(healthy)
 		f.at(2 * time.Second)
-		want(f, "settling after it", nodes[1].amend(settle(10)).Outcome, mete.Allowed)
+		want(f, "settling after it", nodes[1].settle(settle(10)).Outcome, mete.Allowed)
 		want(f, "left", f.left(c), 90)
 	})
 }
@@ -232,15 +233,15 @@ func TestTicketFromAnOutageSettlesOnItsOwnNode(t *testing.T) {
 		nodes := f.join(2)
 		c, settleEarly := held(exact(mete.FixedWindow(100, time.Hour)), 40)
 		nodes[0].take(c)
-		want(f, "settling in the outage", nodes[0].amend(settleEarly(10)).Remaining, 40)
+		want(f, "settling in the outage", nodes[0].settle(settleEarly(10)).Remaining, 40)
 		c, settleLate := held(c, 5)
 		nodes[0].take(c)
 		f.set(healthy)
 		f.at(2 * time.Second)
 		want(f, "left", f.left(c), 85)
-		want(f, "settling elsewhere", nodes[1].amend(settleLate(25)).Outcome, mete.Never)
+		want(f, "settling elsewhere", nodes[1].settle(settleLate(25)).Outcome, mete.Never)
 		for range 2 {
-			want(f, "settling after it", nodes[0].amend(settleLate(25)).Outcome, mete.Allowed)
+			want(f, "settling after it", nodes[0].settle(settleLate(25)).Outcome, mete.Allowed)
 		}
 		f.at(4 * time.Second)
 		want(f, "left after the overrun", f.left(c), 65)
@@ -250,16 +251,17 @@ func TestTicketFromAnOutageSettlesOnItsOwnNode(t *testing.T) {
 func TestBanHoldsThroughAnOutage(t *testing.T) {
 	c := exact(mete.FixedWindow(1, time.Second))
 	c.Ban = time.Minute
+	c.StartsBan = true
 	for name, provoke := range map[string]func(*node){
 		"by a refusal":  func(n *node) { n.admits(2, c) },
 		"in the outage": func(n *node) { n.link.set(refusing); n.admits(2, c) },
 		"by settling": func(n *node) {
 			c, settle := held(c, 1)
-			c.BanLater = true
+			c.StartsBan = false
 			n.take(c)
 			counted := settle(1)
 			counted.Ban = c.Ban
-			n.amend(counted)
+			n.settle(counted)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -16,14 +16,18 @@ import (
 	"time"
 
 	"github.com/mete/mete"
+	assembly "github.com/mete/mete/internal/fleet"
 	"github.com/mete/mete/internal/fleet/failover"
-	"github.com/mete/mete/internal/fleet/lease"
+	"github.com/mete/mete/internal/fleet/fleettest"
 )
 
 const (
 	ms      = time.Millisecond
 	timeout = 250 * ms
 )
+
+// charge is what the scenarios ask of a node.
+type charge = assembly.Entry
 
 // fault is what a link does to calls.
 type fault int
@@ -49,7 +53,7 @@ type traffic struct{ calls, paid, returned, writtenBack int64 }
 // link is a node's way to the remote. Like Redis, it returns an error whenever
 // it has no decision, and takes no longer than the timeout.
 type link struct {
-	remote *mete.Memory
+	remote *fleettest.Remote
 
 	mu      sync.Mutex
 	random  *rand.Rand
@@ -118,16 +122,41 @@ func (l *link) Take(ctx context.Context, charges []mete.Charge, decisions []mete
 	return l.carry(ctx, decisions, func(answers []mete.Decision) error {
 		err := l.remote.Take(ctx, sent, answers)
 		for i := range sent {
-			t := l.traffic[sent[i].Key]
-			if t.calls++; answers[i].Receipt != 0 {
-				t.paid += sent[i].Cost + answers[i].Extra
-			}
-			if l.traffic != nil {
-				l.traffic[sent[i].Key] = t
-			}
+			l.notePayment(sent[i].Key, sent[i].Cost, answers[i])
 		}
 		return err
 	})
+}
+
+func (l *link) TakeExtra(ctx context.Context, c mete.Charge, extra int64) (mete.Decision, int64, error) {
+	decision := make([]mete.Decision, 1)
+	granted := new(int64)
+	err := l.carry(ctx, decision, func(answers []mete.Decision) (err error) {
+		answers[0], *granted, err = l.remote.TakeExtra(ctx, c, extra)
+		l.notePayment(c.Key, c.Cost+*granted, answers[0])
+		return err
+	})
+	if err != nil {
+		return decision[0], 0, err
+	}
+	return decision[0], *granted, nil
+}
+
+func (l *link) notePayment(key mete.Key, units int64, d mete.Decision) {
+	if l.traffic == nil {
+		return
+	}
+	t := l.traffic[key]
+	t.calls++
+	if d.Receipt != 0 {
+		t.paid += units
+	}
+	l.traffic[key] = t
+}
+
+func (l *link) Settle(ctx context.Context, settlements []mete.Settlement, decisions []mete.Decision) error {
+	sent := slices.Clone(settlements)
+	return l.carry(ctx, decisions, func(answers []mete.Decision) error { return l.remote.Settle(ctx, sent, answers) })
 }
 
 func (l *link) Amend(ctx context.Context, amendments []mete.Amendment, decisions []mete.Decision) error {
@@ -168,21 +197,31 @@ func (j *journal) count(words string) int {
 
 // node is one process.
 type node struct {
-	*lease.Store
-	failover *failover.Store
-	link     *link
-	log      journal
+	*assembly.Node
+	coordinator *assembly.Coordinator
+	failover    *failover.Store
+	link        *link
+	log         journal
 }
 
-func (n *node) close() {
-	n.Close()
-	n.failover.Close()
+func (n *node) close() { n.Close() }
+
+func (n *node) takeAll(charges []charge) ([]mete.Decision, error) {
+	var request []*charge
+	for _, c := range charges {
+		request = append(request, &c)
+	}
+	err := n.coordinator.Take(context.Background(), request)
+	var decisions []mete.Decision
+	for _, c := range request {
+		decisions = append(decisions, c.Decision)
+	}
+	return decisions, err
 }
 
 // take returns the request's decision.
-func (n *node) take(charges ...mete.Charge) mete.Decision {
-	decisions := make([]mete.Decision, len(charges))
-	_ = n.Take(context.Background(), charges, decisions) // the decisions tell
+func (n *node) take(charges ...charge) mete.Decision {
+	decisions, _ := n.takeAll(charges) // the decisions tell
 	if len(decisions) == 1 {
 		return decisions[0]
 	}
@@ -190,7 +229,7 @@ func (n *node) take(charges ...mete.Charge) mete.Decision {
 }
 
 // admits makes so many requests in a row, and counts those that are allowed.
-func (n *node) admits(requests int, charges ...mete.Charge) (allowed int) {
+func (n *node) admits(requests int, charges ...charge) (allowed int) {
 	for range requests {
 		if n.take(charges...).Allowed() {
 			allowed++
@@ -205,10 +244,16 @@ func (n *node) amend(a mete.Amendment) mete.Decision {
 	return d[0]
 }
 
+func (n *node) settle(s mete.Settlement) mete.Decision {
+	d := make([]mete.Decision, 1)
+	_ = n.Settle(context.Background(), []mete.Settlement{s}, d) // the decision tells
+	return d[0]
+}
+
 // fleet is a remote and its nodes. Its time starts on a whole day.
 type fleet struct {
 	*testing.T
-	remote *mete.Memory
+	remote *fleettest.Remote
 	epoch  time.Time
 	nodes  []*node
 
@@ -221,11 +266,7 @@ type fleet struct {
 func simulate(t *testing.T, scenario func(*fleet)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		remote, err := mete.NewMemory(mete.WithMaxMemory(16 << 20))
-		if err != nil {
-			t.Fatal(err)
-		}
-		f := &fleet{T: t, remote: remote, epoch: time.Now()}
+		f := &fleet{T: t, remote: fleettest.NewRemote(t), epoch: time.Now()}
 		defer func() {
 			var all sync.WaitGroup
 			for _, n := range f.nodes {
@@ -244,12 +285,18 @@ func (f *fleet) join(count int) []*node {
 		n := &node{link: &link{remote: f.remote, fault: f.fault, delay: f.delay,
 			random: rand.New(rand.NewPCG(f.seed, uint64(len(f.nodes)))), traffic: map[mete.Key]traffic{}}}
 		var err error
-		n.failover, err = failover.New(failover.Config{Remote: n.link, Timeout: timeout, Shard: func(mete.Key) int { return 0 },
-			Nodes: size, MaxMemory: 2 << 20, Log: slog.New(slog.NewTextHandler(&n.log, nil))})
+		n.Node, err = assembly.NewNode(assembly.Config{
+			Remote: n.link, Timeout: timeout, Shard: fleettest.OneGroup, Group: fleettest.OneGroup, MaxCharges: 1000,
+			Nodes: size, MaxMemory: 2 << 20, Log: slog.New(slog.NewTextHandler(&n.log, nil)),
+		}, nil)
 		if err != nil {
 			f.Fatal(err)
 		}
-		n.Store = lease.New(n.failover, timeout)
+		n.failover = n.Failover()
+		n.coordinator, err = assembly.NewCoordinator(n.Node, nil)
+		if err != nil {
+			f.Fatal(err)
+		}
 		f.nodes = append(f.nodes, n)
 	}
 	synctest.Wait()
@@ -273,13 +320,9 @@ func (f *fleet) at(t time.Duration) {
 }
 
 // left returns what the remote has left of the charge's budget.
-func (f *fleet) left(c mete.Charge) int64 {
+func (f *fleet) left(c charge) int64 {
 	f.Helper()
-	d := make([]mete.Decision, 1)
-	if err := f.remote.Take(context.Background(), []mete.Charge{{Key: c.Key, Limit: c.Limit, Peek: true}}, d); err != nil {
-		f.Fatal(err)
-	}
-	return d[0].Remaining
+	return f.remote.Left(f.T, c.Charge)
 }
 
 func want[T comparable](f *fleet, what string, got, want T) {
@@ -289,10 +332,10 @@ func want[T comparable](f *fleet, what string, got, want T) {
 	}
 }
 
-func exact(l mete.Limit) mete.Charge {
-	return mete.Charge{Key: mete.NewKey("exact"), Limit: l, Cost: 1}
+func exact(l mete.Limit) charge {
+	return charge{Key: mete.NewKey("exact"), Limit: l, Cost: 1}
 }
 
-func leased(l mete.Limit) mete.Charge {
-	return mete.Charge{Key: mete.NewKey("leased"), Limit: l, Cost: 1, Lease: true}
+func leased(l mete.Limit) charge {
+	return charge{Key: mete.NewKey("leased"), Limit: l, Cost: 1, Lease: true}
 }

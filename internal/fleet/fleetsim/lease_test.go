@@ -54,7 +54,7 @@ func TestSlowCallerGetsTheWholeWindow(t *testing.T) {
 }
 
 // hold makes so many calls, and fails unless that leaves the node with a block.
-func (f *fleet) hold(n *node, c mete.Charge, calls int) {
+func (f *fleet) hold(n *node, c charge, calls int) {
 	f.Helper()
 	before := n.link.seen(c.Key).paid
 	want(f, "allowed", n.admits(calls, c), calls)
@@ -157,7 +157,7 @@ func heap() int64 {
 }
 
 // newKeys calls twice, which earns a lease, under each of the keys numbered from first.
-func (n *node) newKeys(c mete.Charge, first, count int) (allowed int) {
+func (n *node) newKeys(c charge, first, count int) (allowed int) {
 	for i := range count {
 		c.Key = mete.NewLocalKey(strconv.Itoa(first + i))
 		allowed += n.admits(2, c)

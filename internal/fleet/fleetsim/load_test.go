@@ -17,7 +17,7 @@ type tally struct{ asked, allowed atomic.Int64 }
 
 // offer sends each node its weight of so many requests a second, at random
 // times, and returns what became of them.
-func (f *fleet) offer(c mete.Charge, rate float64, weights []float64, length time.Duration) (each []tally, asked, allowed float64) {
+func (f *fleet) offer(c charge, rate float64, weights []float64, length time.Duration) (each []tally, asked, allowed float64) {
 	each = make([]tally, len(weights))
 	random := rand.New(rand.NewPCG(f.seed, 1))
 	var calls sync.WaitGroup
@@ -39,7 +39,7 @@ func (f *fleet) offer(c mete.Charge, rate float64, weights []float64, length tim
 var skewed = []float64{0.70, 0.20, 0.09, 0.01}
 
 // eachLeasedLimit runs four nodes that are up to 2 ms from the remote, there and back.
-func eachLeasedLimit(t *testing.T, scenario func(f *fleet, c mete.Charge, rate float64, length time.Duration)) {
+func eachLeasedLimit(t *testing.T, scenario func(f *fleet, c charge, rate float64, length time.Duration)) {
 	for rate, length := range map[int64]time.Duration{100: 40 * time.Second, 10_000: 2 * time.Second} {
 		for _, limit := range []mete.Limit{mete.TokenBucket(rate, time.Second), mete.FixedWindow(rate, time.Second)} {
 			t.Run(fmt.Sprint(limit.Algorithm(), rate), func(t *testing.T) {
@@ -55,7 +55,7 @@ func eachLeasedLimit(t *testing.T, scenario func(f *fleet, c mete.Charge, rate f
 }
 
 func TestOverloadUsesTheQuotaAndStarvesNoNode(t *testing.T) {
-	eachLeasedLimit(t, func(f *fleet, c mete.Charge, rate float64, length time.Duration) {
+	eachLeasedLimit(t, func(f *fleet, c charge, rate float64, length time.Duration) {
 		if c.Limit.Algorithm() == mete.AlgTokenBucket { // it ends with some tokens unspent
 			length = max(length, 6*time.Second)
 		}
@@ -81,7 +81,7 @@ func TestOverloadUsesTheQuotaAndStarvesNoNode(t *testing.T) {
 }
 
 func TestDemandBelowTheLimitIsAdmitted(t *testing.T) {
-	eachLeasedLimit(t, func(f *fleet, c mete.Charge, rate float64, length time.Duration) {
+	eachLeasedLimit(t, func(f *fleet, c charge, rate float64, length time.Duration) {
 		_, asked, allowed := f.offer(c, 0.8*rate, skewed, length)
 		if f.Logf("%v of %v refused", asked-allowed, asked); asked-allowed >= asked/1000 {
 			f.Error("0.1% or more was refused")

@@ -1,7 +1,6 @@
 package fleetsim
 
 import (
-	"context"
 	"flag"
 	"fmt"
 	"math"
@@ -94,11 +93,11 @@ func (r *run) addBudgets(demand float64) {
 	for i := range 1 + r.random.IntN(3) {
 		period := pick(r.random, 200*ms, time.Second, 3*time.Second)
 		count := 1 + int64(demand*period.Seconds()*pick(r.random, 0.05, 0.3, 1, 4))
-		c := mete.Charge{Key: mete.NewKey(fmt.Sprint("budget ", i)), Lease: r.random.IntN(3) > 0,
+		c := charge{Key: mete.NewKey(fmt.Sprint("budget ", i)), Lease: r.random.IntN(3) > 0,
 			OnFailure: pick(r.random, mete.FailLocal, mete.FailLocal, mete.FailLocal, mete.FailLocal, mete.FailAllow, mete.FailRefuse)}
 		c.Limit = pick(r.random, mete.FixedWindow(count, period), mete.FixedWindow(count, period), mete.SlidingLog(count, period),
 			mete.TokenBucket(count, period), mete.TokenBucket(count, period).WithBurst(1+count/4))
-		r.budgets = append(r.budgets, &budget{Charge: c, maxCost: pick[int64](r.random, 1, 1, 5), nodes: map[*node]*account{}})
+		r.budgets = append(r.budgets, &budget{charge: c, maxCost: pick[int64](r.random, 1, 1, 5), nodes: map[*node]*account{}})
 	}
 }
 
@@ -134,18 +133,17 @@ func (r *run) disturb() {
 // request charges some of the budgets, all or nothing.
 func (r *run) request(n *node) {
 	var budgets []*budget
-	var charges []mete.Charge
+	var charges []charge
 	for i, b := range r.budgets {
 		if i == 0 || r.random.IntN(2) == 0 {
-			c := b.Charge
+			c := b.charge
 			c.Cost = 1 + r.random.Int64N(b.maxCost)
 			budgets, charges = append(budgets, b), append(charges, c)
 		}
 	}
 	r.calls.Go(func() {
-		decisions := make([]mete.Decision, len(charges))
 		start, fleetSize := time.Now(), n.failover.Nodes()
-		err := n.Take(context.Background(), charges, decisions)
+		decisions, err := n.takeAll(charges)
 		all := mete.Combine(decisions)
 		if took := time.Since(start); took > timeout || (err != nil) != (all.Outcome == mete.Unavailable) {
 			r.Errorf("a request took %v, and got %+v, %v", took, decisions, err)
@@ -166,7 +164,7 @@ type admission struct {
 
 // budget is one key, and everything that was admitted under it.
 type budget struct {
-	mete.Charge
+	charge
 	maxCost int64
 	shared  []admission // on the remote's word
 	nodes   map[*node]*account

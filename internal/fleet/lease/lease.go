@@ -15,13 +15,16 @@ const (
 	tidyEvery = 250 * time.Millisecond
 	// A key is busy once its blocks are this large.
 	busy = 16
+	// A block is at most so many times the last.
+	maxGrowth = 4
 )
 
 // lease is what a node knows and holds of one key's budget. Times are on the
 // store's monotonic clock. Its shard's lock guards it.
 type lease struct {
 	*sync.Mutex
-	charge mete.Charge // the key and limit
+	key   mete.Key
+	limit mete.Limit
 
 	// The block: units that the remote has been paid for. The oldest are spent
 	// first, and a refill does not prolong them: at expires, only the newer stay.
@@ -52,16 +55,16 @@ type lease struct {
 	promised int64         // of that block, to callers who wait for it
 }
 
-func (l *lease) isBucket() bool { return l.charge.Limit.Algorithm() == mete.AlgTokenBucket }
+func (l *lease) isBucket() bool { return l.limit.Algorithm() == mete.AlgTokenBucket }
 
 // timeFor is how long a bucket takes to earn so many units.
 func (l *lease) timeFor(units int64) time.Duration {
-	return time.Duration(float64(units) / float64(l.charge.Limit.Count()) * float64(l.charge.Limit.Period()))
+	return time.Duration(float64(units) / float64(l.limit.Count()) * float64(l.limit.Period()))
 }
 
 // span is the horizon, or less for a limit that turns over quickly: blocks must
 // not tie up much of it, nor a bucket overflow while nodes stay away.
-func (l *lease) span() time.Duration { return min(horizon, l.timeFor(l.charge.Limit.Capacity())/20) }
+func (l *lease) span() time.Duration { return min(horizon, l.timeFor(l.limit.Capacity())/20) }
 
 // expire sets aside the units whose time is up.
 func (l *lease) expire(now time.Duration) {
@@ -73,7 +76,8 @@ func (l *lease) expire(now time.Duration) {
 		kept = min(l.units, l.newer)
 	}
 	l.lapsed += l.units - kept
-	l.units, l.expires = kept, l.newerExpires
+	l.units = kept
+	l.expires = l.newerExpires
 }
 
 // add puts units that last until expires in the block.
@@ -83,7 +87,9 @@ func (l *lease) add(units int64, expires time.Duration) {
 	} else if l.units <= l.newer {
 		l.expires = l.newerExpires
 	}
-	l.units, l.newer, l.newerExpires = l.units+units, units, expires
+	l.units += units
+	l.newer = units
+	l.newerExpires = expires
 }
 
 // held is what the node has paid for, and neither spent nor given back.
@@ -91,22 +97,32 @@ func (l *lease) held() int64 { return l.units + l.lapsed }
 
 // answer decides without the remote, if it can.
 func (l *lease) answer(c *mete.Charge, d *mete.Decision, now time.Duration) bool {
-	if l.expire(now); l.units >= max(c.Cost, 1) {
+	l.expire(now)
+	covered := l.units >= max(c.Cost, 1)
+	knownRefused := now < l.refuseUntil && c.Cost >= l.refuseFrom && c.MaxDelay <= 0
+	switch {
+	case covered:
 		*d = mete.Decision{}
 		d.Outcome = mete.Allowed
-		if !c.Peek && !c.Refused && c.Cost > 0 {
-			l.units, d.Receipt = l.units-c.Cost, l.receipt
+		if !c.Peek && c.Cost > 0 {
+			l.units -= c.Cost
+			d.Receipt = l.receipt
 		}
 		d.Remaining = l.remaining + l.units
-	} else if now < l.refuseUntil && c.Cost >= l.refuseFrom && c.MaxDelay <= 0 {
-		*d = mete.Decision{Outcome: mete.Limited, Remaining: min(l.remaining, l.refuseFrom-1), RetryAfter: max(l.retryAt, l.refuseUntil) - now}
+	case knownRefused:
+		*d = mete.Decision{}
+		d.Outcome = mete.Limited
+		d.Remaining = min(l.remaining, l.refuseFrom-1)
+		d.RetryAfter = max(l.retryAt, l.refuseUntil) - now
 		if l.isBucket() {
 			d.RetryAfter += l.timeFor(c.Cost - l.refuseFrom)
 		}
-	} else {
+	default:
 		return false
 	}
-	d.Shadow, d.Limit, d.ResetAfter = c.Shadow, c.Limit.Count(), max(l.resetAt-now, d.RetryAfter)
+	d.Shadow = c.Shadow
+	d.Limit = c.Limit.Count()
+	d.ResetAfter = max(l.resetAt-now, d.RetryAfter)
 	d.MoreAfter = l.untilMore(now)
 	return true
 }
@@ -122,63 +138,107 @@ func (l *lease) untilMore(now time.Duration) time.Duration {
 }
 
 // nextSize returns how many units to ask for beyond the cost: what the last
-// stretch's demand would use in a span. It starts at none, and grows fourfold at
-// most, so that a brief burst cannot corner the budget.
+// stretch's demand would use in a span. It starts at none, and grows by
+// steps, so that a brief burst cannot corner the budget.
 func (l *lease) nextSize(cost int64, now time.Duration) int64 {
 	var size int64
 	if l.askedAt > 0 {
 		demand := float64(l.asked) * float64(l.span()) / float64(max(now-l.askedAt, 1))
-		size = max(int64(min(demand-float64(cost), float64(4*l.size+cost), mete.MaxUnits)), 0)
+		ceiling := float64(maxGrowth*l.size + cost)
+		size = max(int64(min(demand-float64(cost), ceiling, mete.MaxUnits)), 0)
 	}
-	l.asked, l.askedAt, l.size = 0, now, size
+	l.asked = 0
+	l.askedAt = now
+	l.size = size
 	return size
 }
 
-// learn takes in the remote's answer to a request that was sent at the given
-// time. Counting from then, a block never outlasts its window, whatever the
-// delay or the clocks.
-func (l *lease) learn(c *mete.Charge, d *mete.Decision, sent, now time.Duration) {
+// An exchange is one call to the remote.
+type exchange struct {
+	extra, granted int64 // the block that was asked for, and given
+	sent, answered time.Duration
+}
+
+// learn takes in the remote's answer. Counting from when the request was sent, a
+// block never outlasts its window, whatever the delay or the clocks.
+func (l *lease) learn(c *mete.Charge, d *mete.Decision, x exchange) {
 	if d.Degraded || d.Outcome == mete.Unavailable {
-		l.directUntil = now + horizon
+		l.directUntil = x.answered + horizon
 		return
 	}
-	l.remaining, l.resetAt, l.lastUse = d.Remaining, sent+d.ResetAfter, now
-	l.moreAt = now + d.MoreAfter // not from sent, which would promise it early
-	if d.Extra > 0 {
-		expires := sent + blockLife
-		if !l.isBucket() {
-			if expires = min(expires, l.resetAt); d.Receipt != l.receipt {
-				l.units, l.lapsed = 0, 0 // of a window that has ended
-			}
-		}
-		l.expire(now)
-		l.add(d.Extra, expires)
-		l.receipt = d.Receipt
+	l.remaining = d.Remaining
+	l.resetAt = x.sent + d.ResetAfter
+	l.moreAt = x.answered + d.MoreAfter // not from sent, which would promise it early
+	l.lastUse = x.answered
+	if x.granted > 0 {
+		l.receive(d.Receipt, x)
 	}
-	if l.refillAt = 0; c.Extra >= busy && d.Extra == c.Extra {
-		l.refillAt = c.Extra / 2
+	l.refillAt = 0
+	if x.extra >= busy && x.granted == x.extra {
+		l.refillAt = x.extra / 2
 	}
 
 	// A flooded bucket always has a few tokens for the next caller, so asking
 	// would never stop. The node stays away for a span, and then gets a block.
-	flooded := l.isBucket() && c.Extra >= busy && d.Extra < c.Extra/2 && l.timeFor(d.Remaining) < l.span()
+	fellShort := x.extra >= busy && x.granted < x.extra/2
+	flooded := l.isBucket() && fellShort && l.timeFor(d.Remaining) < l.span()
 	switch {
 	case d.Outcome == mete.Limited && c.Cost > 0 && c.MaxDelay <= 0:
-		l.refuseFrom, l.retryAt, l.refuseUntil = c.Cost, now+d.RetryAfter, sent+min(d.RetryAfter, horizon)
+		l.refuseFrom = c.Cost
+		l.retryAt = x.answered + d.RetryAfter
+		l.refuseUntil = x.sent + min(d.RetryAfter, horizon)
 		if flooded {
-			l.refuseUntil = max(l.refuseUntil, sent+l.span())
+			l.refuseUntil = max(l.refuseUntil, x.sent+l.span())
 		}
 	case flooded:
-		l.refuseFrom, l.retryAt, l.refuseUntil = 1, 0, sent+l.span()
+		l.refuseFrom = 1
+		l.retryAt = 0
+		l.refuseUntil = x.sent + l.span()
 	}
 }
 
+// receive adds the granted units to the block.
+func (l *lease) receive(receipt int64, x exchange) {
+	expires := x.sent + blockLife
+	if !l.isBucket() {
+		expires = min(expires, l.resetAt)
+		if receipt != l.receipt { // what is held belongs to a window that has ended
+			l.drop()
+		}
+	}
+	l.expire(x.answered)
+	l.add(x.granted, expires)
+	l.receipt = receipt
+}
+
+// drop forgets the block, without giving it back.
+func (l *lease) drop() {
+	l.units = 0
+	l.lapsed = 0
+}
+
 // abandon makes the whole block lapse now.
-func (l *lease) abandon() { l.units, l.lapsed, l.refillAt = 0, l.held(), 0 }
+func (l *lease) abandon() {
+	l.lapsed += l.units
+	l.units = 0
+	l.refillAt = 0
+}
 
 // surrender returns the amendment that gives back the lapsed units.
 func (l *lease) surrender() mete.Amendment {
-	a := mete.Amendment{Key: l.charge.Key, Limit: l.charge.Limit, Change: -l.lapsed, Receipt: l.receipt}
+	a := mete.Amendment{Key: l.key, Limit: l.limit, Change: -l.lapsed, Receipt: l.receipt}
 	l.lapsed = 0
 	return a
+}
+
+// takeOff notes that a block is being asked for.
+func (l *lease) takeOff() {
+	l.flight = make(chan struct{})
+	l.promised = 0
+}
+
+// land wakes those who wait for the block.
+func (l *lease) land() {
+	close(l.flight)
+	l.flight = nil
 }

@@ -47,7 +47,8 @@ var seed = maphash.MakeSeed()
 func (s *Store) shardOf(key mete.Key, l *mete.Limit) (*shard, leaseID, uint64) {
 	state := key.Under(*l)
 	hash := maphash.Comparable(seed, state)
-	return &s.shards[hash%shardCount], leaseID{state, l.Count(), l.Capacity(), l.Period()}, hash
+	id := leaseID{state: state, count: l.Count(), capacity: l.Capacity(), period: l.Period()}
+	return &s.shards[hash%shardCount], id, hash
 }
 
 // lock returns the charge's lease, locked, or nil if it can have none.
@@ -58,20 +59,26 @@ func (s *Store) lock(c *mete.Charge, now time.Duration) *lease {
 	}
 	shard.Lock()
 	if shard.last == nil || shard.lastID != id {
-		shard.last, shard.lastID = shard.leases[id], id
+		shard.last = shard.leases[id]
+		shard.lastID = id
 	}
 	if shard.last != nil {
 		return shard.last
 	}
 	before := shard.visit(hash, now)
-	if before == 0 || c.Shadow && len(shard.leases) >= leasesPerShard/2 || !shard.makeRoom() || s.closed.Err() != nil {
+	cold := before == 0
+	crowded := c.Shadow && len(shard.leases) >= leasesPerShard/2
+	if cold || crowded || s.closed.Err() != nil {
+		shard.Unlock()
+		return nil
+	}
+	shard.makeRoom()
+	if len(shard.leases) >= leasesPerShard {
 		shard.Unlock()
 		return nil
 	}
 	s.tidying.Do(func() { s.background(s.keepTidy) })
-	// Asking ahead is for nobody in particular, so it has no failure policy.
-	l := &lease{Mutex: &shard.Mutex, charge: mete.Charge{Key: c.Key, Limit: c.Limit, OnFailure: mete.FailRefuse}}
-	l.askedAt = before
+	l := &lease{Mutex: &shard.Mutex, key: c.Key, limit: c.Limit, askedAt: before}
 	shard.leases[id] = l
 	return l
 }
@@ -92,20 +99,20 @@ func (sh *shard) visit(hash uint64, now time.Duration) (before time.Duration) {
 
 // makeRoom drops a key that holds nothing if the shard is full, so that a stream
 // of new keys cannot keep a hot one out.
-func (sh *shard) makeRoom() bool {
+func (sh *shard) makeRoom() {
 	if sh.leases == nil {
 		sh.leases = map[leaseID]*lease{}
 	}
 	tries := 8
 	for id, l := range sh.leases {
-		if tries--; len(sh.leases) < leasesPerShard || tries < 0 {
-			break
+		if len(sh.leases) < leasesPerShard || tries == 0 {
+			return
 		}
+		tries--
 		if l.held() == 0 && l.size == 0 && l.flight == nil {
 			delete(sh.leases, id)
 		}
 	}
-	return len(sh.leases) < leasesPerShard
 }
 
 func (s *Store) keepTidy() {
@@ -125,30 +132,41 @@ func (s *Store) keepTidy() {
 func (s *Store) tidy(all bool) {
 	var unused []mete.Amendment
 	for i := range s.shards {
-		shard, now := &s.shards[i], s.now()
-		shard.Lock()
-		for id, l := range shard.leases {
-			if all {
-				l.abandon()
-			}
-			if l.expire(now); l.lapsed > 0 {
-				unused = append(unused, l.surrender())
-			}
-			if l.units == 0 && l.flight == nil && (all || now-l.lastUse > tidyEvery) {
-				delete(shard.leases, id)
-				shard.last = nil
-			}
-		}
-		if len(shard.leases) == 0 {
-			shard.leases = nil // a map never shrinks
-		}
-		shard.Unlock()
+		unused = s.shards[i].tidy(unused, all, s.now())
 	}
-	var wg sync.WaitGroup
-	for part := range slices.Chunk(unused, len(unused)/64+1) {
-		wg.Go(func() { s.giveBack(context.Background(), part...) })
+	var senders sync.WaitGroup
+	for part := range slices.Chunk(unused, len(unused)/mostSenders+1) {
+		senders.Go(func() { s.giveBack(context.Background(), part...) })
 	}
-	wg.Wait()
+	senders.Wait()
+}
+
+// mostSenders is how many calls give units back at once.
+const mostSenders = 64
+
+// tidy appends the amendments that give back the shard's lapsed units.
+func (sh *shard) tidy(unused []mete.Amendment, all bool, now time.Duration) []mete.Amendment {
+	sh.Lock()
+	defer sh.Unlock()
+	for id, l := range sh.leases {
+		if all {
+			l.abandon()
+		}
+		l.expire(now)
+		if l.lapsed > 0 {
+			unused = append(unused, l.surrender())
+		}
+		empty := l.units == 0 && l.flight == nil
+		idle := now-l.lastUse > tidyEvery
+		if empty && (all || idle) {
+			delete(sh.leases, id)
+			sh.last = nil
+		}
+	}
+	if len(sh.leases) == 0 {
+		sh.leases = nil // a map never shrinks
+	}
+	return unused
 }
 
 // giveBack tries once. Units that do not arrive stay charged, which errs on the

@@ -17,13 +17,13 @@ import (
 	"time"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/fleet/split"
+	"github.com/mete/mete/internal/fleet/entry"
+	"github.com/mete/mete/internal/fleet/failover"
 )
 
-// Store is a [mete.Store] that leases the charges that ask for it, and passes on
-// the rest.
+// Store holds a node's leases.
 type Store struct {
-	remote  mete.Store
+	remote  *failover.Store
 	timeout time.Duration
 	epoch   time.Time
 	shards  [shardCount]shard
@@ -38,8 +38,9 @@ type Store struct {
 }
 
 // New returns a store whose calls end within timeout, as the remote's do.
-func New(remote mete.Store, timeout time.Duration) *Store {
-	s := &Store{remote: remote, timeout: timeout, epoch: time.Now().Add(-1)}
+func New(remote *failover.Store, timeout time.Duration) *Store {
+	// The epoch is in the past, so that time 0 can mean never.
+	s := &Store{remote: remote, timeout: timeout, epoch: time.Now().Add(-time.Nanosecond)}
 	s.closed, s.close = context.WithCancel(context.Background())
 	return s
 }
@@ -63,119 +64,110 @@ func (s *Store) now() time.Duration { return time.Since(s.epoch) }
 func (s *Store) background(f func()) bool {
 	s.closing.RLock()
 	defer s.closing.RUnlock()
-	if s.closed.Err() == nil {
-		s.working.Go(f)
+	if s.closed.Err() != nil {
+		return false
 	}
-	return s.closed.Err() == nil
+	s.working.Go(f)
+	return true
 }
 
-// Take implements [mete.Store].
-func (s *Store) Take(ctx context.Context, charges []mete.Charge, decisions []mete.Decision) error {
-	first := 0
-	for first < len(charges) && !charges[first].Leased() {
-		first++
+// Take decides an entry that is [entry.Entry.Leased], as a request of its own.
+func (s *Store) Take(ctx context.Context, e *entry.Entry) error {
+	badInput := e.Cost < 0 || e.Holder != mete.Key{} || e.Limit.Err() != nil
+	if badInput {
+		return entry.Check([]*entry.Entry{e})
 	}
-	switch {
-	case first == len(charges):
-		return s.remote.Take(ctx, charges, decisions)
-	case len(charges) == 1:
-		return leased{s}.Take(ctx, charges, decisions)
-	}
-	// Leases go first, each alone: giving a unit back to one costs no round trip.
-	ctx, cancel := context.WithTimeout(ctx, s.timeout)
-	defer cancel()
-	return split.Take(ctx, charges, decisions, func(i int) (int, mete.Store) {
-		if charges[i].Leased() {
-			return i, leased{s}
-		}
-		return len(charges), s.remote
-	})
-}
-
-// leased is the store, for a request that is one leased charge.
-type leased struct{ *Store }
-
-func (s leased) Take(ctx context.Context, charges []mete.Charge, decisions []mete.Decision) error {
-	if err := mete.CheckCharges(charges); err != nil {
-		return err
-	}
-	c, d, now := &charges[0], &decisions[0], s.now()
-	l := s.lock(c, now)
+	now := s.now()
+	l := s.lock(&e.Charge, now)
 	if l == nil {
-		return s.remote.Take(ctx, charges, decisions)
+		return s.remote.Take(ctx, []*entry.Entry{e})
 	}
-	if l.lastUse = now; !c.Peek {
-		l.asked = min(l.asked+c.Cost, mete.MaxUnits)
+	l.lastUse = now
+	onlyLooks := e.Peek && !e.Refused
+	if !onlyLooks {
+		l.asked = min(l.asked+e.Cost, mete.MaxUnits)
 	}
-	if l.answer(c, d, now) {
+	answered := l.answer(&e.Charge, &e.Decision, now)
+	if answered {
 		s.refill(l, now)
 		l.Unlock()
 		return nil
 	}
-	if c.Peek || c.Cost == 0 || now < l.directUntil {
+	if onlyLooks || e.Cost == 0 || now < l.directUntil {
 		l.Unlock()
-		return s.remote.Take(ctx, charges, decisions)
+		return s.remote.Take(ctx, []*entry.Entry{e})
 	}
-	return s.fetch(ctx, l, c, d, now)
+	defer l.Unlock()
+	return s.fetch(ctx, l, e, now)
 }
 
-// fetch decides a charge that the lease could not, and unlocks it.
-func (s *Store) fetch(ctx context.Context, l *lease, c *mete.Charge, d *mete.Decision, now time.Duration) error {
-	if l.flight != nil || l.held() > 0 || c.Refused { // there may be several waits, and they share one timeout
+// fetch decides an entry that the lease could not.
+func (s *Store) fetch(ctx context.Context, l *lease, e *entry.Entry, now time.Duration) error {
+	mayWaitTwice := l.flight != nil || l.held() > 0 || e.Refused
+	if mayWaitTwice { // the waits share one timeout
 		var cancel func()
 		ctx, cancel = context.WithTimeout(ctx, s.timeout)
 		defer cancel()
 	}
-	// Most of the time is kept for a call of its own, which must not fail for lack of it.
-	for until := now + patience(ctx)/8; l.flight != nil && l.promised+c.Cost <= l.size && now < until && ctx.Err() == nil; {
-		flight := l.flight
-		l.promised += c.Cost
-		l.Unlock()
-		timer := time.NewTimer(until - now)
-		select {
-		case <-flight:
-		case <-timer.C:
-		case <-ctx.Done():
-		}
-		timer.Stop()
-		l.Lock()
-		if now = s.now(); l.answer(c, d, now) {
-			l.Unlock()
-			return nil
-		}
+	answered, now := s.awaitBlock(ctx, l, e, now)
+	if answered {
+		return nil
 	}
 
+	var extra int64
+	if l.flight == nil && now >= l.directUntil {
+		extra = l.nextSize(e.Cost, now)
+	}
 	// A request that is refused anyway buys its units for the block, so that a
 	// flood of them does not ask each time.
-	ask := *c
-	if l.flight == nil && now >= l.directUntil {
-		ask.Extra = l.nextSize(c.Cost, now)
-	}
-	if c.Refused && ask.Extra >= c.Cost {
-		ask.Refused, ask.Cost = false, 0
-		_ = s.ask(ctx, l, &ask, d) // if this fails, so does the call below
-		if l.answer(c, d, s.now()) {
-			l.Unlock()
+	if e.Refused && extra >= e.Cost {
+		purchase := *e
+		purchase.Cost = 0
+		purchase.Peek = false
+		_ = s.ask(ctx, l, &purchase, extra) // if this fails, so does the call below
+		answered = l.answer(&e.Charge, &e.Decision, s.now())
+		if answered {
 			return nil
 		}
-		ask = *c
+		extra = 0
 	}
-	err := s.ask(ctx, l, &ask, d)
-	if d.Outcome == mete.Limited && !d.Degraded && l.held() > 0 && d.Remaining+l.held() >= c.Cost {
-		// The block's odd units are what is missing.
-		l.abandon()
-		back := l.surrender()
-		l.refuseUntil, ask.Extra = 0, 0
-		l.Unlock()
-		s.giveBack(ctx, back)
-		l.Lock()
-		err = s.ask(ctx, l, &ask, d)
+	err := s.ask(ctx, l, e, extra)
+
+	d := &e.Decision
+	refusedByRemote := d.Outcome == mete.Limited && !d.Degraded
+	oddUnitsWouldDo := l.held() > 0 && d.Remaining+l.held() >= e.Cost
+	if refusedByRemote && oddUnitsWouldDo {
+		s.returnBlock(ctx, l)
+		err = s.ask(ctx, l, e, 0)
 	}
-	if d.Extra = 0; d.Allowed() && !d.Degraded {
+	if d.Allowed() && !d.Degraded {
 		d.Remaining += l.units
 	}
-	l.Unlock()
 	return err
+}
+
+// awaitBlock waits for a block that is on its way and has room for the entry. It
+// reports whether that decided the entry, and the time.
+func (s *Store) awaitBlock(ctx context.Context, l *lease, e *entry.Entry, now time.Duration) (bool, time.Duration) {
+	// Most of the time is kept for a call of its own, which must not fail for lack of it.
+	until := now + patience(ctx)/8
+	for l.flight != nil && l.promised+e.Cost <= l.size && now < until && ctx.Err() == nil {
+		flight := l.flight
+		l.promised += e.Cost
+		l.Unlock()
+		select {
+		case <-flight:
+		case <-time.After(until - now):
+		case <-ctx.Done():
+		}
+		l.Lock()
+		now = s.now()
+		answered := l.answer(&e.Charge, &e.Decision, now)
+		if answered {
+			return true, now
+		}
+	}
+	return false, now
 }
 
 func patience(ctx context.Context) time.Duration {
@@ -185,26 +177,34 @@ func patience(ctx context.Context) time.Duration {
 	return 0
 }
 
-// ask sends the charge to the remote, with the lease unlocked meanwhile.
-func (s *Store) ask(ctx context.Context, l *lease, c *mete.Charge, d *mete.Decision) error {
-	if c.Extra > 0 {
+// returnBlock gives back all that the lease holds, with it unlocked meanwhile.
+func (s *Store) returnBlock(ctx context.Context, l *lease) {
+	l.abandon()
+	back := l.surrender()
+	l.refuseUntil = 0
+	l.Unlock()
+	defer l.Lock()
+	s.giveBack(ctx, back)
+}
+
+// ask sends the entry to the remote, with the lease unlocked meanwhile, and asks
+// for a block of extra units.
+func (s *Store) ask(ctx context.Context, l *lease, e *entry.Entry, extra int64) error {
+	if extra > 0 {
 		s.requests.Add(1)
 		if l.flight == nil {
-			l.flight, l.promised = make(chan struct{}), 0
+			l.takeOff()
 		}
-		defer func() {
-			close(l.flight)
-			l.flight = nil
-		}()
+		defer l.land()
 	}
 	l.Unlock()
-	sent, answers := s.now(), make([]mete.Decision, 1)
-	err := s.remote.Take(ctx, []mete.Charge{*c}, answers)
+	sent := s.now()
+	granted, err := s.remote.TakeExtra(ctx, e, extra)
 	l.Lock()
-	if *d = answers[0]; d.Degraded && c.Extra > 0 {
+	if extra > 0 && e.Decision.Degraded {
 		s.failures.Add(1)
 	}
-	l.learn(c, d, sent, s.now())
+	l.learn(&e.Charge, &e.Decision, exchange{extra: extra, granted: granted, sent: sent, answered: s.now()})
 	return err
 }
 
@@ -213,49 +213,64 @@ func (s *Store) refill(l *lease, now time.Duration) {
 	if l.units >= l.refillAt || l.flight != nil {
 		return
 	}
-	ahead := l.charge
-	if l.refillAt, ahead.Extra = 0, l.nextSize(0, now); ahead.Extra < busy {
+	l.refillAt = 0
+	extra := l.nextSize(0, now)
+	if extra < busy {
 		return
 	}
-	if s.background(func() {
+	started := s.background(func() {
 		l.Lock()
 		defer l.Unlock()
-		_ = s.ask(context.Background(), l, &ahead, new(mete.Decision)) // the lease has learnt of any failure
-	}) {
-		l.flight, l.promised = make(chan struct{}), 0
+		// Asking ahead is for nobody in particular, so no share is charged if it fails.
+		ahead := entry.Entry{Key: l.key, Limit: l.limit, OnFailure: mete.FailRefuse}
+		_ = s.ask(context.Background(), l, &ahead, extra) // the lease has learnt of any failure
+	})
+	if started {
+		l.takeOff()
 	}
 }
 
-// Amend implements [mete.Store]. A refund to a block that is still held stays in it.
+// Amend is [mete.Store.Amend]. A refund to a block that is still held stays in it.
 func (s *Store) Amend(ctx context.Context, amendments []mete.Amendment, decisions []mete.Decision) error {
-	if len(amendments) == 1 && mete.CheckAmendments(amendments) == nil && s.takeBack(&amendments[0], &decisions[0]) {
-		return nil
+	if err := mete.CheckAmendments(amendments); err != nil {
+		return err
+	}
+	if len(amendments) == 1 {
+		kept := s.takeBack(&amendments[0], &decisions[0])
+		if kept {
+			return nil
+		}
 	}
 	return s.remote.Amend(ctx, amendments, decisions)
 }
 
+// takeBack puts a refund in the block that it came from, if it can.
 func (s *Store) takeBack(a *mete.Amendment, d *mete.Decision) bool {
-	if a.Change >= 0 || a.Receipt <= 0 || a.Cancel {
+	isRefund := a.Change < 0 && !a.Cancel
+	namesACharge := a.Receipt != 0 && a.Source == mete.FromStore
+	if !isRefund || !namesACharge {
 		return false
 	}
 	shard, id, _ := s.shardOf(a.Key, &a.Limit)
 	shard.Lock()
 	defer shard.Unlock()
-	l, now := shard.leases[id], s.now()
+	l := shard.leases[id]
+	now := s.now()
 	if l == nil || l.receipt != a.Receipt || now >= l.expires {
 		return false
 	}
 	l.units -= a.Change
-	return l.answer(&l.charge, d, now)
+	return l.answer(&mete.Charge{Key: l.key, Limit: l.limit}, d, now)
 }
 
-// Reset implements [mete.Store]. It forgets this node's block and refusal too.
+// Reset is [mete.Store.Reset]. It forgets this node's block and refusal too.
 func (s *Store) Reset(ctx context.Context, key mete.Key, limit mete.Limit) error {
 	shard, reset, _ := s.shardOf(key, &limit)
 	shard.Lock()
 	for id, l := range shard.leases {
 		if id.state == reset.state {
-			l.units, l.lapsed, l.refuseUntil = 0, 0, 0
+			l.drop()
+			l.refuseUntil = 0
 		}
 	}
 	shard.Unlock()

@@ -1,37 +1,27 @@
 package explain
 
 import (
-	"context"
 	"fmt"
-	"log/slog"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/fleet/entry"
 	"github.com/mete/mete/internal/fleet/failover"
+	"github.com/mete/mete/internal/fleet/fleettest"
 	"github.com/mete/mete/rulefile"
 )
-
-// absent is a remote store that is down throughout.
-type absent struct{}
-
-func (absent) Take(context.Context, []mete.Charge, []mete.Decision) error { return failover.ErrNotRun }
-func (absent) Reset(context.Context, mete.Key, mete.Limit) error          { return failover.ErrNotRun }
-func (absent) Amend(context.Context, []mete.Amendment, []mete.Decision) error {
-	return failover.ErrNotRun
-}
 
 // inOutage is demand, on a fleet of real failover stores. It runs in a bubble.
 func inOutage(t *testing.T, l mete.Limit, nodes int, offset, ticks int64) []int64 {
 	t.Helper()
 	stores := make([]*failover.Store, nodes)
+	remote := fleettest.NewRemote(t)
+	remote.Down.Store(true)
 	for i := range stores {
-		s, err := failover.New(failover.Config{
-			Remote: absent{}, Timeout: time.Second, Shard: func(mete.Key) int { return 0 },
-			Nodes: nodes, MaxMemory: 1 << 20, Log: slog.New(slog.DiscardHandler),
-		})
+		s, err := failover.New(remote.Config(nodes))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -39,11 +29,11 @@ func inOutage(t *testing.T, l mete.Limit, nodes int, offset, ticks int64) []int6
 		stores[i] = s
 	}
 	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second + time.Duration(offset)*time.Microsecond)))
-	charge, d := mete.Charge{Key: mete.NewKey("k"), Limit: l, Cost: 1}, make([]mete.Decision, 1)
+	request := []*entry.Entry{{Key: mete.NewKey("k"), Limit: l, Cost: 1}}
 	admitted := make([]int64, ticks)
 	for i := range admitted {
 		for _, s := range stores {
-			for s.Take(t.Context(), []mete.Charge{charge}, d) == nil && d[0].Allowed() {
+			for s.Take(t.Context(), request) == nil && request[0].Decision.Allowed() {
 				admitted[i]++
 			}
 		}

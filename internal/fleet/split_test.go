@@ -1,4 +1,4 @@
-package split_test
+package fleet_test
 
 import (
 	"context"
@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/internal/fleet/split"
+	"github.com/mete/mete/internal/fleet"
 )
 
 var errDown = errors.New("down")
@@ -27,13 +27,7 @@ func (p *part) Take(ctx context.Context, charges []mete.Charge, decisions []mete
 	if p.takes++; !p.down {
 		return p.Memory.Take(ctx, charges, decisions)
 	}
-	for i := range charges {
-		decisions[i] = charges[i].Fail()
-	}
-	if mete.Combine(decisions).Outcome == mete.Unavailable {
-		return errDown
-	}
-	return nil
+	return errDown
 }
 
 func (p *part) Amend(ctx context.Context, a []mete.Amendment, d []mete.Decision) error {
@@ -44,26 +38,32 @@ func (p *part) Amend(ctx context.Context, a []mete.Amendment, d []mete.Decision)
 	return p.Memory.Amend(ctx, a, d)
 }
 
-// rig has three charges of 1, out of order: on parts 1, 0 and 1.
+// rig has three charges of 1, out of order: in the store, on the node, and in the store.
 type rig struct {
 	*testing.T
-	parts     [2]part
-	groups    []int
-	charges   []mete.Charge
-	decisions []mete.Decision
+	store       part
+	node        *mete.Memory
+	coordinator *fleet.Coordinator
+	charges     []*fleet.Entry
 }
 
 func withRig(t *testing.T, limits [3]mete.Limit, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{T: t, groups: []int{1, 0, 1}, decisions: make([]mete.Decision, 3)}
-		for i := range r.parts {
-			r.parts[i].Memory, _ = mete.NewMemory()
-		}
+		r := &rig{T: t, store: part{Memory: must(mete.NewMemory())}, node: must(mete.NewMemory())}
+		r.coordinator = must(fleet.NewCoordinator(&r.store, r.node))
 		for i, limit := range limits {
-			r.charges = append(r.charges, mete.Charge{Key: mete.NewKey(fmt.Sprint(i)), Limit: limit, Cost: 1})
+			e := &fleet.Entry{Key: mete.NewKey(fmt.Sprint(i)), Limit: limit, Cost: 1, OnNode: i == 1}
+			r.charges = append(r.charges, e)
 		}
 		test(r)
 	})
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
 }
 
 func hourly(a, b, c int64) [3]mete.Limit {
@@ -72,11 +72,11 @@ func hourly(a, b, c int64) [3]mete.Limit {
 
 func (r *rig) take(ctx context.Context) error {
 	for i := range r.charges {
-		if c := &r.charges[i]; c.Limit.Algorithm() == mete.AlgConcurrency {
+		if c := r.charges[i]; c.Limit.Algorithm() == mete.AlgConcurrency {
 			c.Holder, c.Hold = mete.NewHolder(), time.Hour
 		}
 	}
-	return split.Take(ctx, r.charges, r.decisions, func(i int) (int, mete.Store) { return r.groups[i], &r.parts[r.groups[i]] })
+	return r.coordinator.Take(ctx, r.charges)
 }
 
 // expect takes, and checks each charge's outcome and remaining.
@@ -84,9 +84,10 @@ func (r *rig) expect(wantErr error, want ...string) {
 	r.Helper()
 	err := r.take(r.Context())
 	var got []string
-	for _, d := range r.decisions {
+	for _, e := range r.charges {
+		d := e.Decision
 		got = append(got, fmt.Sprint(d.Outcome, " ", d.Remaining))
-		if d.Receipt != 0 && !mete.Combine(r.decisions).Allowed() {
+		if d.Receipt != 0 && !fleet.Combine(r.charges).Allowed() {
 			r.Errorf("a refused request has the receipt %d", d.Receipt)
 		}
 	}
@@ -124,23 +125,28 @@ func TestAfterARefusalTheRestOnlyJudge(t *testing.T) {
 
 func TestAGroupOfShadowsGoesLastAndRefusesNothing(t *testing.T) {
 	withRig(t, hourly(5, 2, 3), func(r *rig) {
-		r.charges[1].Shadow, r.parts[0].amendIn = true, time.Minute
+		r.charges[0].Shadow = true
+		r.charges[2].Shadow = true
+		r.store.amendIn = time.Minute
 		r.expect(nil, "allowed 4", "allowed 1", "allowed 2")
 		began := time.Now()
-		r.charges[2].Cost = 3
-		if r.expect(nil, "allowed 4", "allowed 1", "limited 2"); time.Since(began) > 0 {
-			t.Error("the shadow was charged first, and refunded")
+		r.charges[1].Cost = 2
+		r.expect(nil, "allowed 4", "limited 1", "allowed 2")
+		if time.Since(began) > 0 {
+			t.Error("the shadows were charged first, and refunded")
 		}
-		r.charges[1].Cost, r.charges[2].Cost = 2, 1
-		r.expect(nil, "allowed 3", "limited 1", "allowed 1")
-		r.parts[0].down = true
-		r.expect(nil, "allowed 2", "unavailable 0", "allowed 0")
+		r.charges[1].Cost = 1
+		r.charges[2].Cost = 3
+		r.expect(nil, "allowed 3", "allowed 0", "limited 2")
+		r.store.down = true
+		r.charges[1].Cost = 0
+		r.expect(nil, "unavailable 0", "allowed 0", "unavailable 0")
 	})
 }
 
 func TestAPartThatIsDown(t *testing.T) {
 	withRig(t, hourly(5, 1, 5), func(r *rig) {
-		r.parts[1].down = true
+		r.store.down = true
 		r.expect(errDown, "unavailable 0", "allowed 1", "unavailable 0")
 		r.charges[0].OnFailure, r.charges[2].OnFailure = mete.FailAllow, mete.FailAllow
 		r.expect(nil, "allowed 0", "allowed 0", "allowed 0")
@@ -152,32 +158,33 @@ func TestAPartThatIsDown(t *testing.T) {
 func TestBadInputReachesNoPart(t *testing.T) {
 	withRig(t, hourly(5, 5, 5), func(r *rig) {
 		r.charges[2].Cost = -1
-		if err := r.take(r.Context()); !errors.Is(err, mete.ErrInvalid) || r.parts[0].takes+r.parts[1].takes > 0 {
-			r.Errorf("got %v after %d and %d takes", err, r.parts[0].takes, r.parts[1].takes)
+		if err := r.take(r.Context()); !errors.Is(err, mete.ErrInvalid) || r.store.takes > 0 || r.node.Bytes() > 0 {
+			r.Errorf("got %v after %d takes", err, r.store.takes)
 		}
 	})
 }
 
 func TestOneGroupIsOneCall(t *testing.T) {
 	withRig(t, hourly(1, 2, 3), func(r *rig) {
-		r.groups[1] = 1
+		r.charges[1].OnNode = false
 		r.expect(nil, "allowed 0", "allowed 1", "allowed 2")
-		if r.parts[0].takes != 0 || r.parts[1].takes != 1 {
-			r.Errorf("got %d and %d takes", r.parts[0].takes, r.parts[1].takes)
+		if r.store.takes != 1 {
+			r.Errorf("got %d takes", r.store.takes)
 		}
 	})
 }
 
 func TestASlowRefundOutlivesTheCaller(t *testing.T) {
-	withRig(t, hourly(0, 5, 5), func(r *rig) {
-		r.parts[0].amendIn = time.Minute
+	withRig(t, hourly(5, 5, 5), func(r *rig) {
+		r.store.amendIn = time.Minute
+		r.expect(nil, "allowed 4", "allowed 4", "allowed 4")
 		start := time.Now()
 		ctx, cancel := context.WithTimeout(r.Context(), time.Second)
 		defer cancel()
-		if err := r.take(ctx); err != nil || time.Since(start) != time.Second {
+		if err := r.coordinator.Undo(ctx, r.charges); err != nil || time.Since(start) != time.Second {
 			r.Errorf("got %v after %v", err, time.Since(start))
 		}
 		time.Sleep(2 * time.Minute)
-		r.expect(nil, "never 0", "allowed 5", "allowed 5")
+		r.expect(nil, "allowed 4", "allowed 4", "allowed 4")
 	})
 }

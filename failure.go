@@ -1,0 +1,44 @@
+package mete
+
+// FailurePolicy says what becomes of a charge that the store cannot count.
+type FailurePolicy uint8
+
+const (
+	// FailLocal counts in this process, against its share of the limit. Where
+	// that cannot be done, it is FailRefuse.
+	FailLocal FailurePolicy = iota
+	// FailAllow admits the charge uncounted, as [Decision.Degraded].
+	FailAllow
+	// FailRefuse makes the charge [Unavailable].
+	FailRefuse
+)
+
+// Decide returns the decision on a charge that cannot be counted anywhere.
+func (p FailurePolicy) Decide(c *Charge) Decision {
+	spec := &c.Limit.spec
+	d := Decision{Shadow: c.Shadow, Limit: spec.Count}
+	switch {
+	case spec.Count == 0 || c.Cost > spec.Capacity: // true whatever the usage
+		d.Outcome = Never
+	case p == FailAllow:
+		d.Outcome = Allowed
+		d.Source = Uncounted
+		d.Degraded = true
+	default:
+		d.Outcome = Unavailable
+		d.Source = Uncounted
+	}
+	return d
+}
+
+// Overrules reports whether [FailurePolicy.Decide] must replace a decision that
+// a [Store] gave. Stores are not told the policy.
+func (p FailurePolicy) Overrules(d *Decision) bool {
+	switch {
+	case d.Outcome == 0:
+		return true
+	case d.Outcome == Unavailable:
+		return p == FailAllow
+	}
+	return d.Source == FromShare && p != FailLocal
+}

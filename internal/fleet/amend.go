@@ -1,0 +1,193 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/mete/mete"
+	"github.com/mete/mete/internal/count/detach"
+)
+
+// An Amendment is a correction, where it goes, and its answer.
+type Amendment struct {
+	mete.Amendment
+	OnNode bool
+	// Index is the caller's own, to find what the answer belongs to.
+	Index    int
+	Decision mete.Decision
+}
+
+// A Settlement is the end or renewal of a hold, where it goes, and its answer.
+type Settlement struct {
+	mete.Settlement
+	OnNode bool
+	// Index is the caller's own, to find what the answer belongs to.
+	Index    int
+	Decision mete.Decision
+}
+
+// Amend sends the amendments, even if ctx has ended, and gives each its decision.
+// The error says why any is [mete.Unavailable].
+func (c *Coordinator) Amend(ctx context.Context, amendments []Amendment) error {
+	box := amendmentBoxes.Get().(*outbox[mete.Amendment])
+	defer amendmentBoxes.Put(box)
+	for i := range amendments {
+		a := &amendments[i]
+		box.add(&a.Amendment, &a.Decision, a.OnNode || c.inProcess)
+	}
+	return box.send(ctx, c, mete.Store.Amend)
+}
+
+// Settle is [Coordinator.Amend] for holds.
+func (c *Coordinator) Settle(ctx context.Context, settlements []Settlement) error {
+	box := settlementBoxes.Get().(*outbox[mete.Settlement])
+	defer settlementBoxes.Put(box)
+	for i := range settlements {
+		s := &settlements[i]
+		box.add(&s.Settlement, &s.Decision, s.OnNode || c.inProcess)
+	}
+	return box.send(ctx, c, mete.Store.Settle)
+}
+
+// An outbox sorts amendments, or settlements, by the store that they go to.
+type outbox[T any] struct{ memory, store batch[T] }
+
+// A batch is one call to a store.
+type batch[T any] struct {
+	items     []T
+	decisions []mete.Decision
+	answers   []*mete.Decision // where the callers want them
+}
+
+// A method is [mete.Store.Amend] or [mete.Store.Settle].
+type method[T any] func(mete.Store, context.Context, []T, []mete.Decision) error
+
+var (
+	amendmentBoxes  = sync.Pool{New: func() any { return new(outbox[mete.Amendment]) }}
+	settlementBoxes = sync.Pool{New: func() any { return new(outbox[mete.Settlement]) }}
+)
+
+func (o *outbox[T]) add(item *T, answer *mete.Decision, toMemory bool) {
+	b := &o.store
+	if toMemory {
+		b = &o.memory
+	}
+	b.items = append(b.items, *item)
+	b.decisions = append(b.decisions, mete.Decision{})
+	b.answers = append(b.answers, answer)
+}
+
+// send empties the outbox.
+func (o *outbox[T]) send(ctx context.Context, c *Coordinator, call method[T]) error {
+	var memoryErr, storeErr error
+	if len(o.memory.items) > 0 {
+		memoryErr = o.memory.send(ctx, c.memory, call)
+	}
+	if len(o.store.items) > 0 {
+		storeErr = o.store.send(context.WithoutCancel(ctx), c.store, call)
+	}
+	return errors.Join(memoryErr, storeErr)
+}
+
+func (b *batch[T]) send(ctx context.Context, store mete.Store, call method[T]) error {
+	err := call(store, ctx, b.items, b.decisions)
+	for i, answer := range b.answers {
+		*answer = b.decisions[i]
+		if answer.Outcome != 0 {
+			continue
+		}
+		*answer = mete.Decision{Outcome: mete.Unavailable, Source: mete.Uncounted}
+		if err == nil {
+			err = errUnanswered
+		}
+	}
+	clear(b.answers)
+	b.items = b.items[:0]
+	b.decisions = b.decisions[:0]
+	b.answers = b.answers[:0]
+	return err
+}
+
+// Undo takes back the charges that the entries made, and brings their figures up
+// to date. It goes on when the caller gives up, and does not hold it past ctx's
+// deadline.
+func (c *Coordinator) Undo(ctx context.Context, entries []*Entry) error {
+	return c.takeBack(ctx, entries, false)
+}
+
+// Cancel is [Coordinator.Undo] for a waiter who gave up its turn; see
+// [mete.Amendment.Cancel].
+func (c *Coordinator) Cancel(ctx context.Context, entries []*Entry) error {
+	return c.takeBack(ctx, entries, true)
+}
+
+func (c *Coordinator) takeBack(ctx context.Context, entries []*Entry, cancel bool) error {
+	if !slices.ContainsFunc(entries, (*Entry).Charged) {
+		return nil
+	}
+	r := &refunds{coordinator: c}
+	for i, e := range entries {
+		if e.Charged() {
+			r.add(e, i, cancel)
+			e.Decision.Receipt = 0
+		}
+	}
+	finished := true
+	var err error
+	if r.mayBlock {
+		finished, err = detach.Run(ctx, r.send)
+	} else {
+		err = r.send(ctx)
+	}
+	if !finished {
+		return nil
+	}
+	for i := range r.amendments {
+		a := &r.amendments[i]
+		refresh(&entries[a.Index].Decision, &a.Decision)
+	}
+	for i := range r.settlements {
+		s := &r.settlements[i]
+		refresh(&entries[s.Index].Decision, &s.Decision)
+	}
+	return err
+}
+
+// refunds has copies, since it may outlive the entries.
+type refunds struct {
+	coordinator *Coordinator
+	amendments  []Amendment
+	settlements []Settlement
+	mayBlock    bool
+}
+
+func (r *refunds) add(e *Entry, index int, cancel bool) {
+	if !e.OnNode && !r.coordinator.inProcess {
+		r.mayBlock = true
+	}
+	if e.Hold > 0 {
+		s := mete.Settlement{Key: e.Key, Limit: e.Limit, Holder: e.Holder, Forget: true, Cancel: cancel}
+		r.settlements = append(r.settlements, Settlement{Settlement: s, OnNode: e.OnNode, Index: index})
+		return
+	}
+	a := mete.Amendment{
+		Key: e.Key, Limit: e.Limit, Change: -e.Cost,
+		Receipt: e.Decision.Receipt, Source: e.Decision.Source, Cancel: cancel,
+	}
+	r.amendments = append(r.amendments, Amendment{Amendment: a, OnNode: e.OnNode, Index: index})
+}
+
+func (r *refunds) send(ctx context.Context) error {
+	return errors.Join(r.coordinator.Amend(ctx, r.amendments), r.coordinator.Settle(ctx, r.settlements))
+}
+
+// refresh gives a verdict the figures that its refund left.
+func refresh(verdict, refund *mete.Decision) {
+	if refund.Allowed() {
+		verdict.Remaining = refund.Remaining
+		verdict.MoreAfter = refund.MoreAfter
+		verdict.ResetAfter = refund.ResetAfter
+	}
+}

@@ -1,0 +1,152 @@
+// Package fleet stands between a caller and its stores.
+//
+// A [Coordinator] takes a request's entries to wherever each is counted, all or
+// nothing. A [Node] is one process's way to a remote store, through leases and
+// failover:
+//
+//	Coordinator -> this process's memory
+//	            -> a plain store
+//	            -> Node: lease -> failover -> remote store
+package fleet
+
+import (
+	"context"
+	"sync"
+
+	"github.com/mete/mete"
+	"github.com/mete/mete/internal/fleet/entry"
+)
+
+type (
+	// An Entry is a charge, its caller's policy, and its decision.
+	Entry = entry.Entry
+	// A Policy is what a caller wants of a charge that no store acts on.
+	Policy = entry.Policy
+)
+
+// A Coordinator sends charges and their corrections to where they are counted.
+// It is safe for concurrent use.
+type Coordinator struct {
+	store mete.Store
+	node  *Node // set if the store is a node's
+	// memory counts the entries that are OnNode, and all of them if inProcess.
+	memory    *mete.Memory
+	inProcess bool
+}
+
+// NewCoordinator returns a coordinator for the store. Entries that are OnNode
+// are counted in nodeMemory, or in a new one if that is nil, unless the store is
+// in this process already.
+func NewCoordinator(store mete.Store, nodeMemory *mete.Memory) (*Coordinator, error) {
+	if memory, ok := store.(*mete.Memory); ok {
+		return &Coordinator{store: store, memory: memory, inProcess: true}, nil
+	}
+	c := &Coordinator{store: store, memory: nodeMemory}
+	if front, ok := store.(Front); ok && front.Serves(store) {
+		c.node = front.self()
+	}
+	if c.memory != nil {
+		return c, nil
+	}
+	var err error
+	c.memory, err = mete.NewMemory()
+	return c, err
+}
+
+// InProcess reports whether the store is a [mete.Memory].
+func (c *Coordinator) InProcess() bool { return c.inProcess }
+
+// Remote reports whether the store is known to be shared with other processes.
+func (c *Coordinator) Remote() bool {
+	_, ok := c.store.(Front)
+	return ok
+}
+
+// NodeMemory returns where entries that are OnNode are counted, or nil if that
+// is the store.
+func (c *Coordinator) NodeMemory() *mete.Memory {
+	if c.inProcess {
+		return nil
+	}
+	return c.memory
+}
+
+// Take makes all the charges or none, shadows apart, and gives every entry its
+// decision. The error wraps [mete.ErrInvalid], and then nothing was charged, or
+// is the cause of an [mete.Unavailable] request.
+func (c *Coordinator) Take(ctx context.Context, entries []*Entry) error {
+	if len(entries) == 0 {
+		return nil
+	}
+	if c.inProcess {
+		return c.takePlain(ctx, inMemory, entries)
+	}
+	if c.node != nil {
+		if err := c.node.check(entries); err != nil {
+			return err
+		}
+	}
+	if first, together := c.onePart(entries); together {
+		return c.takePart(ctx, first.place, entries)
+	}
+	return c.takeInTurn(ctx, entries)
+}
+
+// takePart decides entries that one store can decide together.
+func (c *Coordinator) takePart(ctx context.Context, p place, entries []*Entry) error {
+	switch {
+	case p == inLease:
+		return c.node.leases.Take(ctx, entries[0])
+	case p == inStore && c.node != nil:
+		return c.node.failover.Take(ctx, entries)
+	}
+	return c.takePlain(ctx, p, entries)
+}
+
+// Reset forgets the key's usage under the limit, and lifts its ban.
+func (c *Coordinator) Reset(ctx context.Context, key mete.Key, limit mete.Limit, onNode bool) error {
+	if onNode {
+		return c.memory.Reset(ctx, key, limit)
+	}
+	return c.store.Reset(ctx, key, limit)
+}
+
+// Combine is [mete.Combine] for the entries' decisions.
+func Combine(entries []*Entry) mete.Decision {
+	if len(entries) > few {
+		pairs := borrowPairs(entries)
+		defer pairLists.Put(pairs)
+		return mete.CombinePairs(*pairs)
+	}
+	var pairs [few]mete.Pair
+	return mete.CombinePairs(appendPairs(pairs[:0], entries))
+}
+
+// takeInMemory copies neither charges nor decisions.
+func (c *Coordinator) takeInMemory(entries []*Entry) error {
+	if len(entries) > few {
+		pairs := borrowPairs(entries)
+		defer pairLists.Put(pairs)
+		return c.memory.TakePairs(*pairs)
+	}
+	var pairs [few]mete.Pair
+	return c.memory.TakePairs(appendPairs(pairs[:0], entries))
+}
+
+// few is how many pairs are listed on the stack. More borrow a list.
+const few = 4
+
+var pairLists = sync.Pool{New: func() any { return new([]mete.Pair) }}
+
+func borrowPairs(entries []*Entry) *[]mete.Pair {
+	pairs := pairLists.Get().(*[]mete.Pair)
+	*pairs = appendPairs((*pairs)[:0], entries)
+	return pairs
+}
+
+func appendPairs(pairs []mete.Pair, entries []*Entry) []mete.Pair {
+	for _, e := range entries {
+		pairs = append(pairs, mete.Pair{Charge: &e.Charge, Decision: &e.Decision})
+	}
+	return pairs
+}

@@ -1,0 +1,153 @@
+package failover
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+
+	"github.com/mete/mete"
+)
+
+// Amend is [mete.Store.Amend]. Each amendment goes to where its charge was made.
+func (s *Store) Amend(ctx context.Context, amendments []mete.Amendment, decisions []mete.Decision) error {
+	if err := mete.CheckAmendments(amendments); err != nil {
+		return err
+	}
+	decisions = decisions[:len(amendments)]
+	clear(decisions)
+	var cause error
+	for i := range amendments {
+		if amendments[i].Source != mete.FromShare {
+			continue
+		}
+		decisions[i] = s.amendShare(ctx, amendments[i])
+		if decisions[i].Outcome == mete.Unavailable {
+			cause = mete.ErrFull
+		}
+	}
+	shard := func(i int) int { return s.Shard(amendments[i].Key) }
+	for from, to := range unanswered(decisions, shard) {
+		cause = cmp.Or(cause, s.amendRemotely(ctx, amendments[from:to], decisions[from:to]))
+	}
+	return cause
+}
+
+// Settle is [mete.Store.Settle]. A hold that this node's share does not know is
+// the remote's.
+func (s *Store) Settle(ctx context.Context, settlements []mete.Settlement, decisions []mete.Decision) error {
+	if err := mete.CheckSettlements(settlements); err != nil {
+		return err
+	}
+	decisions = decisions[:len(settlements)]
+	clear(decisions)
+	if s.usedShare.Load() {
+		for i := range settlements {
+			d := s.settleShare(ctx, settlements[i])
+			if d.Outcome != mete.Never {
+				decisions[i] = d
+			}
+		}
+	}
+	var cause error
+	shard := func(i int) int { return s.Shard(settlements[i].Key) }
+	for from, to := range unanswered(decisions, shard) {
+		cause = cmp.Or(cause, s.settleRemotely(ctx, settlements[from:to], decisions[from:to]))
+	}
+	return cause
+}
+
+// unanswered yields the bounds of each run of zero decisions on one shard.
+func unanswered(decisions []mete.Decision, shard func(i int) int) iter.Seq2[int, int] {
+	return func(yield func(from, to int) bool) {
+		for from := 0; from < len(decisions); {
+			if decisions[from].Outcome != 0 {
+				from++
+				continue
+			}
+			to := from + 1
+			for to < len(decisions) && decisions[to].Outcome == 0 && shard(to) == shard(from) {
+				to++
+			}
+			if !yield(from, to) {
+				return
+			}
+			from = to
+		}
+	}
+}
+
+func (s *Store) amendRemotely(ctx context.Context, amendments []mete.Amendment, decisions []mete.Decision) error {
+	err := s.call(ctx, amendments[0].Key, func(ctx context.Context) error {
+		return s.Remote.Amend(ctx, amendments, decisions)
+	})
+	var cause error
+	for i := range amendments {
+		a, d := &amendments[i], &decisions[i]
+		switch {
+		case answered(d):
+			s.exhausted.noteCorrection(a.Key, &a.Limit, 0, d)
+		case a.Change > 0 && errors.Is(err, ErrNotRun): // usage that has happened must not be lost
+			*d = s.amendShare(ctx, *a)
+		default:
+			*d = unavailable(&a.Limit)
+		}
+		if d.Outcome == mete.Unavailable {
+			cause = err
+		}
+	}
+	return cause
+}
+
+func (s *Store) settleRemotely(ctx context.Context, settlements []mete.Settlement, decisions []mete.Decision) error {
+	err := s.call(ctx, settlements[0].Key, func(ctx context.Context) error {
+		return s.Remote.Settle(ctx, settlements, decisions)
+	})
+	var cause error
+	for i := range settlements {
+		hold, d := &settlements[i], &decisions[i]
+		if answered(d) {
+			s.exhausted.noteCorrection(hold.Key, &hold.Limit, hold.Ban, d)
+			continue
+		}
+		*d = unavailable(&hold.Limit)
+		cause = err
+	}
+	return cause
+}
+
+func answered(d *mete.Decision) bool { return d.Outcome == mete.Allowed || d.Outcome == mete.Never }
+
+func unavailable(l *mete.Limit) mete.Decision {
+	return mete.Decision{Outcome: mete.Unavailable, Source: mete.Uncounted, Degraded: true, Limit: l.Count()}
+}
+
+// amendShare makes the correction in the node's share.
+func (s *Store) amendShare(ctx context.Context, a mete.Amendment) mete.Decision {
+	s.noteShareUsed()
+	if a.Source != mete.FromShare {
+		a.Receipt = 0 // the remote's means nothing here
+	}
+	mine := [1]mete.Amendment{a}
+	mine[0].Limit = *s.shareOf(&a.Limit)
+	var answer [1]mete.Decision
+	_ = s.shares.Amend(ctx, mine[:], answer[:]) // a full table shows in the answer
+	if answer[0].Allowed() {
+		s.ledger.amend(ctx, a)
+	}
+	markShare(&answer[0], &a.Limit)
+	return answer[0]
+}
+
+// settleShare settles a hold in the node's share.
+func (s *Store) settleShare(ctx context.Context, hold mete.Settlement) mete.Decision {
+	mine := [1]mete.Settlement{hold}
+	mine[0].Limit = *s.shareOf(&hold.Limit)
+	var answer [1]mete.Decision
+	_ = s.shares.Settle(ctx, mine[:], answer[:]) // fails only for bad input, which was checked
+	if answer[0].Allowed() {
+		s.ledger.settle(ctx, hold)
+	}
+	markShare(&answer[0], &hold.Limit)
+	return answer[0]
+}

@@ -1,0 +1,97 @@
+package failover
+
+import (
+	"context"
+	"errors"
+
+	"github.com/mete/mete"
+	"github.com/mete/mete/internal/fleet/entry"
+)
+
+// few is how many charges a request can have before it allocates.
+const few = 4
+
+// takeLocally decides a request that the remote did not. refused says that it
+// may charge nothing. The error is cause, if the request is unavailable.
+func (s *Store) takeLocally(ctx context.Context, entries []*entry.Entry, refused bool, cause error) error {
+	s.noteShareUsed()
+	charges := make([]mete.Charge, 0, few)
+	decisions := make([]mete.Decision, 0, few)
+	for _, e := range entries {
+		share := s.shareOrVerdict(e)
+		if share == nil {
+			refused = refused || !e.Shadow && !e.Decision.Allowed()
+			continue
+		}
+		e.Decision = mete.Decision{}
+		charges = append(charges, e.Charge)
+		charges[len(charges)-1].Limit = *share
+		decisions = append(decisions, mete.Decision{})
+	}
+	if refused {
+		for i := range charges {
+			charges[i].Peek = true
+		}
+	}
+	_ = s.shares.Take(ctx, charges, decisions) // a full table shows in the answers
+
+	for _, e := range entries {
+		if e.Decision.Outcome != 0 {
+			continue
+		}
+		e.Decision = decisions[0]
+		decisions = decisions[1:]
+		markShare(&e.Decision, &e.Limit)
+		// After any other error, the remote may have counted the charge already.
+		if e.Charged() && isBooked(e.Limit.Algorithm()) && errors.Is(cause, ErrNotRun) {
+			s.ledger.charge(ctx, &e.Charge)
+		}
+	}
+	if entry.Outcome(entries) != mete.Unavailable {
+		return nil
+	}
+	return cause
+}
+
+// shareOrVerdict returns the share that is to judge the entry. If there is none,
+// it gives the entry its decision.
+func (s *Store) shareOrVerdict(e *entry.Entry) *mete.Limit {
+	var known refusal
+	if e.OnFailure == mete.FailLocal {
+		share := s.shareOf(&e.Limit)
+		known = s.exhausted.refusalOf(&e.Charge)
+		if known.retry <= 0 && e.Cost <= share.Capacity() {
+			return share
+		}
+	}
+	d := &e.Decision
+	*d = e.OnFailure.Decide(&e.Charge)
+	d.Degraded = true
+	d.Source = mete.Uncounted
+	if known.retry > 0 && d.Outcome != mete.Never {
+		d.Outcome = mete.Limited
+		d.Source = mete.FromShare
+		d.Banned = known.banned
+		d.RetryAfter = known.retry
+		d.MoreAfter = known.retry
+		d.ResetAfter = known.retry
+	}
+	return nil
+}
+
+// markShare makes a share's decision that of a charge to the whole limit.
+func markShare(d *mete.Decision, whole *mete.Limit) {
+	d.Degraded = true
+	d.Limit = whole.Count()
+	if d.Outcome == mete.Allowed || d.Outcome == mete.Limited {
+		d.Source = mete.FromShare
+	} else {
+		d.Source = mete.Uncounted
+	}
+}
+
+func (s *Store) noteShareUsed() {
+	if !s.usedShare.Load() { // a read keeps the cache line shared
+		s.usedShare.Store(true)
+	}
+}
