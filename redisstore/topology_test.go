@@ -142,7 +142,7 @@ func testResharding(t *testing.T, cluster *redistest.Cluster, store mete.Store) 
 
 func testHungShard(t *testing.T, cluster *redistest.Cluster, store mete.Store) {
 	probes := probePerShard(t, cluster, store)
-	within := func(d time.Duration, charges ...mete.Charge) error {
+	within := func(d time.Duration, charges ...fleet.Entry) error {
 		ctx, cancel := context.WithTimeout(t.Context(), d)
 		defer cancel()
 		_, err := takeAll(ctx, store, charges...)

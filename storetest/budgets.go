@@ -122,6 +122,7 @@ func testBans(t *testing.T, open Open) {
 		c.StartsBan = true
 		peek := c
 		peek.Peek = true
+		peek.StartsBan = false
 		b.take(c)
 		equal(b, "banned by a peek", b.take(peek).Banned, false)
 		d := b.takeAll(one(limit, "other"), c)[1]

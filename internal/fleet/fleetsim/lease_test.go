@@ -159,7 +159,7 @@ func heap() int64 {
 // newKeys calls twice, which earns a lease, under each of the keys numbered from first.
 func (n *node) newKeys(c charge, first, count int) (allowed int) {
 	for i := range count {
-		c.Key = mete.NewLocalKey(strconv.Itoa(first + i))
+		c.Key = mete.NewKey(strconv.Itoa(first + i))
 		allowed += n.admits(2, c)
 	}
 	return allowed

@@ -198,7 +198,6 @@ func (b *budget) record(f *fleet, n *node, a admission, allowed, degraded bool, 
 			f.Errorf("%v: a node admitted %d, having paid for %d", b.Limit, mine.shared, t.paid-t.returned)
 		}
 	case b.OnFailure == mete.FailLocal:
-		a.receipt = -a.receipt
 		mine.local, mine.fewestNodes = append(mine.local, a), min(mine.fewestNodes, int64(fleetSize))
 	case b.OnFailure == mete.FailRefuse:
 		f.Errorf("%v: admitted without the remote, against the policy", b.Limit)
