@@ -15,10 +15,10 @@ func (t *Ticket) probe(ctx context.Context) {
 			a.Limit = h.limit.WithCount(h.ceiling)
 		}
 	}
-	_ = probes.send(ctx, t.engine) // each answer tells
-	for i := range probes.corrections {
-		if c := &probes.corrections[i]; c.answer.Allowed() {
-			t.holds[c.of].inFlight = c.answer.Limit - c.answer.Remaining
+	_ = probes.send(ctx, t.engine.stores) // each answer tells
+	for i, answer := range probes.answers {
+		if answer.Allowed() {
+			t.holds[i].inFlight = answer.Limit - answer.Remaining
 		}
 	}
 }

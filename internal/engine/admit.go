@@ -49,17 +49,5 @@ func (e *Engine) Sleep(ctx context.Context, r *Request) error {
 	if r.result.Ticket != nil {
 		r.result.Ticket.abandon()
 	}
-	return errors.Join(ctx.Err(), r.bill.cancel(ctx))
-}
-
-// cancel gives back the request's turns. It waits for a remote store only until
-// ctx's deadline.
-func (b *bill) cancel(ctx context.Context) error {
-	for i := range b.entries {
-		e := &b.entries[i]
-		e.writeCharge(&b.charges[i])
-		b.charges[i].Decision = e.decision
-		e.decision.Receipt = 0 // so that it is not taken back twice
-	}
-	return b.engine.stores.Cancel(ctx, b.pointers[:len(b.entries)])
+	return errors.Join(ctx.Err(), e.stores.Cancel(ctx, r.bill.all()))
 }

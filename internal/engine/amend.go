@@ -1,27 +1,20 @@
 package engine
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"sync"
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/fleet"
 )
 
-// A correction is the answer to one amendment or settlement.
-type correction struct {
-	of     int // the place of the entry or hold that it corrects
-	answer mete.Decision
-	cause  error // that of the call in which it was sent
-}
-
-// A batch is the only way in which the engine amends a charge: add to it, send it,
-// read the corrections, and release it.
+// A batch is the room for corrections that are sent together: amendments of plain
+// charges, and settlements of held ones. Each has the place of its entry or hold as
+// its Index, and gets its answer as its Decision.
 type batch struct {
 	amendments  []fleet.Amendment
 	settlements []fleet.Settlement
-	corrections []correction
 }
 
 var batches = sync.Pool{New: func() any { return new(batch) }}
@@ -31,49 +24,51 @@ func newBatch() *batch { return batches.Get().(*batch) }
 func (b *batch) release() {
 	b.amendments = b.amendments[:0]
 	b.settlements = b.settlements[:0]
-	b.corrections = b.corrections[:0]
 	batches.Put(b)
 }
 
-// addEntry returns an amendment of a bill's i-th entry to fill in, which is valid
-// until the next is added.
-func (b *batch) addEntry(bill *bill, i int) *mete.Amendment {
-	e := &bill.entries[i]
-	b.amendments = append(b.amendments, fleet.Amendment{Key: e.key, Limit: e.limit, OnNode: e.rule.OnNode, Index: i})
-	return &b.amendments[len(b.amendments)-1].Amendment
+// amend adds an amendment of the i-th entry, to be filled in before the next.
+func (b *batch) amend(i int, e *entry) *fleet.Amendment {
+	b.amendments = append(b.amendments, fleet.Amendment{Key: e.Key, Limit: e.Limit, OnNode: e.OnNode, Index: i})
+	return &b.amendments[len(b.amendments)-1]
 }
 
-// addSettlement is addEntry for a hold.
-func (b *batch) addSettlement(of int, onNode bool, key mete.Key, limit *mete.Limit) *mete.Settlement {
-	b.settlements = append(b.settlements, fleet.Settlement{Key: key, Limit: *limit, OnNode: onNode, Index: of})
-	return &b.settlements[len(b.settlements)-1].Settlement
+// settle adds a settlement that keeps the cost, to be filled in before the next.
+func (b *batch) settle(i int, key mete.Key, limit *mete.Limit, holder mete.Key, onNode bool) *fleet.Settlement {
+	b.settlements = append(b.settlements, fleet.Settlement{})
+	s := &b.settlements[len(b.settlements)-1]
+	s.Index = i
+	s.Key = key
+	s.Limit = *limit
+	s.Holder = holder
+	s.OnNode = onNode
+	s.Cost = mete.KeepCost
+	return s
 }
 
-// addUndo adds the settlement that takes back a bill's i-th entry, which is held.
-func (b *batch) addUndo(bill *bill, i int) {
-	e := &bill.entries[i]
-	s := b.addSettlement(i, e.rule.OnNode, e.key, &e.limit)
-	s.Holder = e.ticket.holder
-	s.Forget = true
-	e.decision.Receipt = 0 // so that it is not taken back twice
-}
-
-// send reaches the stores even if ctx has ended.
-func (b *batch) send(ctx context.Context, e *Engine) error {
+// send reaches the stores even if ctx has ended. The error says why any answer is
+// [mete.Unavailable].
+func (b *batch) send(ctx context.Context, stores *fleet.Coordinator) error {
 	var amendErr, settleErr error
 	if len(b.amendments) > 0 {
-		amendErr = e.stores.Amend(ctx, b.amendments)
+		amendErr = stores.Amend(ctx, b.amendments)
 	}
 	if len(b.settlements) > 0 {
-		settleErr = e.stores.Settle(ctx, b.settlements)
+		settleErr = stores.Settle(ctx, b.settlements)
 	}
+	return cmp.Or(amendErr, settleErr)
+}
+
+// answers yields each correction's Index and Decision.
+func (b *batch) answers(yield func(int, *mete.Decision) bool) {
 	for i := range b.amendments {
-		a := &b.amendments[i]
-		b.corrections = append(b.corrections, correction{a.Index, a.Decision, amendErr})
+		if a := &b.amendments[i]; !yield(a.Index, &a.Decision) {
+			return
+		}
 	}
 	for i := range b.settlements {
-		s := &b.settlements[i]
-		b.corrections = append(b.corrections, correction{s.Index, s.Decision, settleErr})
+		if s := &b.settlements[i]; !yield(s.Index, &s.Decision) {
+			return
+		}
 	}
-	return errors.Join(amendErr, settleErr)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/engine/policy"
+	"github.com/mete/mete/internal/fleet"
 	"github.com/mete/mete/internal/text/quota"
 )
 
@@ -82,49 +83,47 @@ func (b *bill) list(res *Result) {
 func (e *entry) writeApplied(a *Applied) {
 	a.Rule = e.rule.Name
 	a.Index = e.rule.Number
-	a.Limit = e.limit
-	a.Cost = e.cost
-	a.Key = e.key
-	a.Decision = e.decision
-	a.Counted = e.counted
-	a.Shadow = e.rule.Shadow
+	a.Limit = e.Limit
+	a.Cost = e.fullCost
+	a.Key = e.Key
+	a.Decision = e.Decision
+	a.Counted = e.Decision.Counted()
+	a.Shadow = e.Shadow
+	a.Decision.Shadow = e.Shadow
 	a.request = e.request
 	a.rule = e.rule
 	a.advertised = ""
-	if asWritten := !e.adjusted && !e.decision.Degraded; asWritten {
+	if asWritten := !e.adjusted && !e.Decision.Degraded; asWritten {
 		a.advertised = e.terms.Advertised
 	}
 }
 
 // verdict combines the decisions of the enforced rules.
 func (b *bill) verdict() mete.Decision {
-	b.decisions = b.decisions[:0]
+	b.pointers = b.pointers[:0]
 	for i := range b.entries {
-		if e := &b.entries[i]; e.role == asRule && !e.rule.Shadow {
-			b.decisions = append(b.decisions, e.decision)
+		if e := &b.entries[i]; e.role == asRule && !e.Shadow {
+			b.pointers = append(b.pointers, &e.Entry)
 		}
 	}
-	return mete.Combine(b.decisions)
+	return fleet.Combine(b.pointers)
 }
 
 // countFailures counts, for [Engine.Stats], the charges that the store did not.
 func (b *bill) countFailures() {
+	if b.peeks {
+		return
+	}
 	for i := range b.entries {
 		e := &b.entries[i]
 		switch {
-		case e.counted && !e.decision.Degraded, e.role != asRule, b.peeks:
-		case e.counted:
-			e.rule.Counts.Local.Add(1)
-		default:
+		case e.role != asRule:
+		case !e.Decision.Counted():
 			e.rule.Counts.Undecided.Add(1)
+		case e.Decision.Degraded:
+			e.rule.Counts.Local.Add(1)
 		}
 	}
-}
-
-func copyFigures(to, from *mete.Decision) {
-	to.Remaining = from.Remaining
-	to.MoreAfter = from.MoreAfter
-	to.ResetAfter = from.ResetAfter
 }
 
 // Enforced yields the limits that a client may hear of: all but the shadows.
@@ -171,7 +170,7 @@ func VerdictOf(a *Applied) Verdict {
 func Tightest(res *Result) *Applied {
 	var tightest *Applied
 	for a := range Enforced(res) {
-		if a.Counted && (tightest == nil || tighter(a, tightest)) {
+		if a.Counted && (tightest == nil || mete.Tighter(&a.Decision, &tightest.Decision)) {
 			tightest = a
 		}
 	}
@@ -184,14 +183,14 @@ func Tightest(res *Result) *Applied {
 func Weightiest(res *Result) *Applied {
 	var weightiest *Applied
 	for i := range res.Limits {
-		if a := &res.Limits[i]; weightiest == nil || tighter(a, weightiest) {
+		if a := &res.Limits[i]; weightiest == nil || weightier(a, weightiest) {
 			weightiest = a
 		}
 	}
 	return weightiest
 }
 
-func tighter(a, b *Applied) bool {
+func weightier(a, b *Applied) bool {
 	if VerdictOf(a) != VerdictOf(b) {
 		return VerdictOf(a) > VerdictOf(b)
 	}

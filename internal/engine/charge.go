@@ -34,7 +34,7 @@ func (r *Request) charge(matching []int32) error {
 // fillEntry reports whether the rule has a charge to make.
 func (r *Request) fillEntry(e *entry, rule *policy.Rule) (applies bool, err error) {
 	// A bad price matters only if the request turns out to have the rule's key.
-	priceErr := r.strictestPrice(&e.price, rule)
+	priceErr := r.strictestPrice(e, rule)
 	if e.unlimited && priceErr == nil {
 		return false, nil
 	}
@@ -50,10 +50,11 @@ func (r *Request) fillEntry(e *entry, rule *policy.Rule) (applies bool, err erro
 		r.skip(rule)
 		return false, nil
 	}
-	e.request = r
-	e.rule = rule
-	e.key = key
-	return priceErr == nil, priceErr
+	if priceErr != nil {
+		return false, priceErr
+	}
+	e.ask(r, rule, key)
+	return true, nil
 }
 
 func (r *Request) skip(rule *policy.Rule) {

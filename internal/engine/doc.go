@@ -10,5 +10,5 @@
 //
 // An entry (entry.go) is the one record of a charge, from the third step to the
 // last. What must be settled later leaves in a [Ticket]. Every correction of a
-// charge is sent by amend.go.
+// charge is gathered in a batch (amend.go).
 package engine

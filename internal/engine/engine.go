@@ -16,7 +16,7 @@ import (
 type Engine struct {
 	policy     atomic.Pointer[policy.Policy]
 	stores     *fleet.Coordinator
-	nodeMemory *mete.Memory // only until stores is made
+	nodeMemory *mete.Memory // see WithNodeMemory
 	now        func() time.Time
 	newKey     func(name string) mete.Key
 	allShadows bool
@@ -59,7 +59,7 @@ func New(store mete.Store, opts ...Option) (*Engine, error) {
 	if err := e.digests.start(); err != nil {
 		return nil, err
 	}
-	if err := e.setStore(store); err != nil {
+	if err := e.connect(store); err != nil {
 		return nil, err
 	}
 	return e, nil

@@ -9,22 +9,18 @@ import (
 // An entry is the record of one charge: what is asked of which budget, and what the
 // store answered.
 type entry struct {
+	fleet.Entry
+
 	request *Request
 	rule    *policy.Rule
 	role    role
-	key     mete.Key
 	price
-	// ticket is set if the charge is held, and heldAt is its place among the holds.
-	ticket *Ticket
+	// heldAt is, for a charge that is held, its place among the ticket's holds.
 	heldAt int
 	// owner is, for a tally, the place in the bill of its rule's own entry.
 	owner int
 	// mergedAt is, for an entry of a group's part, its place in the group's bill.
 	mergedAt int
-
-	decision mete.Decision
-	// counted is whether the decision has figures beyond its limit.
-	counted bool
 }
 
 // A role says why a charge is made.
@@ -42,45 +38,24 @@ const (
 	asAnchor
 )
 
-// peeks reports whether the charge is only judged. A postpaid rule with nothing to
-// record just asks whether anything is left, unless a ticket needs its hold.
-func (e *entry) peeks() bool {
-	return e.request.Peek || e.rule.Postpaid && e.cost == 0 && e.request.Hold == 0
-}
-
-// isCounted reports whether the store or the node's share gave the decision, and
-// not a failure policy that knows no usage.
-func (e *entry) isCounted() bool { return e.decision.Counted() }
-
-// writeCharge puts the entry in the store's terms. Charges are large, so it is
-// written where it will stay.
-func (e *entry) writeCharge(c *fleet.Entry) {
-	*c = fleet.Entry{}
-	c.OnNode = e.rule.OnNode
-	c.Key = e.key
-	c.Limit = e.limit
-	c.Peek = e.peeks()
-	c.Shadow = e.rule.Shadow
-	c.OnFailure = e.rule.OnFailure
-	if e.ticket != nil {
-		c.Holder = e.ticket.holder
-		c.Hold = e.ticket.length
+// ask completes the charge of a rule, once its price is known.
+func (e *entry) ask(r *Request, rule *policy.Rule, key mete.Key) {
+	e.request = r
+	e.rule = rule
+	e.Key = key
+	e.Cost = e.fullCost
+	e.Peek = r.Peek
+	e.MaxDelay = r.MaxDelay
+	e.Shadow = rule.Shadow
+	e.Lease = rule.Lease
+	e.OnFailure = rule.OnFailure
+	e.OnNode = rule.OnNode
+	if rule.Ban > 0 && !rule.HasTally() {
+		e.Ban = rule.Ban
+		e.StartsBan = !r.Peek
 	}
-	switch {
-	case e.role == asAnchor:
-	case e.role == asTally:
-		c.Ban = e.rule.Ban
-	case e.rule.Postpaid: // one unit tells whether anything is left; see recordDebts
-		c.Cost = 1
-		c.MaxDelay = mete.NoDelay
-	default:
-		c.Cost = e.cost
-		c.MaxDelay = e.request.MaxDelay
-		c.Lease = e.rule.Lease
-		if !e.rule.HasTally() {
-			c.Ban = e.rule.Ban
-			c.StartsBan = !c.Peek
-		}
+	if rule.Postpaid {
+		e.postpone()
 	}
 }
 
@@ -92,15 +67,11 @@ type bill struct {
 	entries []entry
 	// peeks says that the whole request only asks.
 	peeks bool
-	// refused says that the request is already known to be refused.
-	refused bool
 	// cause is why the stores could not decide, if they could not.
 	cause error
 
-	// The arguments of a call to a store, kept for reuse.
-	charges   []fleet.Entry
-	pointers  []*fleet.Entry
-	decisions []mete.Decision
+	// pointers is working memory, for calls to package fleet.
+	pointers []*fleet.Entry
 }
 
 // restart empties the bill.
@@ -108,7 +79,6 @@ func (b *bill) restart(e *Engine, p *policy.Policy) {
 	b.engine = e
 	b.policy = p
 	b.entries = b.entries[:0]
-	b.refused = false
 	b.cause = nil
 }
 
@@ -120,3 +90,18 @@ func (b *bill) add() *entry {
 
 // dropLast takes back the last add.
 func (b *bill) dropLast() { b.entries = b.entries[:len(b.entries)-1] }
+
+// all returns the entries as package fleet takes them, until the next such call.
+func (b *bill) all() []*fleet.Entry {
+	b.pointers = b.pointers[:0]
+	for i := range b.entries {
+		b.pointers = append(b.pointers, &b.entries[i].Entry)
+	}
+	return b.pointers
+}
+
+// only is like all, for one entry.
+func (b *bill) only(e *entry) []*fleet.Entry {
+	b.pointers = append(b.pointers[:0], &e.Entry)
+	return b.pointers
+}

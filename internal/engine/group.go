@@ -104,7 +104,11 @@ func (e *Engine) TakeGroup(ctx context.Context, g *Group) *Result {
 	timing := e.startTiming()
 
 	badPart := g.gather()
-	g.takes.refused = badPart != nil
+	if badPart != nil {
+		for i := range g.takes.entries {
+			g.takes.entries[i].Refuse()
+		}
+	}
 	badCharge := g.takes.decide(ctx)
 	res := &g.result
 	g.takes.answer(res)
@@ -180,7 +184,7 @@ func (p *Part) replaceLimit() {
 	for i := range p.bill.entries {
 		e := &p.bill.entries[i]
 		ofAll = narrower(ofAll, e)
-		if !e.rule.Shadow {
+		if !e.Shadow {
 			ofEnforced = narrower(ofEnforced, e)
 		}
 	}
@@ -202,10 +206,10 @@ func narrower(earlier, later *entry) *entry {
 
 func (p *Part) setRate(e *entry) {
 	calendarPeriod := p.Period == notation.Day || p.Period == notation.Month
-	calendar := calendarPeriod && e.limit.Algorithm() == mete.AlgFixedWindow
-	limit, err := withRate(e.limit, notation.Rate{Count: p.Count, Period: p.Period, Calendar: calendar})
+	calendar := calendarPeriod && e.Limit.Algorithm() == mete.AlgFixedWindow
+	limit, err := withRate(e.Limit, notation.Rate{Count: p.Count, Period: p.Period, Calendar: calendar})
 	if err == nil {
-		e.limit = limit
+		e.Limit = limit
 		e.adjusted = true
 	}
 }
@@ -214,7 +218,7 @@ func (p *Part) setRate(e *entry) {
 func (g *Group) merge(e *entry, into *bill) {
 	e.mergedAt = len(into.entries)
 	if len(g.parts) > 1 {
-		id := budget{state: e.key.Under(e.limit), refund: into == &g.refunds}
+		id := budget{state: e.Key.Under(e.Limit), refund: into == &g.refunds}
 		if earlier, found := g.places[id]; found {
 			e.mergedAt = earlier
 			into.entries[earlier].absorb(e)
@@ -227,19 +231,19 @@ func (g *Group) merge(e *entry, into *bill) {
 
 // absorb makes e stand for another entry on the same budget too.
 func (e *entry) absorb(other *entry) {
-	limit := e.limit
-	if lower(&other.limit, &limit) {
-		limit = other.limit
+	limit := e.Limit
+	if lower(&other.Limit, &limit) {
+		limit = other.Limit
 	}
-	asksMore := other.cost > e.cost
-	if e.peeks() != other.peeks() {
-		asksMore = e.peeks()
+	asksMore := other.fullCost > e.fullCost
+	if e.Peek != other.Peek {
+		asksMore = e.Peek
 	}
 	if asksMore {
 		*e = *other
 	}
-	if limit != e.limit {
-		e.limit = limit
+	if limit != e.Limit {
+		e.Limit = limit
 		e.adjusted = true
 	}
 }
@@ -250,14 +254,12 @@ func (b *bill) refund(ctx context.Context) {
 	refunds := newBatch()
 	defer refunds.release()
 	for i := range b.entries {
-		refunds.addEntry(b, i).Change = -b.entries[i].cost
+		e := &b.entries[i]
+		refunds.amend(i, e).Change = -e.fullCost
 	}
-	_ = refunds.send(ctx, b.engine) // each answer tells
-	for i := range refunds.corrections {
-		c := &refunds.corrections[i]
-		e := &b.entries[c.of]
-		e.setDecision(&c.answer)
-		e.counted = c.answer.Allowed()
+	_ = refunds.send(ctx, b.engine.stores) // each answer tells
+	for i, answer := range refunds.answers {
+		b.entries[i].Decision = *answer
 	}
 }
 
@@ -266,20 +268,18 @@ func (p *Part) answer(whole *bill) {
 	for i := range p.bill.entries {
 		e := &p.bill.entries[i]
 		merged := &whole.entries[e.mergedAt]
-		e.limit = merged.limit
+		e.Limit = merged.Limit
 		e.terms = merged.terms
 		e.adjusted = merged.adjusted
-		e.decision = merged.decision
-		e.counted = merged.counted
+		e.Decision = merged.Decision
 	}
 	res := &p.result
 	p.bill.list(res)
 	if p.Refund { // a refund that was not made refuses nothing
-		p.bill.entries = slices.DeleteFunc(p.bill.entries, func(e entry) bool { return !e.counted })
+		p.bill.entries = slices.DeleteFunc(p.bill.entries, func(e entry) bool { return !e.Decision.Counted() })
 	}
 	res.Decision = p.bill.verdict()
-	switch {
-	case res.Err != nil:
+	if res.Err != nil {
 		res.Outcome = mete.Never
 	}
 }

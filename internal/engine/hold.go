@@ -67,7 +67,7 @@ func (r *Request) prepareTicket() *Ticket {
 	for i := range len(b.entries) {
 		e := &b.entries[i]
 		anyHeld = anyHeld || e.isHeld()
-		anyEnforced = anyEnforced || !e.rule.Shadow
+		anyEnforced = anyEnforced || !e.Shadow
 		if e.rule.HasTally() {
 			b.addTally(i)
 		}
@@ -83,13 +83,11 @@ func (r *Request) prepareTicket() *Ticket {
 }
 
 func (r *Request) addAnchor() {
-	*r.bill.add() = entry{
-		request: r,
-		rule:    &anchorRule,
-		role:    asAnchor,
-		key:     mete.NewHolder(),
-		price:   price{limit: anchorRule.Limit, terms: &anchorRule.Terms, costTerms: &anchorRule.Cost},
-	}
+	e := r.bill.add()
+	e.role = asAnchor
+	e.Limit = anchorRule.Limit
+	e.price = price{terms: &anchorRule.Terms, costTerms: &anchorRule.Cost}
+	e.ask(r, &anchorRule, mete.NewHolder())
 }
 
 func (r *Request) newTicket() *Ticket {
@@ -100,7 +98,6 @@ func (r *Request) newTicket() *Ticket {
 		if !e.isHeld() {
 			continue
 		}
-		e.ticket = t
 		e.heldAt = len(t.holds)
 		t.holds = append(t.holds, hold{})
 		e.writeHold(&t.holds[e.heldAt])
@@ -114,18 +111,24 @@ func (r *Request) newTicket() *Ticket {
 	} else {
 		t.holder = mete.NewHolder()
 	}
+	for i := range r.bill.entries {
+		if e := &r.bill.entries[i]; e.isHeld() {
+			e.Holder = t.holder
+			e.Hold = t.length
+		}
+	}
 	return t
 }
 
 func (e *entry) writeHold(h *hold) {
 	h.rule = e.rule.Name
-	h.key = e.key
-	h.limit = e.limit
-	h.estimate = e.cost
+	h.key = e.Key
+	h.limit = e.Limit
+	h.estimate = e.fullCost
 	h.real = mete.KeepCost
 	h.statuses = e.rule.Statuses
 	h.onNode = e.rule.OnNode
-	h.shadow = e.rule.Shadow
+	h.shadow = e.Shadow
 	h.byRequest = e.costTerms.Source == policy.CostOfRequest
 	if e.costTerms.Source == policy.CostOfAttribute {
 		h.byAttribute = e.request.policy.Attributes[e.costTerms.Attr].Name
@@ -147,14 +150,14 @@ func (t *Ticket) issue(entries []entry, delay time.Duration) *Ticket {
 	anyOpen, allInStore := false, true
 	for i := range entries {
 		e := &entries[i]
-		if e.ticket == nil {
+		if !e.isHeld() {
 			continue
 		}
 		h := &t.holds[e.heldAt]
 		h.place = e.place()
 		h.done = h.place == refused
 		if h.place == inStore || h.place == inShare {
-			h.inFlight = e.decision.Limit - e.decision.Remaining
+			h.inFlight = e.Decision.Limit - e.Decision.Remaining
 		}
 		anyOpen = anyOpen || !h.done
 		allInStore = allInStore && h.place == inStore
@@ -170,11 +173,11 @@ func (t *Ticket) issue(entries []entry, delay time.Duration) *Ticket {
 
 func (e *entry) place() place {
 	switch {
-	case e.rule.Shadow && !e.decision.Allowed():
+	case e.Shadow && !e.Decision.Allowed():
 		return refused
-	case !e.counted:
+	case !e.Decision.Counted():
 		return nowhere
-	case e.decision.Degraded:
+	case e.Decision.Degraded:
 		return inShare
 	}
 	return inStore

@@ -15,19 +15,19 @@ func (t *Ticket) keep() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.custody = kept
-	t.renewal = time.AfterFunc(t.length/renewalsPerHold, t.keepUp)
+	t.renewal.Start(&t.mu, t.length/renewalsPerHold, (*keptTicket)(t))
 }
 
-func (t *Ticket) keepUp() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.custody != kept {
-		return
-	}
+// A keptTicket has the method for the renewal loop, which users must not see.
+type keptTicket Ticket
+
+func (k *keptTicket) RenewHold() (next time.Duration) {
+	t := (*Ticket)(k)
 	err := t.renew(context.Background(), &Usage{})
-	if !errors.Is(err, ErrNoTicket) {
-		t.renewal.Reset(t.length / renewalsPerHold)
+	if errors.Is(err, ErrNoTicket) {
+		return 0
 	}
+	return t.length / renewalsPerHold
 }
 
 // Finish ends a request that [Engine.Admit] let in, whose ticket may be nil. It
@@ -44,9 +44,7 @@ func Finish(ctx context.Context, t *Ticket, status int, failed bool) {
 func (t *Ticket) finish(ctx context.Context, status int, failed bool, pause time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.custody == kept {
-		t.renewal.Stop()
-	}
+	t.renewal.Stop()
 	t.custody = finished
 	err := t.settle(ctx, status, failed)
 	storeFailed := err != nil && !errors.Is(err, ErrNoTicket)

@@ -12,55 +12,55 @@ import (
 	"github.com/mete/mete/internal/text/notation"
 )
 
-// A price is what one rule asks of a request.
+// A price is what one rule asks of a request, beside the limit in its entry.
 type price struct {
 	unlimited bool
-	limit     mete.Limit
-	cost      int64
+	// fullCost is the entry's Cost, unless that is postpaid.
+	fullCost int64
 	// terms and costTerms are the rule's own, or an override's.
 	terms     *policy.Terms
 	costTerms *policy.Cost
-	// adjusted is whether limit may differ from that of terms.
+	// adjusted is whether the limit may differ from that of terms.
 	adjusted bool
 }
 
-// setPrice fills an empty p for the request as it is now read.
-func (r *Request) setPrice(p *price, rule *policy.Rule) (err error) {
-	p.terms, p.costTerms = &rule.Terms, &rule.Cost
+// setPrice gives an empty entry its limit and price, for the request as it is now read.
+func (r *Request) setPrice(e *entry, rule *policy.Rule) (err error) {
+	e.terms, e.costTerms = &rule.Terms, &rule.Cost
 	if len(rule.Overrides) > 0 {
 		if o := r.override(rule); o != nil {
-			p.terms, p.costTerms = o.Over(rule)
+			e.terms, e.costTerms = o.Over(rule)
 		}
 	}
-	if p.terms.Unlimited {
-		p.unlimited = true
+	if e.terms.Unlimited {
+		e.unlimited = true
 		return nil
 	}
-	p.limit = p.terms.Limit
-	p.adjusted = p.terms.Controller != nil || rule.From.SetsRate() || rule.From.SetsCalendar()
-	if p.adjusted {
-		err := r.adjust(p, rule)
-		if err != nil || p.unlimited {
+	e.Limit = e.terms.Limit
+	e.adjusted = e.terms.Controller != nil || rule.From.SetsRate() || rule.From.SetsCalendar()
+	if e.adjusted {
+		err := r.adjust(e, rule)
+		if err != nil || e.unlimited {
 			return err
 		}
 	}
-	p.cost, err = r.cost(rule, p.costTerms)
+	e.fullCost, err = r.cost(rule, e.costTerms)
 	return err
 }
 
 // adjust applies what an adaptive limit has learnt, and what the caller gave.
-func (r *Request) adjust(p *price, rule *policy.Rule) (err error) {
-	if controller := p.terms.Controller; controller != nil {
-		p.limit = p.limit.WithCount(controller.Limit())
+func (r *Request) adjust(e *entry, rule *policy.Rule) (err error) {
+	if controller := e.terms.Controller; controller != nil {
+		e.Limit = e.Limit.WithCount(controller.Limit())
 	}
-	overridden := p.terms != &rule.Terms
+	overridden := e.terms != &rule.Terms
 	if rule.From.SetsRate() && !overridden {
-		p.unlimited, err = r.callersRate(rule, &p.limit)
-		if err != nil || p.unlimited {
+		e.unlimited, err = r.callersRate(rule, &e.Limit)
+		if err != nil || e.unlimited {
 			return err
 		}
 	}
-	return r.callersCalendar(rule, &p.limit)
+	return r.callersCalendar(rule, &e.Limit)
 }
 
 // override returns the first that matches and has not ended, or nil.

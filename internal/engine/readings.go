@@ -122,36 +122,36 @@ func (r *Request) match() ([]int32, error) {
 	return r.matching, nil
 }
 
-// strictestPrice fills p with the largest cost and the lowest limit of all readings.
-func (r *Request) strictestPrice(p *price, rule *policy.Rule) error {
-	err := r.setPrice(p, rule)
+// strictestPrice gives the entry the largest cost and the lowest limit of all readings.
+func (r *Request) strictestPrice(e *entry, rule *policy.Rule) error {
+	err := r.setPrice(e, rule)
 	if r.readings == 1 {
 		return err
 	}
 	for n := 1; n < r.readings && err == nil; n++ {
 		r.assume(n)
-		var other price
+		var other entry
 		err = r.setPrice(&other, rule)
-		p.tighten(&other)
+		e.tighten(&other)
 	}
 	r.assume(0)
 	return err
 }
 
-func (p *price) tighten(other *price) {
+func (e *entry) tighten(other *entry) {
 	switch {
 	case other.unlimited:
-	case p.unlimited:
-		*p = *other
+	case e.unlimited:
+		*e = *other
 	default:
-		if other.cost > p.cost {
-			p.cost = other.cost
-			p.costTerms = other.costTerms
+		if other.fullCost > e.fullCost {
+			e.fullCost = other.fullCost
+			e.costTerms = other.costTerms
 		}
-		if lower(&other.limit, &p.limit) {
-			p.limit = other.limit
-			p.terms = other.terms
-			p.adjusted = other.adjusted
+		if lower(&other.Limit, &e.Limit) {
+			e.Limit = other.Limit
+			e.terms = other.terms
+			e.adjusted = other.adjusted
 		}
 	}
 }

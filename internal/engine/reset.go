@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/engine/policy"
@@ -38,14 +37,13 @@ func (e *Engine) Reset(
 	if err != nil || len(limits) == 0 {
 		return Cleared{}, err
 	}
-	store := destination{e.stores, found.OnNode}
 	keys := []mete.Key{key}
 	if found.HasTally() {
 		keys = append(keys, tallyKey(key))
 	}
 
 	// A failure stops nothing: in an outage, this node's share is what refuses.
-	cleared, err := inspect(ctx, store, keys, limits, found.Ban)
+	cleared, err := inspector{e.stores, found}.inspect(ctx, keys, limits)
 	done := map[mete.Key]bool{}
 	for _, key := range keys {
 		for _, limit := range limits {
@@ -95,13 +93,17 @@ func (r *Request) limitsOf(rule *policy.Rule, also []mete.Limit) ([]mete.Limit, 
 	return limits, nil
 }
 
+// An inspector reads the keys of one rule.
+type inspector struct {
+	stores *fleet.Coordinator
+	rule   *policy.Rule
+}
+
 // inspect finds what there is to clear. It tries every limit, since usage that
 // has drained at one rate may remain at another.
-func inspect(ctx context.Context, store destination, keys []mete.Key, limits []mete.Limit, ban time.Duration) (
-	found Cleared, err error,
-) {
+func (in inspector) inspect(ctx context.Context, keys []mete.Key, limits []mete.Limit) (found Cleared, err error) {
 	for _, limit := range limits {
-		found.Usage, err = hasUsage(ctx, store, keys[0], limit)
+		found.Usage, err = in.hasUsage(ctx, keys[0], limit)
 		if err != nil {
 			return found, err
 		}
@@ -109,37 +111,31 @@ func inspect(ctx context.Context, store destination, keys []mete.Key, limits []m
 			break
 		}
 	}
-	if ban == 0 {
+	if in.rule.Ban == 0 {
 		return found, nil
 	}
 	banKey := keys[len(keys)-1] // the tally's, if there is one
-	d, err := look(ctx, store, mete.Charge{Key: banKey, Limit: limits[0], Ban: ban})
+	d, err := in.look(ctx, mete.Charge{Key: banKey, Limit: limits[0], Ban: in.rule.Ban})
 	found.Ban = d.Banned
 	return found, err
 }
 
-func hasUsage(ctx context.Context, store destination, key mete.Key, limit mete.Limit) (bool, error) {
-	own, err := look(ctx, store, mete.Charge{Key: key, Limit: limit})
+func (in inspector) hasUsage(ctx context.Context, key mete.Key, limit mete.Limit) (bool, error) {
+	own, err := in.look(ctx, mete.Charge{Key: key, Limit: limit})
 	if err != nil || own.Remaining >= limit.Capacity() {
 		return false, err
 	}
 	// Under initial or warmup, a new key is not full either.
-	fresh, err := look(ctx, store, mete.Charge{Key: mete.NewHolder(), Limit: limit})
+	fresh, err := in.look(ctx, mete.Charge{Key: mete.NewHolder(), Limit: limit})
 	return own.Remaining != fresh.Remaining, err
 }
 
 // look peeks at a key. An outage is an error, and not a share's answer.
-func look(ctx context.Context, store destination, c mete.Charge) (mete.Decision, error) {
+func (in inspector) look(ctx context.Context, c mete.Charge) (mete.Decision, error) {
 	c.Peek = true
-	e := &fleet.Entry{Charge: c, OnFailure: mete.FailRefuse, OnNode: store.onNode}
-	if err := store.stores.Take(ctx, []*fleet.Entry{e}); err != nil {
-		return e.Decision, fmt.Errorf("reading the key: %w", err)
+	e := &fleet.Entry{Charge: c, OnFailure: mete.FailRefuse, OnNode: in.rule.OnNode}
+	if err := in.stores.Take(ctx, []*fleet.Entry{e}); err != nil {
+		return mete.Decision{}, fmt.Errorf("reading the key: %w", err)
 	}
 	return e.Decision, nil
-}
-
-// A destination is where one rule is counted.
-type destination struct {
-	stores *fleet.Coordinator
-	onNode bool
 }

@@ -16,7 +16,10 @@ func (b *bill) addTally(i int) {
 	tally := b.entries[i]
 	tally.role = asTally
 	tally.owner = i
-	tally.key = tallyKey(tally.key)
+	tally.Key = tallyKey(tally.Key)
+	tally.Cost = 0
+	tally.MaxDelay = 0
+	tally.Ban = tally.rule.Ban // it obeys the ban, which only its settlement starts
 	b.entries = append(b.entries, tally)
 }
 
@@ -24,8 +27,8 @@ func (b *bill) addTally(i int) {
 func (b *bill) foldTallies() {
 	for i := range b.entries {
 		tally := &b.entries[i]
-		if tally.role == asTally && !tally.decision.Allowed() {
-			foldTally(&b.entries[tally.owner].decision, &tally.decision)
+		if tally.role == asTally && !tally.Decision.Allowed() {
+			foldTally(&b.entries[tally.owner].Decision, &tally.Decision)
 		}
 	}
 }
@@ -56,20 +59,26 @@ func (b *bill) undoHalves(ctx context.Context) {
 			continue
 		}
 		own := &b.entries[tally.owner]
-		switch {
-		case own.decision.Allowed():
-		case tally.decision.Allowed():
-			b.undo(ctx, i)
-			tally.decision.Outcome = own.decision.Outcome
-		case own.decision.Receipt != 0:
-			b.undo(ctx, tally.owner)
+		if own.Decision.Allowed() {
+			continue
 		}
+		made := own
+		if tally.Decision.Allowed() {
+			made = tally
+			tally.Decision.Outcome = own.Decision.Outcome
+		} else if own.Decision.Receipt == 0 {
+			continue
+		}
+		b.dropHold(ctx, made)
 	}
 }
 
-func (b *bill) undo(ctx context.Context, i int) {
+func (b *bill) dropHold(ctx context.Context, e *entry) {
+	e.Decision.Receipt = 0 // so that it is not taken back twice
 	undo := newBatch()
 	defer undo.release()
-	undo.addUndo(b, i)
-	_ = undo.send(ctx, b.engine) // what stays only makes the shadow stricter
+	s := undo.settle(0, e.Key, &e.Limit, e.Holder, e.OnNode)
+	s.Cost = 0
+	s.Forget = true
+	_ = undo.send(ctx, b.engine.stores) // what stays only makes the shadow stricter
 }

@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/count/renewal"
 	"github.com/mete/mete/internal/engine/policy"
+	"github.com/mete/mete/internal/fleet"
 )
 
 // ErrNoTicket is returned for a ticket that is unknown, altered or expired, for
@@ -36,7 +38,7 @@ type Ticket struct {
 	first    [1]hold // saves most tickets an allocation
 	custody  custody
 	standing standing
-	renewal  *time.Timer // set while it is kept
+	renewal  renewal.Loop // runs while it is kept
 }
 
 // A custody says who is to end a ticket.
@@ -198,13 +200,10 @@ func (h *hold) costIn(u *Usage) int64 {
 	return mete.KeepCost
 }
 
-// addHold is add for a ticket's i-th hold.
-func (b *batch) addHold(t *Ticket, i int) *mete.Settlement {
+// addHold adds a settlement of a ticket's i-th hold.
+func (b *batch) addHold(t *Ticket, i int) *fleet.Settlement {
 	h := &t.holds[i]
-	a := b.addSettlement(i, h.onNode, h.key, &h.limit)
-	a.Holder = t.holder
-	a.Cost = mete.KeepCost
-	return a
+	return b.settle(i, h.key, &h.limit, t.holder, h.onNode)
 }
 
 func (t *Ticket) renew(ctx context.Context, u *Usage) error {
@@ -237,33 +236,32 @@ func (t *Ticket) settle(ctx context.Context, status int, failed bool) error {
 		t.probe(ctx)
 	}
 	statusToCome := status == 0 && t.custody == kept
-	settlements := newBatch()
-	defer settlements.release()
+	open := newBatch()
+	defer open.release()
 	for i := range t.holds {
 		h := &t.holds[i]
 		waitsForStatus := statusToCome && len(h.statuses) > 0
 		if h.done || waitsForStatus {
 			continue
 		}
-		a := settlements.addHold(t, i)
+		a := open.addHold(t, i)
 		a.Cost, a.Ban = h.settlement(status)
 		a.Forget = !t.isPortable()
 	}
 
-	known, err := t.send(ctx, settlements)
-	for i := range settlements.corrections {
-		c := &settlements.corrections[i]
-		h := &t.holds[c.of]
-		if !h.isAnsweredBy(&c.answer) {
+	known, err := t.send(ctx, open)
+	for i, answer := range open.answers {
+		h := &t.holds[i]
+		if !h.isAnsweredBy(answer) {
 			continue
 		}
 		h.done = true
 		if h.isAdaptive() && h.inFlight > 0 {
-			t.observe(h, failed || status >= http.StatusInternalServerError || !c.answer.Allowed())
+			t.observe(h, failed || status >= http.StatusInternalServerError || !answer.Allowed())
 		}
 	}
 
-	if t.standing == onRecord && len(settlements.corrections) > 0 {
+	if t.standing == onRecord && len(open.settlements) > 0 {
 		t.standing = t.standingAfter(known, err)
 	}
 	if t.standing == lost {
@@ -305,18 +303,17 @@ func (t *Ticket) standingAfter(known bool, err error) standing {
 // send reports whether any of the holds may be known, and why the store did not
 // answer for an enforced one.
 func (t *Ticket) send(ctx context.Context, b *batch) (known bool, err error) {
-	_ = b.send(ctx, t.engine) // each correction has its cause
-	for i := range b.corrections {
-		c := &b.corrections[i]
-		h := &t.holds[c.of]
+	cause := b.send(ctx, t.engine.stores)
+	for i, answer := range b.answers {
+		h := &t.holds[i]
 		switch {
-		case h.isAnsweredBy(&c.answer):
+		case h.isAnsweredBy(answer):
 			onAnotherNode := h.place == inShare && t.isPortable()
-			known = known || c.answer.Allowed() || h.place == nowhere || onAnotherNode
+			known = known || answer.Allowed() || h.place == nowhere || onAnotherNode
 		case h.shadow: // it fails no call, and ends by itself if no repeat settles it
 			known = true
-		case !errors.Is(err, c.cause):
-			err = errors.Join(err, c.cause)
+		default:
+			err = cause
 		}
 	}
 	return known, err
