@@ -242,3 +242,29 @@ type downStore struct{ mete.Store }
 func (downStore) Take(context.Context, []mete.Charge, []mete.Decision) error {
 	return errors.New("the disk is on fire")
 }
+
+func TestAMethodOverrideCountsHoweverTheRulesAreFiled(t *testing.T) {
+	deletes := rules.Match{"method": {"DELETE"}}
+	guarded := rules.Rule{Name: "deletes", Match: deletes, Limit: perMinute(1)}
+	many := []rules.Rule{guarded}
+	for _, method := range []string{"A", "B", "C", "D", "E"} {
+		many = append(many, rules.Rule{Name: method, Match: rules.Match{"method": {method}}, Limit: perMinute(1)})
+	}
+	dear := rules.Rule{Name: "all", Limit: perMinute(10)}
+	dear.Overrides = []rules.Override{{Match: deletes, Cost: rules.FixedCost(10)}}
+
+	for name, list := range map[string][]rules.Rule{"one rule": {guarded}, "an index": many, "an override": {dear}} {
+		timed(t, name, func(t *testing.T) {
+			guard := must(httplimit.New(must(rules.New(rules.Set{Rules: list}, must(mete.NewMemory())))))
+			for _, want := range []int{http.StatusOK, http.StatusTooManyRequests} {
+				r := httptest.NewRequest(http.MethodPost, "/", nil)
+				r.Header.Set("X-HTTP-Method-Override", "DELETE")
+				w := httptest.NewRecorder()
+				guard(answer(http.StatusOK)).ServeHTTP(w, r)
+				if w.Code != want {
+					t.Errorf("status %d, want %d", w.Code, want)
+				}
+			}
+		})
+	}
+}

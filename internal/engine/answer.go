@@ -100,6 +100,9 @@ func (e *entry) writeApplied(a *Applied) {
 
 // verdict combines the decisions of the enforced rules.
 func (b *bill) verdict() mete.Decision {
+	if len(b.entries) == 1 && b.entries[0].role == asRule && !b.entries[0].Shadow { // the usual case
+		return mete.CombinePairs([]mete.Pair{{Decision: &b.entries[0].Decision}})
+	}
 	b.pointers = b.pointers[:0]
 	for i := range b.entries {
 		if e := &b.entries[i]; e.role == asRule && !e.Shadow {

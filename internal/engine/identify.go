@@ -31,7 +31,10 @@ func (r *Request) SetHTTP(hr *http.Request) {
 	if r.policy.Attributes[policy.AttrPath].Used {
 		m.Path = cmp.Or(sentPath(hr.URL), "/")
 	}
-	r.SetMessage(&m, func(name string) []string { return hr.Header[name] })
+	r.identify(&m, func(name string) []string { return hr.Header[name] })
+	if r.policy.Attributes[policy.AttrMethod].Matched {
+		r.unreadHeader = hr.Header
+	}
 }
 
 func sentPath(u *url.URL) string {
@@ -46,13 +49,20 @@ func sentPath(u *url.URL) string {
 
 // SetMessage is [Request.SetHTTP] for any door. It reads only what the rules need.
 func (r *Request) SetMessage(m *Message, headers Headers) {
+	r.identify(m, headers)
+	if r.policy.Attributes[policy.AttrMethod].Matched {
+		r.readMethodHeaders(headers)
+	}
+}
+
+// identify reads all but the headers that override the method.
+func (r *Request) identify(m *Message, headers Headers) {
 	p := r.policy
 	r.setPeer(m.Peer, headers)
 	if p.Attributes[policy.AttrMethod].Used && m.Method != "" {
 		r.put(policy.AttrMethod, p.Canonical(policy.AttrMethod, m.Method))
 	}
 	if p.Attributes[policy.AttrMethod].Matched {
-		r.readMethodHeaders(headers)
 		r.readMethodParameter(m.Query)
 	}
 	if p.Attributes[policy.AttrHost].Used {

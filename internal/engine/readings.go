@@ -99,6 +99,13 @@ func (r *Request) match() ([]int32, error) {
 	case !isHold(r.Hold):
 		return nil, badHold(r.Hold)
 	}
+	if header := r.unreadHeader; header != nil {
+		if r.matchOwnMethod() {
+			return r.matching, nil
+		}
+		r.unreadHeader = nil
+		r.readMethodHeaders(func(name string) []string { return header[name] })
+	}
 	if err := r.countReadings(); err != nil {
 		return nil, err
 	}
@@ -120,6 +127,28 @@ func (r *Request) match() ([]int32, error) {
 		r.matching = slices.DeleteFunc(r.matching, r.isGap)
 	}
 	return r.matching, nil
+}
+
+// matchOwnMethod saves most requests the search for headers that override the method,
+// which is a twentieth of the middleware's time. It matches a request that is in no
+// other doubt, and reports false if another method could change the outcome.
+func (r *Request) matchOwnMethod() bool {
+	inDoubt := len(r.doubts) > 0 || r.unknown.any || r.fault != nil
+	if inDoubt || !r.policy.MethodCanWait {
+		return false
+	}
+	r.readings = 1
+	r.matching = r.matching[:0]
+	for _, i := range r.policy.Index.Candidates(r.values, &r.scratch, &r.candidateRules) {
+		rest, all := r.policy.Rules[i].Match.HoldsBut(policy.AttrMethod, r.values, &r.scratch)
+		switch {
+		case all:
+			r.matching = append(r.matching, i)
+		case rest:
+			return false
+		}
+	}
+	return true
 }
 
 // strictestPrice gives the entry the largest cost and the lowest limit of all readings.

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"net/http"
 	"slices"
 	"time"
 
@@ -37,6 +38,8 @@ type Request struct {
 	doubts     []doubt
 	unknown    unknowns
 	fault      error // why the attributes make a bad request
+	// unreadHeader has yet to be searched for method overrides; see matchOwnMethod.
+	unreadHeader http.Header
 
 	// What the last take made of it.
 	readings int
@@ -98,6 +101,7 @@ func (r *Request) Release() {
 func (r *Request) forget() {
 	clear(r.values)
 	clear(r.doubts)
+	r.unreadHeader = nil
 	r.result.Ticket = nil
 }
 

@@ -151,6 +151,21 @@ func (x *Index) columnOf(attr int) *column {
 	return &x.columns[len(x.columns)-1]
 }
 
+// Files reports whether a request's candidates can depend on the attribute.
+func (x *Index) Files(attr int) bool {
+	for _, col := range x.columns {
+		if col.attr == attr {
+			return true
+		}
+		for i := range col.buckets {
+			if col.buckets[i].Files(attr) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // Candidates returns, in order, the matchers that could hold. The list must not
 // be changed, and may be in room.
 func (x *Index) Candidates(values []Value, scratch *Scratch, room *[]int32) []int32 {

@@ -136,6 +136,23 @@ func (m Matcher) Holds(values []Value, scratch *Scratch) bool {
 	return true
 }
 
+// HoldsBut tells apart a matcher that fails only on one attribute: rest is whether
+// the conditions on the others hold, and all whether that one does too.
+func (m Matcher) HoldsBut(attr int, values []Value, scratch *Scratch) (rest, all bool) {
+	all = true
+	for i := range m {
+		v := &values[m[i].Attr]
+		if v.Present && m[i].Fits(v, scratch) {
+			continue
+		}
+		if m[i].Attr != attr {
+			return false, false
+		}
+		all = false
+	}
+	return true, all
+}
+
 // On returns the condition on an attribute, or nil.
 func (m Matcher) On(attr int) *Condition {
 	for i := range m {

@@ -35,9 +35,10 @@ type Policy struct {
 
 	// Index is over the rules' matches.
 	Index match.Index
-	// AnyOnNode is whether any rule is counted in this process.
-	AnyOnNode   bool
-	controllers map[adaptiveID]*adaptive.Controller
+	// MethodCanWait is whether another method can matter only to a candidate rule
+	// that fails on its method alone. It cannot if the index or an override reads it.
+	MethodCanWait bool
+	controllers   map[adaptiveID]*adaptive.Controller
 }
 
 // Client says how the client's address is found and grouped.

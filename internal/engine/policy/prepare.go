@@ -16,11 +16,21 @@ func (p *Policy) Prepare(newKey func(name string) mete.Key) {
 		r.BaseKey = newKey(r.Name)
 		r.prepare()
 		matchers[i] = r.Match
-		if r.OnNode {
-			p.AnyOnNode = true
-		}
 	}
 	p.Index = match.NewIndex(matchers)
+	p.MethodCanWait = !p.Index.Files(AttrMethod) && !p.anyOverrideTests(AttrMethod)
+}
+
+func (p *Policy) anyOverrideTests(attr int) bool {
+	for i := range p.Rules {
+		overrides := p.Rules[i].Overrides
+		for j := range overrides {
+			if overrides[j].Match.On(attr) != nil {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (r *Rule) prepare() {

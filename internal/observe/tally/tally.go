@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/internal/observe/histogram"
 	"github.com/mete/mete/rules"
 )
@@ -101,11 +102,11 @@ func (c *Collector) observe(_ context.Context, res *rules.Result) {
 
 func (r *ruleCounts) add(a *rules.Applied, request mete.Outcome) {
 	d := &a.Decision
-	switch {
-	case d.Outcome == mete.Allowed && request != mete.Allowed:
+	switch verdict := core.VerdictOf(a); {
+	case verdict == core.Admits && request != mete.Allowed:
 		r.overruled.Add(1)
-	case d.Outcome == mete.Unavailable && a.Shadow: // no verdict, and the engine counts it as undecided
-	case d.Outcome != mete.Allowed && a.Shadow:
+	case verdict == core.Abstains: // the engine counts it as undecided
+	case verdict == core.WouldRefuse:
 		r.shadowRefused.Add(1)
 	default:
 		r.outcomes[d.Outcome].Add(1)
