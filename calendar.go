@@ -30,7 +30,9 @@ func (c Calendar) String() string {
 // nominal 24 hours, 7 days or 30 days.
 func CalendarWindow(n int64, per Calendar) Limit {
 	l := FixedWindow(n, [...]time.Duration{0, day, 7 * day, 30 * day, 0}[min(per, Month+1)])
-	l.spec.Calendar, l.spec.Zone, l.spec.ResetDay = algo.Calendar(per), time.UTC, 1
+	l.spec.Calendar = algo.Calendar(per)
+	l.spec.Zone = time.UTC
+	l.spec.ResetDay = 1
 	return l.with(0)
 }
 

@@ -63,19 +63,27 @@ func (c *cell) loadHold(now int64) (h algo.Hold, ok bool) {
 }
 
 func (c *cell) saveHold(h algo.Hold, now int64) {
-	setHead(c.hold.shard.Narrow.Put(c.hold.hash, now), algo.Head{Expiry: h.Expiry, At: h.Receipt, Used: h.Cost, Aux: h.Refundable})
+	slot := c.hold.shard.Narrow.Put(c.hold.hash, now)
+	setHead(slot, algo.Head{Expiry: h.Expiry, At: h.Receipt, Used: h.Cost, Aux: h.Refundable})
 }
 
 // load fills a new cell.
 func (c *cell) load(l *algo.Limit) {
 	if !l.HasLog() {
 		if s := c.shard.Narrow.Find(c.hash); s != nil && s.Expiry != moved {
-			c.Expiry, c.At, c.Used, c.Aux, c.stored = s.Expiry, s.Value.at, s.Value.used, s.Value.aux, true
+			c.Expiry = s.Expiry
+			c.At = s.Value.at
+			c.Used = s.Value.used
+			c.Aux = s.Value.aux
+			c.stored = true
 			return
 		}
 	}
 	if s := c.shard.Wide.Find(c.hash); s != nil {
-		c.State, c.stored, c.wide, c.logBytes = s.Value, true, true, s.Value.Log.Bytes()
+		c.State = s.Value
+		c.stored = true
+		c.wide = true
+		c.logBytes = s.Value.Log.Bytes()
 	}
 }
 
@@ -119,7 +127,8 @@ func (c *cell) save(t *states, now int64) {
 			return
 		}
 		if stale := c.shard.Wide.Find(c.hash); stale != nil {
-			stale.Expiry, stale.Value.Expiry = 0, 0
+			stale.Expiry = 0
+			stale.Value.Expiry = 0
 		}
 		return
 	}
@@ -127,7 +136,8 @@ func (c *cell) save(t *states, now int64) {
 	if s.Value.Log != c.Log { // the slot is new, or was swept to make room
 		c.logBytes = s.Value.Log.Bytes()
 	}
-	s.Expiry, s.Value = c.Expiry, c.State
+	s.Expiry = c.Expiry
+	s.Value = c.State
 	t.Spend(c.Log.Bytes() - c.logBytes)
 	if stale := c.shard.Narrow.Find(c.hash); stale != nil {
 		stale.Expiry = moved
@@ -139,5 +149,6 @@ func head(s *table.Slot[narrow]) algo.Head {
 }
 
 func setHead(s *table.Slot[narrow], h algo.Head) {
-	s.Expiry, s.Value = h.Expiry, narrow{h.At, h.Used, h.Aux}
+	s.Expiry = h.Expiry
+	s.Value = narrow{at: h.At, used: h.Used, aux: h.Aux}
 }

@@ -2,18 +2,36 @@ package mete
 
 import (
 	"encoding/binary"
-	"time"
 
 	"github.com/mete/mete/internal/count/algo"
 	"github.com/mete/mete/internal/count/zones"
+)
+
+// The numbers in a limit's binary form, in order.
+const (
+	kindField = iota
+	optionsField
+	countField
+	periodField
+	sizeField
+	initialField
+	bucketsField
+	warmupField
+	calendarField
+	resetDayField
+	fieldCount
 )
 
 // AppendBinary appends a form of the limit that any process can read back. A
 // zone is written by name. It fails for a limit that is not valid.
 func (l Limit) AppendBinary(b []byte) ([]byte, error) {
 	s := &l.spec
-	for _, n := range []int64{int64(s.Kind), int64(l.given), s.Count, s.Period, l.size, l.initial, s.Buckets, s.Warmup,
-		int64(s.Calendar), int64(s.ResetDay)} {
+	fields := [fieldCount]int64{
+		kindField: int64(s.Kind), optionsField: int64(l.given), countField: s.Count, periodField: s.Period,
+		sizeField: l.size, initialField: l.initial, bucketsField: s.Buckets, warmupField: s.Warmup,
+		calendarField: int64(s.Calendar), resetDayField: int64(s.ResetDay),
+	}
+	for _, n := range fields {
 		b = binary.AppendUvarint(b, uint64(n))
 	}
 	if s.Calendar != 0 {
@@ -24,40 +42,43 @@ func (l Limit) AppendBinary(b []byte) ([]byte, error) {
 
 // UnmarshalBinary reads what [Limit.AppendBinary] wrote, and nothing after it.
 func (l *Limit) UnmarshalBinary(b []byte) error {
-	var n [10]int64
+	var n [fieldCount]int64
 	for i := range n {
 		v, size := binary.Uvarint(b)
 		if size <= 0 || v > MaxUnits {
 			return invalid("the bytes are not a limit")
 		}
-		n[i], b = int64(v), b[size:]
+		n[i] = int64(v)
+		b = b[size:]
 	}
-	if n[0] > int64(algo.LastKind) || n[3] > maxPeriod.Microseconds() || n[7] > maxPeriod.Microseconds() || n[8] > int64(Month) {
+	unknown := n[kindField] > int64(algo.LastKind) || n[calendarField] > int64(Month)
+	tooLong := max(n[periodField], n[warmupField]) > maxPeriod.Microseconds()
+	if unknown || tooLong {
 		return invalid("the bytes are not a limit")
 	}
-	read := newLimit(algo.Kind(n[0]), n[2], micros(n[3]))
-	if n[8] != 0 {
+	read := newLimit(algo.Kind(n[kindField]), n[countField], micros(n[periodField]))
+	if n[calendarField] != 0 {
 		zone, err := zones.Load(string(b))
 		if err != nil {
 			return invalid("the limit's time zone is not known here")
 		}
-		read = CalendarWindow(n[2], Calendar(n[8])).WithTimezone(zone)
+		read = CalendarWindow(n[countField], Calendar(n[calendarField])).WithTimezone(zone)
 		read.given &^= withZone
 	}
 	for _, option := range []struct {
 		bit   options
 		apply func() Limit
 	}{
-		{withBurst, func() Limit { return read.WithBurst(n[4]) }},
-		{withQueue, func() Limit { return read.WithQueue(n[4]) }},
-		{withAdaptive, func() Limit { return read.WithAdaptive(n[4]) }},
-		{withInitial, func() Limit { return read.WithInitial(n[5]) }},
-		{withBuckets, func() Limit { return read.WithBuckets(int(n[6])) }},
-		{withWarmup, func() Limit { return read.WithWarmup(time.Duration(n[7]) * time.Microsecond) }},
+		{withBurst, func() Limit { return read.WithBurst(n[sizeField]) }},
+		{withQueue, func() Limit { return read.WithQueue(n[sizeField]) }},
+		{withAdaptive, func() Limit { return read.WithAdaptive(n[sizeField]) }},
+		{withInitial, func() Limit { return read.WithInitial(n[initialField]) }},
+		{withBuckets, func() Limit { return read.WithBuckets(int(n[bucketsField])) }},
+		{withWarmup, func() Limit { return read.WithWarmup(micros(n[warmupField])) }},
 		{withZone, func() Limit { return read.WithTimezone(read.spec.Zone) }},
-		{withResetDay, func() Limit { return read.WithResetDay(int(n[9])) }},
+		{withResetDay, func() Limit { return read.WithResetDay(int(n[resetDayField])) }},
 	} {
-		if options(n[1])&option.bit != 0 {
+		if options(n[optionsField])&option.bit != 0 {
 			read = option.apply()
 		}
 	}

@@ -68,7 +68,11 @@ func digest(kind byte, parts []string) Key {
 		text = append(binary.AppendUvarint(text, uint64(len(part))), part...)
 	}
 	sum := sha256.Sum256(text)
-	return Key{binary.BigEndian.Uint64(sum[:]), binary.BigEndian.Uint32(sum[8:]), binary.BigEndian.Uint32(sum[12:]) &^ local}
+	return Key{
+		hi:      binary.BigEndian.Uint64(sum[:]),
+		lo:      binary.BigEndian.Uint32(sum[8:]),
+		subject: binary.BigEndian.Uint32(sum[12:]) &^ local,
+	}
 }
 
 // Under returns the key of the state that k has under the limit. Limits that

@@ -47,11 +47,15 @@ func (k *Keyed) Allow(key string) bool {
 		}
 	} else if slot := shard.Narrow.Find(hash); slot != nil && slot.Expiry != moved {
 		var h algo.Head
-		if h, outcome = l.Step(head(slot), now); outcome == algo.Allowed {
+		h, outcome = l.Step(head(slot), now)
+		if outcome == algo.Allowed {
 			setHead(slot, h)
 		}
 	}
-	ok := outcome == algo.Allowed || outcome == 0 && k.memory.allow(shard, hash, &limit.spec, now)
+	ok := outcome == algo.Allowed
+	if outcome == 0 {
+		ok = k.memory.allow(shard, hash, &limit.spec, now)
+	}
 	shard.Unlock()
 	return ok
 }
@@ -114,7 +118,11 @@ func (k *Keyed) take(d *Decision, key string, limit *Limit, cost int64, maxDelay
 		return err
 	}
 	var c Charge
-	c.Key, c.Limit, c.Cost, c.MaxDelay, c.Peek = fingerprint(key), *limit, cost, maxDelay, peek
+	c.Key = fingerprint(key)
+	c.Limit = *limit
+	c.Cost = cost
+	c.MaxDelay = maxDelay
+	c.Peek = peek
 	return k.memory.takeOne(&c, d)
 }
 

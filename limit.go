@@ -146,7 +146,8 @@ func (l Limit) WithInitial(n int64) Limit {
 // then admits one request and is empty, and its rate rises in ten steps over d
 // from a third of the full rate. d is whole milliseconds.
 func (l Limit) WithWarmup(d time.Duration) Limit {
-	if l.spec.Warmup = d.Microseconds(); d%time.Millisecond != 0 {
+	l.spec.Warmup = d.Microseconds()
+	if d%time.Millisecond != 0 {
 		l.spec.Warmup = -1
 	}
 	return l.with(withWarmup)

@@ -57,9 +57,14 @@ func newClock(now func() time.Time) clock {
 	if now != nil {
 		latest := new(atomic.Int64)
 		c.custom = func() int64 {
-			for t := now().UnixMicro(); ; {
-				if seen := latest.Load(); t <= seen || latest.CompareAndSwap(seen, t) {
-					return max(t, seen)
+			reading := now().UnixMicro()
+			for {
+				seen := latest.Load()
+				if reading <= seen {
+					return seen
+				}
+				if latest.CompareAndSwap(seen, reading) {
+					return reading
 				}
 			}
 		}

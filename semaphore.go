@@ -92,7 +92,8 @@ func (s *Semaphore) Acquire(ctx context.Context, key string, cost int64) (releas
 // TryAcquire is Acquire without waiting. It reports false if the slots are not
 // free, if others are waiting for them, or if the cost is out of range.
 func (s *Semaphore) TryAcquire(key string, cost int64) (release func(), ok bool) {
-	if c, _, _ := s.enter(key, cost, false); c != nil {
+	c, _, _ := s.enter(key, cost, false)
+	if c != nil {
 		return c.release, true
 	}
 	return nil, false
@@ -240,7 +241,8 @@ func (c *claim) free(limit *slotLimit) {
 	k := c.slots
 	c.slots = nil
 	k.held -= c.cost
-	if k.admit(limit); k.held == 0 {
+	k.admit(limit)
+	if k.held == 0 {
 		c.shard.close(k)
 	}
 }
@@ -290,13 +292,16 @@ func (s *slotShard) open(id Key) *slots {
 	if k != nil {
 		return k
 	}
-	if k, s.spare = s.spare, nil; k == nil {
+	k = s.spare
+	s.spare = nil
+	if k == nil {
 		k = new(slots)
 	}
 	if s.keys == nil {
 		s.keys = map[Key]*slots{}
 	}
-	k.key, s.keys[id] = id, k
+	k.key = id
+	s.keys[id] = k
 	s.peak = max(s.peak, len(s.keys))
 	return k
 }
@@ -306,6 +311,7 @@ func (s *slotShard) close(k *slots) {
 	s.spare = k
 	// A map never shrinks, so one that a crowd has left is replaced.
 	if s.peak > 64 && len(s.keys) < s.peak/4 {
-		s.keys, s.peak = maps.Collect(maps.All(s.keys)), len(s.keys)
+		s.keys = maps.Collect(maps.All(s.keys))
+		s.peak = len(s.keys)
 	}
 }

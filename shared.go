@@ -111,7 +111,9 @@ func (s *Shared) cancel(ctx context.Context, c *Charge, d *Decision) error {
 		end := Settlement{Key: c.Key, Limit: c.Limit, Holder: c.Holder, Forget: true, Cancel: true}
 		return s.store.Settle(ctx, []Settlement{end}, answer)
 	}
-	refund := Amendment{Key: c.Key, Limit: c.Limit, Change: -c.Cost, Receipt: d.Receipt, Source: d.Source, Cancel: true}
+	refund := Amendment{
+		Key: c.Key, Limit: c.Limit, Change: -c.Cost, Receipt: d.Receipt, Source: d.Source, Cancel: true,
+	}
 	return s.store.Amend(ctx, []Amendment{refund}, answer)
 }
 

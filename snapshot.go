@@ -55,7 +55,8 @@ func (m *Memory) Save(w io.Writer) error {
 		seen := m.table.Each(part, now,
 			func(id table.ID, s *table.Slot[narrow]) { out.buf = head(s).Append(begin(id)) },
 			func(id table.ID, s *table.Slot[algo.State]) { out.buf = s.Value.Append(begin(id)) })
-		if out.time = max(out.time, seen); len(out.buf) >= blockBytes {
+		out.time = max(out.time, seen)
+		if len(out.buf) >= blockBytes {
 			if err := out.flush(); err != nil {
 				return err
 			}
@@ -123,7 +124,8 @@ func (m *Memory) restoreBlock(block []byte, shift, now int64) (count uint64, err
 		}
 		id := table.ID{Hi: binary.BigEndian.Uint64(block), Lo: binary.BigEndian.Uint32(block[8:])}
 		block = rest
-		if c.Shift(shift); c.Expiry > now {
+		c.Shift(shift)
+		if c.Expiry > now {
 			c.hash = m.table.Hash(id)
 			c.shard = m.table.Shard(m.table.Index(c.hash))
 			c.shard.Lock()
@@ -160,7 +162,8 @@ func (b *blockWriter) flush() error {
 	b.buf = binary.BigEndian.AppendUint64(b.buf, uint64(b.time))
 	b.buf = binary.BigEndian.AppendUint32(b.buf, crc32.Checksum(b.buf, castagnoli))
 	_, err := b.w.Write(b.buf)
-	b.buf, b.start = b.buf[:lengthBytes], 0
+	b.buf = b.buf[:lengthBytes]
+	b.start = 0
 	return err
 }
 
@@ -187,7 +190,8 @@ func (b *blockReader) header() (saved int64, err error) {
 	case err != nil:
 		return 0, err
 	case version > snapshotVersion:
-		return 0, fmt.Errorf("%w: the saved state has format %d, from a later version of mete; this one reads format %d",
+		return 0, fmt.Errorf(
+			"%w: the saved state has format %d, from a later version of mete; this one reads format %d",
 			errors.ErrUnsupported, version, snapshotVersion)
 	case len(block) != 0 || b.time < 0:
 		return 0, damaged("the header is malformed")
@@ -211,7 +215,8 @@ func (b *blockReader) block() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if crc32.Checksum(b.buf.Bytes()[:b.buf.Len()-sumBytes], castagnoli) != binary.BigEndian.Uint32(block[n+timeBytes:]) {
+	covered := b.buf.Bytes()[:b.buf.Len()-sumBytes]
+	if crc32.Checksum(covered, castagnoli) != binary.BigEndian.Uint32(block[n+timeBytes:]) {
 		return nil, errChecksum
 	}
 	b.time = int64(binary.BigEndian.Uint64(block[n:]))

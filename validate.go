@@ -39,7 +39,10 @@ func (l *Limit) fault() LimitError {
 	case misplaced(withAdaptive, algo.Concurrency):
 		return onlyFor("adaptive", AlgConcurrency)
 	case l.given&withZone != 0 && (s.Calendar == 0 || s.Zone == nil):
-		return LimitError{Option: "timezone", Problem: "timezone needs a zone, and is only for a calendar day, week or month"}
+		return LimitError{
+			Option:  "timezone",
+			Problem: "timezone needs a zone, and is only for a calendar day, week or month",
+		}
 	case l.given&withResetDay != 0 && s.Calendar != algo.Month:
 		return LimitError{Option: "reset_day", Problem: "reset_day is only for a calendar month"}
 	case l.given&withResetDay != 0 && (s.ResetDay < 1 || s.ResetDay > 31):
@@ -67,7 +70,9 @@ func (l *Limit) fault() LimitError {
 	case l.initial < 0 || l.initial > s.Capacity:
 		return LimitError{Option: "initial", Problem: "initial must be from 0 to the burst"}
 	case s.IsBucket() && (s.Count > 0 || l.size > 0) && !s.RefillsWithin(maxRefill.Microseconds()):
-		return LimitError{Problem: "the bucket cannot refill within ten years; raise the rate, or lower the burst or queue"}
+		return LimitError{
+			Problem: "the bucket cannot refill within ten years; raise the rate, or lower the burst or queue",
+		}
 	}
 	return LimitError{}
 }

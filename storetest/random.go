@@ -116,7 +116,8 @@ func (h *history) step() {
 		r := &b.receipts[max(len(b.receipts)-int(h.spread(6)), 0)]
 		n := h.Int64N(r.cost + 1)
 		d := h.amend(mete.Amendment{Key: b.key, Limit: b.limit, Change: -n, Receipt: r.token})
-		if r.cost -= n; n > 0 {
+		r.cost -= n
+		if n > 0 {
 			b.refund(b.limit, now, n, r.at, r.expiry)
 		}
 		h.checkFigures(b, d, now)

@@ -118,7 +118,8 @@ func testTimelines(t *testing.T, open Open) {
 		t.Run(name, func(t *testing.T) {
 			b, c := newBench(t, open), one(steps[0].limit)
 			for i, want := range steps {
-				if c.Cost = want.cost; want.limit.Err() == nil {
+				c.Cost = want.cost
+				if want.limit.Err() == nil {
 					c.Limit = want.limit
 				}
 				d := b.at(want.at).take(c)

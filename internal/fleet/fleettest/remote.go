@@ -51,7 +51,14 @@ func (r *Remote) Config(nodes int) failover.Config {
 // OneGroup puts every key in the same group, or shard.
 func OneGroup(mete.Key) int { return 0 }
 
-// Takes returns how many takes have named the key, answered or not.
+// Watch starts counting the takes of a key.
+func (r *Remote) Watch(key mete.Key) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.takes[key] = 0
+}
+
+// Takes returns how many takes have named a watched key, answered or not.
 func (r *Remote) Takes(key mete.Key) int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -74,7 +81,9 @@ func (r *Remote) do(charges []mete.Charge, call func() error) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for i := range charges {
-		r.takes[charges[i].Key]++
+		if _, watched := r.takes[charges[i].Key]; watched {
+			r.takes[charges[i].Key]++
+		}
 	}
 	if r.Down.Load() {
 		return ErrDown

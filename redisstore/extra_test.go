@@ -1,0 +1,21 @@
+package redisstore_test
+
+import (
+	"testing"
+
+	"github.com/mete/mete"
+	"github.com/mete/mete/internal/fleet/redistest"
+)
+
+func TestABlockIsAtMostHalfOfWhatIsLeft(t *testing.T) {
+	remote := storeAt(t, redistest.Start(t).URL).Remote()
+	for _, algorithm := range []mete.Algorithm{mete.AlgTokenBucket, mete.AlgFixedWindow} {
+		c := mete.Charge{Key: mete.NewKey("block"), Limit: lasting(algorithm, 20), Cost: 1}
+		for _, want := range []struct{ granted, left int64 }{{6, 13}, {6, 6}, {2, 3}, {1, 1}, {0, 0}} {
+			d, granted, err := remote.TakeExtra(t.Context(), c, 6)
+			if err != nil || granted != want.granted || d.Remaining != want.left {
+				t.Errorf("%s: got %d extra, %+v, %v; want %+v", algorithm, granted, d, err, want)
+			}
+		}
+	}
+}
