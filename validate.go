@@ -3,6 +3,7 @@ package mete
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/mete/mete/internal/count/algo"
@@ -116,11 +117,11 @@ func (r *request) chargesAStateTwice() bool {
 		}
 		return len(states) < n
 	}
+	var states [mostCompared]Key
 	for i := range n {
-		for j := range i {
-			if state(i) == state(j) {
-				return true
-			}
+		states[i] = state(i)
+		if slices.Contains(states[:i], states[i]) {
+			return true
 		}
 	}
 	return false
