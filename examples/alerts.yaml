@@ -29,6 +29,14 @@ groups:
           summary: "Rule {{ $labels.rule }} is not counting requests on {{ $labels.instance }}"
           description: The store is failing or full, so on_failure admits or refuses them uncounted.
 
+      - alert: MeteUsageLost
+        expr: increase(mete_usage_lost_total{cause!="not_refunded"}[10m]) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} lost about {{ $value | humanize }} units of usage ({{ $labels.cause }})"
+          description: Budgets may show less than was used. The node's log has the error.
+
       - alert: MeteRedisSlow
         expr: histogram_quantile(0.99, rate(mete_redis_batch_duration_seconds_bucket[5m])) > 0.05
         for: 10m

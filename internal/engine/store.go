@@ -6,6 +6,7 @@ import (
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/fleet"
+	"github.com/mete/mete/internal/observe/loss"
 )
 
 // WithNodeMemory sets where rules that stay in this process are counted, unless the
@@ -22,6 +23,9 @@ func (e *Engine) connect(store mete.Store) (err error) {
 	}
 	return nil
 }
+
+// Lost returns the log of the usage that did not reach the store.
+func (e *Engine) Lost() *loss.Log { return e.stores.Lost() }
 
 // decide puts the entries to the stores, and gives each its decision. An error
 // means that they were invalid.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/fleet/entry"
+	"github.com/mete/mete/internal/observe/loss"
 )
 
 type (
@@ -32,6 +33,7 @@ type Coordinator struct {
 	// memory counts the entries that are OnNode, and all of them if inProcess.
 	memory    *mete.Memory
 	inProcess bool
+	lost      *loss.Log
 }
 
 // NewCoordinator returns a coordinator for the store. Entries that are OnNode
@@ -39,11 +41,12 @@ type Coordinator struct {
 // in this process already.
 func NewCoordinator(store mete.Store, nodeMemory *mete.Memory) (*Coordinator, error) {
 	if memory, ok := store.(*mete.Memory); ok {
-		return &Coordinator{store: store, memory: memory, inProcess: true}, nil
+		return &Coordinator{store: store, memory: memory, inProcess: true, lost: loss.New(nil)}, nil
 	}
-	c := &Coordinator{store: store, memory: nodeMemory}
+	c := &Coordinator{store: store, memory: nodeMemory, lost: loss.New(nil)}
 	if front, ok := store.(Front); ok && front.Serves(store) {
 		c.node = front.self()
+		c.lost = c.node.failover.Lost
 	}
 	if c.memory != nil {
 		return c, nil
@@ -52,6 +55,9 @@ func NewCoordinator(store mete.Store, nodeMemory *mete.Memory) (*Coordinator, er
 	c.memory, err = mete.NewMemory()
 	return c, err
 }
+
+// Lost returns the log of lost usage, which is the node's if the store has one.
+func (c *Coordinator) Lost() *loss.Log { return c.lost }
 
 // InProcess reports whether the store is a [mete.Memory].
 func (c *Coordinator) InProcess() bool { return c.inProcess }

@@ -52,7 +52,7 @@ func NewNode(c Config, front mete.Store) (*Node, error) {
 		return nil, err
 	}
 	n := &Node{config: c, failover: f, leases: lease.New(f, c.Timeout), front: front}
-	n.coordinator = Coordinator{store: n, node: n}
+	n.coordinator = Coordinator{store: n, node: n, lost: f.Lost}
 	return n, nil
 }
 

@@ -18,6 +18,7 @@ import (
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/fleet/entry"
+	"github.com/mete/mete/internal/observe/loss"
 )
 
 // A Remote is a store that other processes share. Its Take returns an error
@@ -59,6 +60,9 @@ const MaxShards = 32
 // Store stands before a remote store, and decides when that cannot.
 type Store struct {
 	Config
+	// Lost has the usage that this node could not get into the remote.
+	Lost *loss.Log
+
 	shares    *mete.Memory // the usage of this node's shares
 	usedShare atomic.Bool
 	portions  [keptPortions]atomic.Pointer[portion]
@@ -80,6 +84,7 @@ func New(c Config) (*Store, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Store{
 		Config:    c,
+		Lost:      loss.New(c.Log),
 		shares:    shares,
 		exhausted: newExhausted(c.MaxMemory / 8),
 		ledger:    ledger{memory: shares},

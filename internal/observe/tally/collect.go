@@ -4,6 +4,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/mete/mete"
+	core "github.com/mete/mete/internal/engine"
+	"github.com/mete/mete/internal/observe/loss"
 	"github.com/mete/mete/internal/observe/series"
 )
 
@@ -11,6 +13,7 @@ var (
 	requests = series.New("mete_requests_total", "Requests decided, by door and outcome.", "via", "outcome")
 	degraded = series.New("mete_degraded_requests_total", "Requests that a failure policy had a part in deciding.")
 	took     = series.New("mete_decision_duration_seconds", "Time taken to decide a request.")
+	lost     = series.New("mete_usage_lost_total", "Units of cost that did not reach the store, by cause.", "cause")
 
 	decisions = series.New("mete_rule_decisions_total",
 		"Each rule's verdicts. Overruled means that it had room, but the request was refused.", "rule", "outcome")
@@ -40,6 +43,10 @@ func (c *Collector) Collect(ch chan<- prometheus.Metric) {
 	}
 	ch <- degraded.Counter(c.degraded.Load())
 	ch <- took.Histogram(c.took.Snapshot())
+	losses := (*core.Engine)(c.engine).Lost()
+	for _, cause := range loss.Causes {
+		ch <- lost.Counter(losses.Units(cause), cause.String())
+	}
 
 	inForce, byName := c.follow()
 	for _, s := range inForce {

@@ -1,0 +1,58 @@
+// Package loss counts and logs usage that did not reach the store as it should.
+package loss
+
+import (
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+
+	"github.com/mete/mete/internal/observe/warn"
+)
+
+// A Cause says how usage was lost. It is a metric's label.
+type Cause uint8
+
+const (
+	// Unconfirmed usage was sent to the store, which did not answer. It may be there.
+	Unconfirmed Cause = iota
+	// Unrecorded usage is counted nowhere, because the store failed or was full.
+	Unrecorded
+	// NotWrittenBack usage was counted in a node's share, and will not reach the store.
+	NotWrittenBack
+	// NotRefunded units should have been given back, and may still be charged.
+	NotRefunded
+)
+
+// Causes lists them all.
+var Causes = [...]Cause{Unconfirmed, Unrecorded, NotWrittenBack, NotRefunded}
+
+var texts = [len(Causes)]struct{ label, message string }{
+	Unconfirmed:    {"unconfirmed", "usage may be lost: the store did not confirm it"},
+	Unrecorded:     {"unrecorded", "usage was lost: it could not be recorded"},
+	NotWrittenBack: {"not_written_back", "usage was lost: it could not be written back after an outage"},
+	NotRefunded:    {"not_refunded", "a refund was lost: its units may stay charged"},
+}
+
+func (c Cause) String() string { return texts[c].label }
+
+// A Log counts every loss, and logs each cause at most once a minute. It is safe
+// for concurrent use.
+type Log struct {
+	warnings *warn.Log
+	units    [len(Causes)]atomic.Uint64
+}
+
+// New returns a log that writes to another, or to the default if that is nil.
+func New(to *slog.Logger) *Log { return &Log{warnings: warn.New(to)} }
+
+// Add notes that so many units were lost, because of err. It ignores 0 and less.
+func (l *Log) Add(cause Cause, units int64, err error) {
+	if units <= 0 {
+		return
+	}
+	l.units[cause].Add(uint64(units))
+	l.warnings.Warn(texts[cause].message, fmt.Sprintf("%v (units: %d)", err, units))
+}
+
+// Units returns how many have been lost to the cause.
+func (l *Log) Units(cause Cause) uint64 { return l.units[cause].Load() }
