@@ -57,8 +57,9 @@ func (r *reading) equals(other *reading) bool {
 // Watch calls apply, usually [rules.Engine.SetRules], within a second of each
 // change to a file that came from [Read], including any change since then. A
 // file that is bad, empty or missing leaves the old rules in force, and shows in
-// the log and the status. A pipe is not read again. The file's warnings are
-// logged now and at each change. A nil log means [slog.Default].
+// the log and the status. So does one that fails [rules.Set.CheckChange]. A pipe
+// is not read again. The file's warnings are logged now and at each change. A nil
+// log means [slog.Default].
 func Watch(file *File, apply func(rules.Set) error, log *slog.Logger) *Watcher {
 	return watch(file, apply, log, newSystemEvents)
 }
@@ -67,7 +68,7 @@ func Watch(file *File, apply func(rules.Set) error, log *slog.Logger) *Watcher {
 func watch(file *File, apply func(rules.Set) error, log *slog.Logger, open func() (*fileEvents, error)) *Watcher {
 	ctx, stop := context.WithCancel(context.Background())
 	w := &Watcher{
-		reloader: NewReloader(file.Status(), apply, log),
+		reloader: NewReloader(file.Status(), keepingUsage(file.Set, apply), log),
 		path:     file.name,
 		asked:    make(chan struct{}, 1),
 		stop:     stop,
@@ -87,6 +88,20 @@ func watch(file *File, apply func(rules.Set) error, log *slog.Logger, open func(
 	w.events = events
 	go w.run(ctx)
 	return w
+}
+
+// keepingUsage returns an apply that refuses to discard a long period's usage.
+func keepingUsage(inForce rules.Set, apply func(rules.Set) error) func(rules.Set) error {
+	return func(next rules.Set) error {
+		if err := inForce.CheckChange(next); err != nil {
+			return err
+		}
+		if err := apply(next); err != nil {
+			return err
+		}
+		inForce = next
+		return nil
+	}
 }
 
 // Status says which rules are in force.

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"net/textproto"
@@ -101,7 +100,7 @@ func (c compiler) client(src *Client) error {
 		Trusted:    match.NewCondition(policy.AttrIP, ranges),
 		TrustsUnix: src.TrustUnix,
 		Header:     src.AddressHeader(),
-		IPv6Prefix: cmp.Or(src.IPv6Prefix, 64),
+		IPv6Prefix: src.prefixBits(),
 	}
 	switch {
 	case !isToken(src.Header):

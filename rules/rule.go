@@ -42,6 +42,8 @@ func (c *Client) AddressHeader() string {
 	return textproto.CanonicalMIMEHeaderKey(cmp.Or(c.Header, "X-Forwarded-For"))
 }
 
+func (c *Client) prefixBits() int { return cmp.Or(c.IPv6Prefix, 64) }
+
 // The built-in attributes, which need no declaration.
 const (
 	AttrIP     = "ip"

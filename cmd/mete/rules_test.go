@@ -58,6 +58,16 @@ func TestPushOverwritesOnlyWhatWasSeen(t *testing.T) {
 	pushes(t, url, rival, 1, "not pushed") // it was pulled as another version 1
 }
 
+func TestPushRefusesToDiscardLongUsageUntilTheRuleIsRenamed(t *testing.T) {
+	url := redistest.Start(t).URL
+	pushes(t, url, "rules: [{name: q, limit: 100/day}]", 0, "Pushed version 1")
+	const respelled = "rules:\n- name: q\n  limit: 100/day\n  timezone: Etc/UTC\n"
+	const refusal = `new.yaml:4: rule "q": changing timezone`
+	pushes(t, url, respelled, 1, refusal, "--replaces", "1", "--dry-run")
+	pushes(t, url, respelled, 1, refusal, "--replaces", "1")
+	pushes(t, url, strings.Replace(respelled, ": q", ": q2", 1), 0, "Pushed version 2", "--replaces", "1")
+}
+
 func TestLiveRules(t *testing.T) {
 	const open = "attributes: {user: {from: caller}}\nrules: [{name: open, match: {path: /open}, limit: 1000000/s}]\n"
 	awaitQuota := func(r *restartable) {

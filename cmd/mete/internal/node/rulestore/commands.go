@@ -42,7 +42,7 @@ type PushCommand struct {
 }
 
 // Run shows what the file changes, and stores it unless that would overwrite a
-// version that its author has not seen.
+// version that its author has not seen, or discard a long period's usage.
 func (c PushCommand) Run(ctx context.Context, store *Store, out io.Writer) error {
 	edited := Unstamp(c.File.Status().Text)
 	if !utf8.ValidString(edited.Text) {
@@ -57,11 +57,15 @@ func (c PushCommand) Run(ctx context.Context, store *Store, out io.Writer) error
 		fmt.Fprintf(out, "Nothing to push: this is version %v.\n", current.ID)
 		return nil
 	}
-	fmt.Fprint(out, c.changes(current, edited.Text))
+	changes, old := c.changes(current, edited.Text)
+	fmt.Fprint(out, changes)
 
 	seen := cmp.Or(c.Replaces, edited.Digest)
 	if !empty && !current.Is(seen) {
 		return c.unseen(current.ID, edited.ID)
+	}
+	if err := old.CheckChange(c.File.Set); err != nil {
+		return fmt.Errorf("not pushed: %w", c.File.Locate(err))
 	}
 	if c.DryRun {
 		fmt.Fprintf(out, "Would push version %d.\n", current.Number+1)
@@ -75,17 +79,18 @@ func (c PushCommand) Run(ctx context.Context, store *Store, out io.Writer) error
 	return nil
 }
 
-func (c PushCommand) changes(current Version, text string) string {
+// changes returns the diff, and the current rules if there are any that can be read.
+func (c PushCommand) changes(current Version, text string) (string, rules.Set) {
 	if current.Number == 0 {
-		return Diff("no rules", "", c.Path, text, rules.Set{}, c.File.Set)
+		return Diff("no rules", "", c.Path, text, rules.Set{}, c.File.Set), rules.Set{}
 	}
 	name := fmt.Sprintf("version %v", current.ID)
 	old, err := rulefile.Parse(name, []byte(current.Text))
 	if err != nil {
 		// Without its attributes, there is no telling which values are secret.
-		return fmt.Sprintf("This mete cannot read %s, so the changes are not shown.\n", name)
+		return fmt.Sprintf("This mete cannot read %s, so the changes are not shown or checked.\n", name), rules.Set{}
 	}
-	return Diff(name, current.Text, c.Path, text, old.Set, c.File.Set)
+	return Diff(name, current.Text, c.Path, text, old.Set, c.File.Set), old.Set
 }
 
 func (c PushCommand) unseen(current, pulled ID) error {
