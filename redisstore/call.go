@@ -18,6 +18,7 @@ type call struct {
 	operations []operation
 	decisions  []mete.Decision
 	granted    int64 // the extra units that were charged
+	late       bool  // Redis found it past its deadline, and charged nothing
 	err        error
 
 	claimed atomic.Bool // see claim

@@ -19,18 +19,24 @@ var (
 	errReply = errors.New("the reply is not the script's")
 )
 
-// decode gives each call its part of the reply, which wire.go describes.
-func decode(calls []*call, reply []byte) error {
+// decode gives each call its part of the reply, which wire.go describes, and
+// returns the time of the batch.
+func decode(calls []*call, reply []byte) (now int64, err error) {
+	if len(reply) < doubleBytes {
+		return 0, errReply
+	}
 	r := replyReader{rest: reply}
+	now = r.number()
 	for _, c := range calls {
 		for i := range c.operations {
 			op := &c.operations[i]
 			extra := r.extra()
 			if len(r.rest) < answerBytes {
-				return errReply
+				return 0, errReply
 			}
 			d, fault := r.decision()
 			d.Limit = op.limit.Count()
+			c.late = c.late || d.Outcome == answerLate
 			c.granted += extra
 			d.Shadow = op.shadow
 			if fault != nil && !op.shadow {
@@ -39,7 +45,7 @@ func decode(calls []*call, reply []byte) error {
 			c.decisions = append(c.decisions, d)
 		}
 	}
-	return nil
+	return now, nil
 }
 
 // replyReader reads a reply from front to back.

@@ -27,8 +27,8 @@ type encoder struct {
 }
 
 // arguments returns the EVALSHA command that carries out the calls.
-func (e *encoder) arguments(calls []*call) []any {
-	e.begin()
+func (e *encoder) arguments(calls []*call, deadline int64) []any {
+	e.begin(deadline)
 	for _, c := range calls {
 		for i := range c.operations {
 			e.add(&c.operations[i])
@@ -46,7 +46,7 @@ func (e *encoder) arguments(calls []*call) []any {
 	return append(args, string(e.input))
 }
 
-func (e *encoder) begin() {
+func (e *encoder) begin(deadline int64) {
 	clear(e.numbers)
 	e.names = e.names[:0]
 	e.nameEnds = e.nameEnds[:0]
@@ -55,7 +55,7 @@ func (e *encoder) begin() {
 	if e.store.clock != nil {
 		now = e.store.clock().UnixMicro()
 	}
-	e.input = appendDoubles(e.input[:0], now)
+	e.input = appendDoubles(e.input[:0], now, deadline)
 }
 
 func (e *encoder) add(op *operation) {

@@ -1,6 +1,10 @@
 package redisstore
 
-import "github.com/mete/mete/internal/fleet/failover"
+import (
+	"time"
+
+	"github.com/mete/mete/internal/fleet/failover"
+)
 
 // Remote is the store with no lease, breaker or failure policy before it.
 func (s *Store) Remote() failover.Remote { return s.remote }
@@ -17,3 +21,9 @@ func (s *Store) Nodes() int { return s.node.Failover().Nodes() }
 
 // Down reports whether a breaker is open.
 func (s *Store) Down() bool { return s.node.Failover().Down() }
+
+// MisjudgeClock moves what the store believes of Redis's clock, as if that had
+// jumped the other way.
+func (s *Store) MisjudgeClock(by time.Duration) {
+	s.remote.lanes.of(0).clock.origin.Add(by.Microseconds())
+}

@@ -46,6 +46,7 @@ func (l *lanes) open(number int) {
 // lane is one queue, with its senders.
 type lane struct {
 	queue queue
+	clock redisClock
 	// quiet is set while calls come one at a time, and are answered.
 	quiet atomic.Bool
 

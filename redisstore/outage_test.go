@@ -83,7 +83,7 @@ func TestSlowRepliesAreNotWaitedFor(t *testing.T) {
 	}
 }
 
-func TestCallThatMayHaveRunIsNotWrittenBack(t *testing.T) {
+func TestOnlyTheCallWhoseReplyIsLostIsCountedTwice(t *testing.T) {
 	t.Parallel()
 	proxy := redistest.StartProxy(t, redistest.Start(t).Addr)
 	store := storeAt(t, proxy.URL)
@@ -97,7 +97,7 @@ func TestCallThatMayHaveRunIsNotWrittenBack(t *testing.T) {
 		return d.Allowed() && d.Degraded
 	})
 	time.Sleep(twoBeats)
-	p.expectLeft(1000 - used)
+	p.awaitLeft(1000 - used - 3)
 }
 
 func TestOnlyARealWriteEndsAnOutage(t *testing.T) {

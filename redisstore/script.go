@@ -47,6 +47,7 @@ func constants() map[string]any {
 		"NEVER":         algo.Never,
 		"UNAVAILABLE":   uint8(mete.Unavailable),
 		"CLOCKS_DIFFER": answerClocksDiffer,
+		"LATE":          answerLate,
 		"EXTRA":         answerExtra,
 		"BANNED":        answerBanned,
 

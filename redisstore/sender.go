@@ -27,7 +27,8 @@ const (
 // timer, so a lone caller waits for nobody.
 type sender struct {
 	encoder
-	batch []*call
+	batch     []*call
+	resending bool // see resendLate
 }
 
 func (s *remote) newSender() *sender {
@@ -88,7 +89,7 @@ func (w *sender) send(ctx context.Context) {
 	sent := time.Now()
 	w.execute(ctx, scripts)
 	w.resendUnknown(ctx, scripts)
-	took := time.Since(sent)
+	received := time.Now()
 
 	// When a pipeline breaks after a redirection, only one of its scripts shows it.
 	// Those behind keep the redirection as their error, though they were sent again.
@@ -97,7 +98,7 @@ func (w *sender) send(ctx context.Context) {
 	for _, s := range scripts {
 		reply, err := s.cmd.Bytes()
 		if err == nil {
-			err = decode(s.calls, reply)
+			err = w.accept(s.calls, reply, sent, received)
 		} else if !inDoubt {
 			err = notRun{err}
 		}
@@ -106,7 +107,17 @@ func (w *sender) send(ctx context.Context) {
 			failed = true
 		}
 	}
-	w.store.batches.add(w.batch, took, failed)
+	w.store.batches.add(w.batch, received.Sub(sent), failed)
+	w.resendLate(ctx)
+}
+
+// accept gives the calls their answers, and notes the time that Redis gave.
+func (w *sender) accept(calls []*call, reply []byte, sent, received time.Time) error {
+	now, err := decode(calls, reply)
+	if err == nil {
+		w.store.clockOf(calls).observe(now, sent, received)
+	}
+	return err
 }
 
 // divide makes a script of each group of calls that one script can reach.
@@ -122,7 +133,7 @@ func (w *sender) divide(ctx context.Context) []script {
 			size++
 		}
 		calls := rest[:size]
-		scripts = append(scripts, script{calls: calls, cmd: command(ctx, w.arguments(calls))})
+		scripts = append(scripts, script{calls: calls, cmd: command(ctx, w.arguments(calls, w.deadline(ctx, calls)))})
 		rest = rest[size:]
 	}
 	return scripts

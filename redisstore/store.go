@@ -3,7 +3,7 @@
 // same budgets, and gets the decisions that [mete.Memory] would give.
 //
 // Concurrent calls are decided together in one round trip. A call that may have
-// reached Redis is never sent again, so nothing is charged twice.
+// reached Redis is never sent again, and a take that arrives late charges nothing.
 //
 // A limit that asks for a lease is mostly decided in this process. When Redis
 // does not answer, each limit's [mete.FailurePolicy] does: by default, every

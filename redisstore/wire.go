@@ -10,19 +10,19 @@ import (
 // The script takes one argument, of little-endian doubles (d), 16-bit numbers
 // (H) and bytes (B):
 //
-//	d now, or -1 for Redis's clock
+//	d now, or -1 for Redis's clock; d the deadline for charges, or -1 for none
 //	each operation: B code; H key; d amount, detail; B kind; d count, period, capacity
 //	and its options, if it has them: d extra; H key of its sorted set, or 0; B buckets;
 //	  d withheld, age, warm-up; B the bytes that follow; d a time, and the calendar's next ends after it
 //	and its records, if it has them: B flag; H key, d span of the ban; the same of the hold
 //
-// Keys are numbered from 1. The script returns, for each operation:
+// Keys are numbered from 1. The script returns d now and, for each operation:
 //
 //	if extra units were charged: B answerExtra; d how many
 //	B outcome; d remaining, delay or retry, more, reset, receipt
 
 const (
-	noTime   = -1 // as now: Redis's clock decides
+	noTime   = -1 // as now: Redis's clock decides; as a deadline: there is none
 	keepCost = -1 // as a hold's amount: the cost stays what it was
 
 	doubleBytes = 8
@@ -30,6 +30,7 @@ const (
 
 	answerClocksDiffer = 5 // an outcome
 	answerExtra        = 6
+	answerLate         = 7 // an outcome
 	answerBanned       = 8 // added to an outcome
 
 	flagStartsBan = 1 // on a charge: a refusal starts the ban

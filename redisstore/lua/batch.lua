@@ -43,7 +43,7 @@ local requestPosition, answeredBefore, commits
 local refused = false -- one of its charges was, so all are only judged
 local verdict -- the outcome of the latest request, which its shadows follow
 
-local answers, answered, inputBytes = {false}, 0, #input
+local answers, answered, inputBytes = {pack('<d', batchTime), false}, 1, #input
 while position <= inputBytes do
   --include decode
   --include request_begin
@@ -54,5 +54,5 @@ end
 
 --include write
 
-if answered == 1 then return answers[1] end
+if answered == 2 then return answers[1] .. answers[2] end
 return table.concat(answers)

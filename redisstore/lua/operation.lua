@@ -1,5 +1,8 @@
 -- Carries out the operation that decode.lua has read, and sets the answer.
 
+local tooLate = late and (action == JUDGE or action == TAKE)
+if tooLate then extra = 0 end
+
 if extra > 0 then -- a lease gets at most half of what the cost leaves
   apply(key, JUDGE, amount, detail, kind, count, period, capacity, options)
   if action == TAKE and outcome == ALLOWED then
@@ -9,7 +12,10 @@ if extra > 0 then -- a lease gets at most half of what the cost leaves
   end
 end
 
-if extra > 0 then
+if tooLate then
+  outcome = LATE
+  --include blank
+elseif extra > 0 then
   local delay = wait
   apply(key, AMEND, amount + extra, 0, kind, count, period, capacity, options)
   outcome, wait = ALLOWED, delay

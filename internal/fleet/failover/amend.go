@@ -110,6 +110,7 @@ func (s *Store) settleRemotely(ctx context.Context, settlements []mete.Settlemen
 			s.exhausted.noteCorrection(hold.Key, &hold.Limit, hold.Ban, d)
 			continue
 		}
+		s.settleLater(hold, err)
 		*d = unavailable(&hold.Limit)
 		cause = err
 	}

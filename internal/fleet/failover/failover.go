@@ -68,6 +68,7 @@ type Store struct {
 	portions  [keptPortions]atomic.Pointer[portion]
 	exhausted *exhausted
 	ledger    ledger
+	releases  releases
 	breakers  [MaxShards]breaker
 	fleet     fleet
 
@@ -92,6 +93,7 @@ func New(c Config) (*Store, error) {
 	}
 	s.fleet.nodes.Store(int64(c.Nodes))
 	s.stopped.Go(func() { s.watch(ctx) })
+	s.stopped.Go(func() { s.keepReleasing(ctx) })
 	return s, nil
 }
 
@@ -151,6 +153,7 @@ func (s *Store) conclude(ctx context.Context, entries []*entry.Entry, err error)
 	if bad := entry.Check(entries); bad != nil {
 		return bad
 	}
+	s.disown(entries, err)
 	if !errors.Is(ctx.Err(), context.Canceled) {
 		return s.takeLocally(ctx, entries, false, err)
 	}

@@ -42,8 +42,9 @@ func (s *Store) takeLocally(ctx context.Context, entries []*entry.Entry, refused
 		e.Decision = decisions[0]
 		decisions = decisions[1:]
 		markShare(&e.Decision, &e.Limit)
-		// After any other error, the remote may have counted the charge already.
-		if e.Charged() && isBooked(e.Limit.Algorithm()) && errors.Is(cause, ErrNotRun) {
+		// If only the reply was lost, a charge with no hold is now counted twice. That
+		// errs on the strict side, and nothing tells it from one that never arrived.
+		if e.Charged() && isBooked(e.Limit.Algorithm()) && !errors.Is(cause, ErrOneKey) {
 			s.ledger.charge(ctx, &e.Charge)
 		}
 	}

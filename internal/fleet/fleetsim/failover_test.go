@@ -121,14 +121,15 @@ func TestUsageIsWrittenBackOnceWhileItCounts(t *testing.T) {
 	}
 }
 
-func TestCallThatMayHaveRunIsNotWrittenBack(t *testing.T) {
+func TestOnlyCallsWhoseRepliesAreLostAreCountedTwice(t *testing.T) {
 	simulate(t, func(f *fleet) {
 		n, c := f.join(1)[0], exact(mete.FixedWindow(100, time.Hour))
 		f.set(deaf)
 		want(f, "allowed", n.admits(10, c), 10)
 		f.set(healthy)
 		f.at(10 * time.Second)
-		want(f, "left", f.left(c), 90)
+		const beforeTheBreakerOpened = 3
+		want(f, "left", f.left(c), 90-beforeTheBreakerOpened)
 	})
 }
 

@@ -213,8 +213,8 @@ func (b *budget) check(f *fleet, calm bool) {
 		if total += mine.shared; b.Leased() {
 			held += max(mine.mostHeld, t.paid-t.returned-mine.shared)
 		}
-		if t.writtenBack > mine.undecided || bucket && t.writtenBack > 0 || !b.Leased() && t.paid+t.writtenBack > mine.shared+mine.undecided {
-			f.Errorf("%v: charged twice: %+v, for %d shared and %d degraded", b.Limit, t, mine.shared, mine.undecided)
+		if t.writtenBack > mine.undecided || bucket && t.writtenBack > 0 || !b.Leased() && t.paid > mine.shared+mine.undecided {
+			f.Errorf("%v: sent twice: %+v, for %d shared and %d degraded", b.Limit, t, mine.shared, mine.undecided)
 		}
 		// A window's units need not go back once it has ended.
 		if calm && (mine.undecided > 0 || (bucket || !b.Leased()) && t.paid-t.returned != mine.shared) {
