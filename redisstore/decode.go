@@ -81,6 +81,9 @@ func (r *replyReader) decision() (mete.Decision, error) {
 		d.RetryAfter = wait
 	case mete.Unavailable:
 		return d, errCorrupt
+	case answerNoRoom:
+		d.Outcome = mete.Unavailable
+		return d, errFull
 	case answerClocksDiffer:
 		d.Outcome = mete.Unavailable
 		return d, errClocks

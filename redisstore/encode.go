@@ -36,7 +36,7 @@ func (e *encoder) arguments(calls []*call, deadline int64) []any {
 	}
 
 	args := make([]any, 0, len(e.nameEnds)+4)
-	args = append(args, "evalsha", digest, len(e.nameEnds))
+	args = append(args, "evalsha", usual.digest, len(e.nameEnds))
 	names := string(e.names)
 	start := 0
 	for _, end := range e.nameEnds {

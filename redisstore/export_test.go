@@ -13,7 +13,13 @@ func (s *Store) Remote() failover.Remote { return s.remote }
 // opens then stays open.
 func (s *Store) WithoutHeartbeat() *Store {
 	s.node.Failover().Close()
+	s.remote.stopChecking()
 	return s
+}
+
+// SpendAdditions leaves a full Redis so many log entries or holds to add.
+func (s *Store) SpendAdditions(left int64) {
+	s.remote.lanes.all[0].additions.Store(mostAdditions - left)
 }
 
 // Nodes is the size of the fleet, as last seen.

@@ -19,3 +19,15 @@ func TestABlockIsAtMostHalfOfWhatIsLeft(t *testing.T) {
 		}
 	}
 }
+
+func TestNoBlockIsGrantedFromADamagedLog(t *testing.T) {
+	server := redistest.Start(t)
+	store := storeAt(t, server.URL)
+	p := newProbe(t, store, "a", lasting(mete.AlgSlidingLog, 20))
+	p.expect(1, mete.Allowed, 19)
+	server.Do("DEL", onlyKeyOn(t, server)+":z")
+	d, granted, err := store.Remote().TakeExtra(t.Context(), p.charge(1).Charge, 6)
+	if err == nil || d.Outcome != mete.Unavailable || granted != 0 {
+		t.Errorf("got %d extra, %+v, %v", granted, d, err)
+	}
+}

@@ -144,27 +144,6 @@ func TestServiceResumesAfterAPartition(t *testing.T) {
 	})
 }
 
-func TestFullRedisAdmitsNothingUncounted(t *testing.T) {
-	eitherClient(t, func(t *testing.T, open connector) {
-		server := redistest.Start(t)
-		store := open(server.Addr)
-		for _, a := range mete.Algorithms() {
-			old, fresh := newProbe(t, store, "old", lasting(a, 10)), newProbe(t, store, "new", lasting(a, 10))
-			old.expect(3, mete.Allowed, 7)
-			server.Do("CONFIG", "SET", "maxmemory", 1)
-			for _, p := range []probe{old, fresh} {
-				if err := p.fails(1); !strings.Contains(err.Error(), "OOM") {
-					t.Errorf("%s: the cause is %v", a, err)
-				}
-			}
-			server.Do("CONFIG", "SET", "maxmemory", 0)
-			old.expectLeft(7)
-			old.expect(1, mete.Allowed, 6)
-			fresh.expect(1, mete.Allowed, 9)
-		}
-	})
-}
-
 // A managed Redis fails over by pointing its name at the new primary, and may
 // leave connections to the old one open.
 func TestDemotedPrimaryIsLeftForTheNewOne(t *testing.T) {

@@ -49,6 +49,8 @@ type lane struct {
 	clock redisClock
 	// quiet is set while calls come one at a time, and are answered.
 	quiet atomic.Bool
+	// additions counts those that were made since Redis last had room; see full.go.
+	additions atomic.Int64
 
 	borrowing sync.Mutex // held by the caller who uses spare
 	spare     *sender

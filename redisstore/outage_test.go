@@ -106,20 +106,20 @@ func TestOnlyARealWriteEndsAnOutage(t *testing.T) {
 	store := storeAt(t, server.URL)
 	p := newProbe(t, store, "a", lasting(mete.AlgSlidingLog, 20))
 	p.expectLeft(20)
-	server.Do("CONFIG", "SET", "maxmemory", 1)
+	server.Do("CONFIG", "SET", "min-replicas-to-write", 1)
 	for range 10 {
 		p.expectLocally(1, mete.Allowed)
 	}
 	for range 11 {
 		time.Sleep(twoBeats / 11)
 		if server.Do("PING"); !store.Down() {
-			t.Fatal("the breaker is closed while Redis is full")
+			t.Fatal("the breaker is closed while Redis refuses writes")
 		}
 	}
 	if keys := keysOn(t, server); len(keys) > 0 {
-		t.Errorf("a full Redis gained %q", keys)
+		t.Errorf("Redis gained %q", keys)
 	}
-	server.Do("CONFIG", "SET", "maxmemory", 0)
+	server.Do("CONFIG", "SET", "min-replicas-to-write", 0)
 	p.awaitLeft(10)
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/mete/mete/internal/fleet/failover"
+	"github.com/mete/mete/internal/fleet/redisurl"
 )
 
 // refusals begin the replies with which Redis turns a script away. Any other may
@@ -25,12 +26,18 @@ var refusals = []string{
 // Redis's errors are text, and go-redis has no value for those that are read here.
 func (s script) mayHaveRun() bool {
 	err := s.cmd.Err()
-	if err == nil || neverSent(err) {
+	if err == nil || neverSent(err) || redisurl.TooOld(err) {
 		return false
 	}
 	raisedInScript := strings.Contains(err.Error(), "user_script")
 	refused := slices.ContainsFunc(refusals, func(prefix string) bool { return redis.HasErrorPrefix(err, prefix) })
 	return raisedInScript || !refused
+}
+
+// refusedWith reports whether Redis turned the script away with this error.
+func (s script) refusedWith(prefix string) bool {
+	err := s.cmd.Err()
+	return err != nil && redis.HasErrorPrefix(err, prefix) && !s.mayHaveRun()
 }
 
 // neverSent reports whether the client failed before it had a connection.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -14,6 +15,7 @@ import (
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/count/algo"
 	"github.com/mete/mete/internal/fleet/failover"
+	"github.com/mete/mete/internal/observe/warn"
 )
 
 // remote is Redis itself, under the leases and the failover.
@@ -24,6 +26,10 @@ type remote struct {
 	opened   time.Time
 	lanes    lanes
 	batches  batchStats
+	sharded  atomic.Bool // one script reaches only the keys of one hash tag
+
+	fullWarnings *warn.Log
+	stopChecking func() // ends checkEviction, and waits for it
 
 	closed  context.Context
 	close   func()
@@ -34,10 +40,13 @@ func newRemote(c config, client redis.UniversalClient, punctual bool) *remote {
 	s := &remote{config: c, client: client, punctual: punctual, batches: newBatchStats()}
 	s.prefix += formatVersion + ":"
 	s.opened = s.now()
+	s.fullWarnings = warn.New(c.log)
 	s.closed, s.close = context.WithCancel(context.Background())
 	s.lanes.store = s
 	s.lanes.cluster, _ = client.(*redis.ClusterClient)
+	s.sharded.Store(s.lanes.cluster != nil)
 	s.lanes.open(0)
+	s.stopChecking = s.startChecking()
 	return s
 }
 
@@ -51,7 +60,7 @@ func wrap(err error) error {
 // group is equal for keys that one script can reach. Budgets for everyone have
 // tag 0, and go last: a flood that its own limit refuses then never touches them.
 func (s *remote) group(key mete.Key) int {
-	if s.lanes.cluster == nil {
+	if !s.sharded.Load() {
 		return 0
 	}
 	return cmp.Or(tagOf(key), tags)
@@ -196,10 +205,13 @@ func (s *remote) correct(ctx context.Context, decisions []mete.Decision, operati
 			to++
 		}
 		err := wrap(s.do(ctx, call, decisions[from:to], nil))
-		cause = cmp.Or(cause, err)
-		if err != nil && !errors.Is(err, failover.ErrOneKey) { // the rest would each wait as long
-			break
+		if errors.Is(err, failover.ErrRegroup) { // the groups are now right
+			continue
 		}
+		if err != nil && !errors.Is(err, failover.ErrOneKey) { // the rest would each wait as long
+			return err
+		}
+		cause = cmp.Or(cause, err)
 		from = to
 	}
 	return cause

@@ -16,11 +16,20 @@ import (
 //go:embed lua
 var luaFiles embed.FS
 
-// source is the one script that does everything, and digest its name in Redis.
+// program is the one script that does everything, and its name in Redis.
+type program struct{ source, digest string }
+
+// The first line makes Redis refuse a script before it starts, and not half way
+// through, when it has become a replica or, without the flag, is out of memory.
 var (
-	source = assemble()
-	digest = redis.NewScript(source).Hash()
+	usual    = newProgram("#!lua")
+	whenFull = newProgram("#!lua flags=allow-oom") // see full.go
 )
+
+func newProgram(firstLine string) program {
+	source := firstLine + "\n" + assemble()
+	return program{source, redis.NewScript(source).Hash()}
+}
 
 // constants returns the names that are written into the script as literals, since
 // a local that a function refers to costs an allocation on every run.
@@ -41,7 +50,11 @@ func constants() map[string]any {
 		"QUEUED":      algo.Queued,
 		"KEEP_COST":   keepCost,
 
+		"PERMIT_IF_PRESENT": permitIfPresent,
+		"PERMIT_NEVER":      permitNever,
+
 		// The reply.
+		"NO_ROOM":       answerNoRoom,
 		"ALLOWED":       algo.Allowed,
 		"LIMITED":       algo.Limited,
 		"NEVER":         algo.Never,

@@ -11,6 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/fleet/redisurl"
 )
 
 const (
@@ -81,6 +82,7 @@ func (w *sender) gather(q *queue) bool {
 type script struct {
 	calls []*call
 	cmd   once
+	full  bool // it was sent again, to a Redis that is full
 }
 
 // send carries out the batch, and leaves decisions or an error in each call.
@@ -88,7 +90,9 @@ func (w *sender) send(ctx context.Context) {
 	scripts := w.divide(ctx)
 	sent := time.Now()
 	w.execute(ctx, scripts)
-	w.resendUnknown(ctx, scripts)
+	w.resendUnknown(ctx, usual, scripts)
+	scripts = w.resendByTag(ctx, scripts)
+	w.resendFull(ctx, scripts)
 	received := time.Now()
 
 	// When a pipeline breaks after a redirection, only one of its scripts shows it.
@@ -102,8 +106,11 @@ func (w *sender) send(ctx context.Context) {
 		} else if !inDoubt {
 			err = notRun{err}
 		}
+		if s.full {
+			w.store.laneOf(s).countAdditions(s.calls)
+		}
 		if err != nil {
-			w.fail(ctx, s.calls, err)
+			w.fail(ctx, s, err)
 			failed = true
 		}
 	}
@@ -122,14 +129,14 @@ func (w *sender) accept(calls []*call, reply []byte, sent, received time.Time) e
 
 // divide makes a script of each group of calls that one script can reach.
 func (w *sender) divide(ctx context.Context) []script {
-	group := func(c *call) int { return w.store.group(c.operations[0].key) }
-	if w.store.lanes.cluster != nil {
-		slices.SortStableFunc(w.batch, func(a, b *call) int { return cmp.Compare(group(a), group(b)) })
+	if !w.store.sharded.Load() {
+		return []script{{calls: w.batch, cmd: command(ctx, w.arguments(w.batch, w.deadline(ctx, w.batch)))}}
 	}
+	slices.SortStableFunc(w.batch, func(a, b *call) int { return cmp.Compare(groupOf(a), groupOf(b)) })
 	var scripts []script
 	for rest := w.batch; len(rest) > 0; {
 		size := 1
-		for size < len(rest) && group(rest[size]) == group(rest[0]) {
+		for size < len(rest) && groupOf(rest[size]) == groupOf(rest[0]) {
 			size++
 		}
 		calls := rest[:size]
@@ -141,7 +148,7 @@ func (w *sender) divide(ctx context.Context) []script {
 
 // resendUnknown sends the script's source where Redis did not know its digest.
 // Such a call did not run, so it alone may be sent again.
-func (w *sender) resendUnknown(ctx context.Context, scripts []script) {
+func (w *sender) resendUnknown(ctx context.Context, p program, scripts []script) {
 	var again []script
 	for i := range scripts {
 		s := &scripts[i]
@@ -149,7 +156,7 @@ func (w *sender) resendUnknown(ctx context.Context, scripts []script) {
 			continue
 		}
 		keysAndInput := s.cmd.Args()[2:]
-		s.cmd = command(ctx, append([]any{"eval", source}, keysAndInput...))
+		s.cmd = command(ctx, append([]any{"eval", p.source}, keysAndInput...))
 		again = append(again, *s)
 	}
 	w.execute(ctx, again)
@@ -176,14 +183,17 @@ func (w *sender) execute(ctx context.Context, scripts []script) {
 	}
 }
 
-// fail gives the error to each call.
-func (w *sender) fail(ctx context.Context, calls []*call, err error) {
+// fail gives the error to each of the script's calls.
+func (w *sender) fail(ctx context.Context, s script, err error) {
+	err = redisurl.ExplainVersion(err)
 	if cluster := w.store.lanes.cluster; cluster != nil {
 		cluster.ReloadState(ctx) // a shard may have a new primary
-	} else if redis.HasErrorPrefix(err, "MOVED") || redis.HasErrorPrefix(err, "CROSSSLOT") {
+	} else if s.refusedWith("CROSSSLOT") && groupOf(s.calls[0]) == mixed {
+		err = errRegroup
+	} else if redis.HasErrorPrefix(err, "MOVED") {
 		err = fmt.Errorf("the server is part of a Cluster, so add cluster=true to its URL: %w", err)
 	}
-	for _, c := range calls {
+	for _, c := range s.calls {
 		c.err = err
 	}
 }

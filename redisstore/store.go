@@ -160,6 +160,7 @@ func (s *Store) shutDown() error {
 	if !s.owned {
 		return nil
 	}
+	defer s.remote.stopChecking()
 	defer s.remote.senders.Wait()
 	return s.remote.client.Close()
 }

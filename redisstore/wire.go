@@ -16,6 +16,8 @@ import (
 //	  d withheld, age, warm-up; B the bytes that follow; d a time, and the calendar's next ends after it
 //	and its records, if it has them: B flag; H key, d span of the ban; the same of the hold
 //
+// In a full Redis it takes a second, with a permit (B) for each operation.
+//
 // Keys are numbered from 1. The script returns d now and, for each operation:
 //
 //	if extra units were charged: B answerExtra; d how many
@@ -28,7 +30,8 @@ const (
 	doubleBytes = 8
 	answerBytes = 1 + 5*doubleBytes
 
-	answerClocksDiffer = 5 // an outcome
+	answerNoRoom       = 16 // an outcome
+	answerClocksDiffer = 5  // an outcome
 	answerExtra        = 6
 	answerLate         = 7 // an outcome
 	answerBanned       = 8 // added to an outcome

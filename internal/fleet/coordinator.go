@@ -11,10 +11,12 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"sync"
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/fleet/entry"
+	"github.com/mete/mete/internal/fleet/failover"
 	"github.com/mete/mete/internal/observe/loss"
 )
 
@@ -92,6 +94,17 @@ func (c *Coordinator) Take(ctx context.Context, entries []*Entry) error {
 			return err
 		}
 	}
+	err := c.takeParts(ctx, entries)
+	for errors.Is(err, failover.ErrRegroup) { // each time the parts are smaller
+		err = c.takeParts(ctx, entries)
+	}
+	for _, e := range entries {
+		e.Apart = false
+	}
+	return err
+}
+
+func (c *Coordinator) takeParts(ctx context.Context, entries []*Entry) error {
 	if first, together := c.onePart(entries); together {
 		return c.takePart(ctx, first.place, entries)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/fleet/entry"
+	"github.com/mete/mete/internal/fleet/failover"
 )
 
 // This file makes one request all or nothing over parts that cannot decide
@@ -52,7 +53,9 @@ func (c *Coordinator) partOf(entries []*Entry, i int) partID {
 		return partID{place: inLease, call: i}
 	}
 	id := partID{place: inStore, group: c.node.config.Group(e.Key)}
-	if most := c.node.config.MaxCharges; e.Shadow && len(entries) > most {
+	if e.Apart {
+		id.call = -1 - i // first, so that if its policy refuses, the others are not charged
+	} else if most := c.node.config.MaxCharges; e.Shadow && len(entries) > most {
 		id.call = 1 + i/most // shadows must not make a request too large
 	}
 	return id
@@ -119,7 +122,8 @@ func (c *Coordinator) takeInTurn(ctx context.Context, entries []*Entry) error {
 		} else {
 			err = c.judgePart(ctx, p)
 		}
-		if errors.Is(err, mete.ErrInvalid) { // by a rule of that store's own
+		invalid := errors.Is(err, mete.ErrInvalid) // by a rule of that store's own
+		if invalid || errors.Is(err, failover.ErrRegroup) {
 			_ = c.Undo(ctx, entries)
 			return err
 		}

@@ -1,7 +1,3 @@
-#!lua
--- The first line makes Redis refuse the script before it starts, and not half
--- way through, when it is out of memory or has become a replica.
---
 -- The script carries out a batch of operations. It reads every key at the start,
 -- works on copies, and writes those that changed at the end.
 --
@@ -11,6 +7,7 @@
 -- variables it reads, and which it sets.
 
 local input, call, pack, read = ARGV[1], redis.call, struct.pack, struct.unpack
+local permits = ARGV[2] -- given only when Redis is full
 
 --include arith
 --include clock
@@ -47,7 +44,9 @@ local answers, answered, inputBytes = {pack('<d', batchTime), false}, 1, #input
 while position <= inputBytes do
   --include decode
   --include request_begin
+  --include room_begin
   --include operation
+  --include room_end
   --include reply
   --include request_end
 end

@@ -18,7 +18,7 @@ if tooLate then
 elseif extra > 0 then
   local delay = wait
   apply(key, AMEND, amount + extra, 0, kind, count, period, capacity, options)
-  outcome, wait = ALLOWED, delay
+  if outcome == ALLOWED then wait = delay else extra = 0 end -- only a write finds a damaged set
 elseif not hasRecords then
   apply(key, action, amount, detail, kind, count, period, capacity, options)
 elseif action == RESET then

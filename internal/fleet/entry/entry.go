@@ -15,6 +15,8 @@ type Entry struct {
 	// Refused says that the charge is a Peek only because its request is refused.
 	Refused  bool
 	Decision mete.Decision
+	// Apart is set, during one take, once a full remote has had no room for the entry.
+	Apart bool
 }
 
 // A Policy is what a caller wants of a charge that no store acts on.

@@ -11,6 +11,7 @@ package failover
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -37,6 +38,12 @@ var (
 	ErrNotRun = errors.New("the call was not made")
 	// ErrOneKey marks a fault in one key's state, on a store that is well.
 	ErrOneKey = errors.New("a key cannot be decided")
+	// ErrNoRoom is an ErrOneKey for keys that a full store does not have. Take still
+	// gives the other keys their verdicts.
+	ErrNoRoom = fmt.Errorf("%w for lack of room", ErrOneKey)
+	// ErrRegroup marks a call that changed nothing, because its keys have turned out
+	// to be in different groups. It is for the coordinator, which divides them anew.
+	ErrRegroup = errors.New("the keys cannot be decided in one call")
 )
 
 // Config describes the remote store and this node.
@@ -153,6 +160,15 @@ func (s *Store) conclude(ctx context.Context, entries []*entry.Entry, err error)
 	if bad := entry.Check(entries); bad != nil {
 		return bad
 	}
+	if errors.Is(err, ErrNoRoom) {
+		err = setApart(entries, err)
+	}
+	if errors.Is(err, ErrRegroup) {
+		for _, e := range entries {
+			e.Decision = mete.Decision{}
+		}
+		return err
+	}
 	s.disown(entries, err)
 	if !errors.Is(ctx.Err(), context.Canceled) {
 		return s.takeLocally(ctx, entries, false, err)
@@ -164,6 +180,22 @@ func (s *Store) conclude(ctx context.Context, entries []*entry.Entry, err error)
 		e.Decision.Shadow = e.Shadow
 	}
 	return ctx.Err()
+}
+
+// setApart marks the entries that the remote had no room for, so that only they go
+// to their policies. It returns [ErrRegroup], or cause if there are no others.
+func setApart(entries []*entry.Entry, cause error) error {
+	roomless := 0
+	for _, e := range entries {
+		if e.Decision.Outcome == mete.Unavailable {
+			e.Apart = true
+			roomless++
+		}
+	}
+	if roomless == 0 || roomless == len(entries) {
+		return cause
+	}
+	return ErrRegroup
 }
 
 // accept takes in the remote's decisions. A shadow whose key is at fault has none,
@@ -201,7 +233,7 @@ func (s *Store) call(ctx context.Context, key mete.Key, f func(context.Context) 
 	}
 	err := f(ctx)
 	switch {
-	case err == nil || errors.Is(err, ErrOneKey):
+	case err == nil || errors.Is(err, ErrOneKey) || errors.Is(err, ErrRegroup):
 		b.succeeded()
 	case errors.Is(err, mete.ErrInvalid): // the caller's fault
 	case hurried(ctx) && time.Since(start) < s.Timeout/2: // says little about the remote

@@ -2,6 +2,7 @@ package failover
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,6 +26,10 @@ var (
 	probeName  = mete.NewKey("\x00probe")
 	probeLimit = mete.FixedWindow(mete.MaxUnits, time.Second)
 )
+
+// IsHeartbeat reports whether the key is the one that counts the nodes, which a
+// remote must serve even when it is full.
+func IsHeartbeat(key mete.Key) bool { return key == nodesKey }
 
 // fleet is this node's view of the others. All but nodes is the heartbeat's own.
 type fleet struct {
@@ -87,11 +92,12 @@ func (s *Store) checkShards(ctx context.Context, outages *[MaxShards]*outage) (w
 	return well
 }
 
-// probe is a real write on the key's shard. A server that is full, or has become
-// a replica, still answers PING.
+// probe is a real write on the key's shard. A server that has become a replica
+// still answers PING. One that only has no room for the probe serves other keys.
 func (s *Store) probe(ctx context.Context, beside mete.Key) bool {
 	charge := mete.Charge{Key: beside.Held(probeName), Limit: probeLimit, Cost: 1}
-	return s.Remote.Take(ctx, []mete.Charge{charge}, make([]mete.Decision, 1)) == nil
+	err := s.Remote.Take(ctx, []mete.Charge{charge}, make([]mete.Decision, 1))
+	return err == nil || errors.Is(err, ErrOneKey)
 }
 
 // beat counts the nodes, and reports whether the remote answered.

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -222,7 +223,19 @@ func (e *endpoint) dial(ctx context.Context, _, addr string) (net.Conn, error) {
 		unused, _ := net.Pipe()
 		return failedConn{unused, dialError{err}}, nil
 	}
+	if secure, ok := conn.(*tls.Conn); ok {
+		return checkedConn{secure}, nil
+	}
 	return conn, nil
+}
+
+// checkedConn shows go-redis the socket under TLS. Only then does its pool drop a
+// connection that the server closed while it was idle, instead of failing a call
+// on it. Unread bytes count as closed too; with RESP2 the pool never waits for more.
+type checkedConn struct{ *tls.Conn }
+
+func (c checkedConn) SyscallConn() (syscall.RawConn, error) {
+	return c.NetConn().(*net.TCPConn).SyscallConn()
 }
 
 type failedConn struct {

@@ -128,8 +128,9 @@ func (s *Store) Get(ctx context.Context, number int64) (Version, error) {
 }
 
 // The text is written before the head, so that a failure midway shows nothing.
-// A Cluster client may send the script twice.
-var pushScript = redis.NewScript(`
+// A Cluster client may send the script twice. It runs in a full Redis too, since
+// new rules may be the cure, and History bounds what it adds.
+var pushScript = redis.NewScript(`#!lua flags=allow-oom
 local headKey, textKey, oldestKey = KEYS[1], KEYS[2], KEYS[3]
 local expectedID, newID, text = ARGV[1], ARGV[2], ARGV[3]
 local head = redis.call('MGET', headKey)[1] or ''
@@ -153,7 +154,7 @@ func (s *Store) Push(ctx context.Context, current ID, text string) (Version, err
 	keys := []string{s.headKey(), s.textKey(next.Number), s.textKey(next.Number - History)}
 	stored, err := pushScript.Run(ctx, s.client, keys, expected, next.String(), text).Bool()
 	if err != nil {
-		return Version{}, fmt.Errorf("the push was not confirmed, and is safe to repeat: %w", err)
+		return Version{}, fmt.Errorf("the push was not confirmed, and is safe to repeat: %w", redisurl.ExplainVersion(err))
 	}
 	if !stored {
 		return Version{}, ErrChanged

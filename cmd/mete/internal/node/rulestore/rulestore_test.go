@@ -45,7 +45,7 @@ func TestHistoryAndRivalPushesOnEveryTopology(t *testing.T) {
 	for name, start := range map[string]func(*testing.T) string{
 		"sentinel": func(t *testing.T) string { return redistest.StartSentinel(t).URL },
 		"cluster":  func(t *testing.T) string { return redistest.StartCluster(t).URL },
-		"single, as the documented user": func(t *testing.T) string {
+		"single and full, as the documented user": func(t *testing.T) string {
 			manual, _ := os.ReadFile("../../../../../docs/redis.md")
 			var acl []any
 			for word := range strings.FieldsSeq(regexp.MustCompile(`(?m)^ACL SETUSER .*`).FindString(string(manual))) {
@@ -53,6 +53,7 @@ func TestHistoryAndRivalPushesOnEveryTopology(t *testing.T) {
 			}
 			server := redistest.Start(t)
 			server.Do(acl...)
+			server.Do("CONFIG", "SET", "maxmemory", 1)
 			t.Cleanup(func() {
 				if keys := server.Do("DBSIZE"); keys != int64(rulestore.History+1) {
 					t.Errorf("%v keys are left", keys)

@@ -1,0 +1,13 @@
+-- In a full Redis, an operation that may not take room is only judged. full.go
+-- gives the permits, and room_end.lua is the other half.
+
+local lacksRoom, correcting
+if permits then
+  local permit = permits:byte(answered) -- the reply starts with the time, so this counts from 1
+  lacksRoom = permit == PERMIT_NEVER or permit == PERMIT_IF_PRESENT and not values[key]
+  if lacksRoom then
+    correcting = action ~= JUDGE and action ~= TAKE
+    action = JUDGE
+    if not values[key] then flag = 0 end -- a ban would be a new key too
+  end
+end
