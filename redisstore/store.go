@@ -151,7 +151,7 @@ func (c *config) check(client redis.UniversalClient) error {
 }
 
 // Close gives back leases and leaves the fleet, taking at most a few timeouts.
-// Calls then go as if Redis were down.
+// Calls then go as if Redis were down. During an outage, see [Store.SaveUnsent].
 func (s *Store) Close() error { return s.close() }
 
 func (s *Store) shutDown() error {

@@ -87,6 +87,7 @@ func (s *Store) amendRemotely(ctx context.Context, amendments []mete.Amendment, 
 		switch {
 		case answered(d):
 			s.exhausted.noteCorrection(a.Key, &a.Limit, 0, d)
+			s.remainders.note(a.Key, &a.Limit, d, false)
 		case a.Change > 0 && errors.Is(err, ErrNotRun): // usage that has happened must not be lost
 			*d = s.amendShare(ctx, *a)
 		default:
@@ -108,6 +109,7 @@ func (s *Store) settleRemotely(ctx context.Context, settlements []mete.Settlemen
 		hold, d := &settlements[i], &decisions[i]
 		if answered(d) {
 			s.exhausted.noteCorrection(hold.Key, &hold.Limit, hold.Ban, d)
+			s.remainders.note(hold.Key, &hold.Limit, d, false)
 			continue
 		}
 		s.settleLater(hold, err)
@@ -130,25 +132,31 @@ func (s *Store) amendShare(ctx context.Context, a mete.Amendment) mete.Decision 
 		a.Receipt = 0 // the remote's means nothing here
 	}
 	mine := [1]mete.Amendment{a}
-	mine[0].Limit = *s.shareOf(&a.Limit)
+	mine[0].Limit = *s.shareFor(a.Key, &a.Limit)
 	var answer [1]mete.Decision
 	_ = s.shares.Amend(ctx, mine[:], answer[:]) // a full table shows in the answer
 	if answer[0].Allowed() {
 		s.ledger.amend(ctx, a)
 	}
 	markShare(&answer[0], &a.Limit)
+	s.restateEmpty(a.Key, &a.Limit, &answer[0])
 	return answer[0]
 }
 
 // settleShare settles a hold in the node's share.
 func (s *Store) settleShare(ctx context.Context, hold mete.Settlement) mete.Decision {
 	mine := [1]mete.Settlement{hold}
-	mine[0].Limit = *s.shareOf(&hold.Limit)
+	mine[0].Limit = *s.shareFor(hold.Key, &hold.Limit)
+	mine[0].Ban = 0
 	var answer [1]mete.Decision
 	_ = s.shares.Settle(ctx, mine[:], answer[:]) // fails only for bad input, which was checked
 	if answer[0].Allowed() {
 		s.ledger.settle(ctx, hold)
 	}
 	markShare(&answer[0], &hold.Limit)
+	usedUp := s.restateEmpty(hold.Key, &hold.Limit, &answer[0])
+	if usedUp && hold.Ban > 0 && hold.Renew == 0 {
+		answer[0].Banned = s.bans.start(hold.Key, hold.Ban, false)
+	}
 	return answer[0]
 }

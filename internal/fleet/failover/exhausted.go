@@ -1,7 +1,6 @@
 package failover
 
 import (
-	"encoding/binary"
 	"time"
 
 	"github.com/mete/mete"
@@ -46,19 +45,12 @@ func newExhausted(maxBytes int64) *exhausted {
 	return e
 }
 
-// with calls f on the state's map, locked.
-func (e *exhausted) with(state mete.Key, f func(*table.Map[exhaustion], table.Hash)) {
-	b, _ := state.AppendBinary(make([]byte, 0, 16))
-	h := e.table.Hash(table.ID{Hi: binary.BigEndian.Uint64(b), Lo: binary.BigEndian.Uint32(b[8:])})
-	shard := e.table.Shard(e.table.Index(h))
-	shard.Lock()
-	defer shard.Unlock()
-	f(&shard.Narrow, h)
-}
-
 // note takes in the remote's decision on a charge.
 func (e *exhausted) note(c *mete.Charge, d *mete.Decision) {
 	state := c.Key.Under(c.Limit)
+	if c.Ban > 0 && !d.Banned {
+		e.forget(c.Key.Ban())
+	}
 	if d.Remaining > 0 {
 		e.forget(state)
 		return
@@ -86,9 +78,15 @@ func (e *exhausted) noteCorrection(key mete.Key, l *mete.Limit, ban time.Duratio
 	}
 }
 
+// noteBan takes in a ban that the remote has confirmed. It is filed under the key
+// alone, since the limit that earned it is no longer known.
+func (e *exhausted) noteBan(key mete.Key, left time.Duration) {
+	e.remember(key.Ban(), &tripwire, refusal{retry: left, banned: true}, true)
+}
+
 func (e *exhausted) remember(state mete.Key, l *mete.Limit, r refusal, mayGrow bool) {
 	now := e.now()
-	e.with(state, func(m *table.Map[exhaustion], h table.Hash) {
+	withSlots(e.table, state, func(m *table.Map[exhaustion], h table.Hash) {
 		hasRoom := m.Find(h) != nil
 		if !hasRoom && mayGrow {
 			hasRoom = m.Reserve(true, 0, now)
@@ -104,7 +102,7 @@ func (e *exhausted) remember(state mete.Key, l *mete.Limit, r refusal, mayGrow b
 
 func (e *exhausted) forget(state mete.Key) {
 	if e.table.Bytes() > 0 {
-		e.with(state, (*table.Map[exhaustion]).Delete)
+		withSlots(e.table, state, (*table.Map[exhaustion]).Delete)
 	}
 }
 
@@ -113,7 +111,19 @@ func (e *exhausted) refusalOf(c *mete.Charge) (r refusal) {
 	if e.table.Bytes() == 0 {
 		return r
 	}
-	e.with(c.Key.Under(c.Limit), func(m *table.Map[exhaustion], h table.Hash) {
+	r = e.refusalAt(c.Key.Under(c.Limit), c)
+	if c.Ban <= 0 {
+		return r
+	}
+	ban := e.refusalAt(c.Key.Ban(), c)
+	if ban.retry <= 0 {
+		return r
+	}
+	return refusal{retry: max(r.retry, ban.retry), banned: true}
+}
+
+func (e *exhausted) refusalAt(state mete.Key, c *mete.Charge) (r refusal) {
+	withSlots(e.table, state, func(m *table.Map[exhaustion], h table.Hash) {
 		slot := m.Find(h)
 		if slot != nil && slot.Value.refuses(c) {
 			r.retry = time.Duration(slot.Expiry-e.now()) * time.Microsecond

@@ -70,14 +70,16 @@ type Store struct {
 	// Lost has the usage that this node could not get into the remote.
 	Lost *loss.Log
 
-	shares    *mete.Memory // the usage of this node's shares
-	usedShare atomic.Bool
-	portions  [keptPortions]atomic.Pointer[portion]
-	exhausted *exhausted
-	ledger    ledger
-	releases  releases
-	breakers  [MaxShards]breaker
-	fleet     fleet
+	shares     *mete.Memory // the usage of this node's shares
+	usedShare  atomic.Bool
+	portions   [keptPortions]atomic.Pointer[portion]
+	exhausted  *exhausted
+	remainders *remainders
+	bans       bans
+	ledger     ledger
+	releases   releases
+	breakers   [MaxShards]breaker
+	fleet      fleet
 
 	stop    func()
 	stopped sync.WaitGroup
@@ -91,23 +93,25 @@ func New(c Config) (*Store, error) {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Store{
-		Config:    c,
-		Lost:      loss.New(c.Log),
-		shares:    shares,
-		exhausted: newExhausted(c.MaxMemory / 8),
-		ledger:    ledger{memory: shares},
-		stop:      stop,
+		Config:     c,
+		Lost:       loss.New(c.Log),
+		shares:     shares,
+		exhausted:  newExhausted(c.MaxMemory / 8),
+		remainders: newRemainders(c.MaxMemory / 8),
+		stop:       stop,
 	}
+	s.ledger = ledger{memory: shares, lost: s.Lost}
 	s.fleet.nodes.Store(int64(c.Nodes))
 	s.stopped.Go(func() { s.watch(ctx) })
 	s.stopped.Go(func() { s.keepReleasing(ctx) })
 	return s, nil
 }
 
-// Close stops the heartbeat and leaves the fleet.
+// Close stops the heartbeat and leaves the fleet. Usage that it cannot write back is lost.
 func (s *Store) Close() {
 	s.stop()
 	s.stopped.Wait()
+	s.abandon()
 }
 
 // Nodes returns the size of the fleet, as last seen.
@@ -204,6 +208,7 @@ func (s *Store) accept(ctx context.Context, entries []*entry.Entry) {
 	for i, e := range entries {
 		if e.Decision.Outcome != mete.Unavailable {
 			s.exhausted.note(&e.Charge, &e.Decision)
+			s.remainders.note(e.Key, &e.Limit, &e.Decision, e.Shadow)
 			continue
 		}
 		refused := entry.Outcome(entries) != mete.Allowed
@@ -256,6 +261,9 @@ func (s *Store) Reset(ctx context.Context, key mete.Key, limit mete.Limit) error
 		return err
 	}
 	s.exhausted.forget(key.Under(limit))
+	s.exhausted.forget(key.Ban())
+	s.remainders.forget(key.Under(limit))
+	s.bans.lift(key)
 	s.ledger.withdraw(ctx, account{key, limit})
 	return s.call(ctx, key, func(ctx context.Context) error { return s.Remote.Reset(ctx, key, limit) })
 }

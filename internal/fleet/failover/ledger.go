@@ -2,11 +2,12 @@ package failover
 
 import (
 	"context"
-	"slices"
+	"errors"
 	"sync"
-	"sync/atomic"
+	"time"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/observe/loss"
 )
 
 // ledger is the local usage that the remote has not heard of. It is counted
@@ -15,7 +16,8 @@ import (
 // shares refilled as they went.
 type ledger struct {
 	memory  *mete.Memory
-	writing atomic.Bool
+	lost    *loss.Log
+	writing sync.Mutex // held while usage is on its way out
 
 	mu       sync.Mutex
 	accounts map[mete.Key]account
@@ -23,6 +25,16 @@ type ledger struct {
 
 // Usage under more keys than this, in one outage, is not written back.
 const maxAccounts = 100_000
+
+var errLedgerFull = errors.New("there is no room for more usage to write back")
+
+// mostKeys keeps half of the room for the limits that are enforced.
+func mostKeys(shadow bool) int {
+	if shadow {
+		return maxAccounts / 2
+	}
+	return maxAccounts
+}
 
 // account is a key with usage in the ledger.
 type account struct {
@@ -32,9 +44,8 @@ type account struct {
 
 var ledgerName = mete.NewKey("\x00ledger")
 
-func isBooked(a mete.Algorithm) bool {
-	return a != mete.AlgTokenBucket && a != mete.AlgLeakyBucket && a != mete.AlgConcurrency
-}
+func isBucket(a mete.Algorithm) bool { return a == mete.AlgTokenBucket || a == mete.AlgLeakyBucket }
+func isBooked(a mete.Algorithm) bool { return !isBucket(a) && a != mete.AlgConcurrency }
 
 // book returns where the account's usage is counted, if it is.
 func (a account) book() (mete.Key, mete.Limit, bool) {
@@ -48,8 +59,9 @@ func (a account) book() (mete.Key, mete.Limit, bool) {
 	return a.key.Held(ledgerName), a.limit.WithCount(room), true
 }
 
-// enter calls f on the account's book, with the ledger locked.
-func (l *ledger) enter(a account, shadow bool, f func(mete.Key, mete.Limit)) {
+// enter calls f on the account's book, with the ledger locked. If there is no
+// room, or f fails, so many units are lost.
+func (l *ledger) enter(a account, shadow bool, units int64, f func(mete.Key, mete.Limit) error) {
 	key, limit, ok := a.book()
 	if !ok {
 		return
@@ -58,11 +70,8 @@ func (l *ledger) enter(a account, shadow bool, f func(mete.Key, mete.Limit)) {
 	defer l.mu.Unlock()
 	id := key.Under(limit)
 	if _, open := l.accounts[id]; !open {
-		most := maxAccounts
-		if shadow {
-			most /= 2
-		}
-		if len(l.accounts) >= most {
+		if len(l.accounts) >= mostKeys(shadow) {
+			l.lost.Add(loss.NotWrittenBack, units, errLedgerFull)
 			return
 		}
 		if l.accounts == nil {
@@ -70,35 +79,40 @@ func (l *ledger) enter(a account, shadow bool, f func(mete.Key, mete.Limit)) {
 		}
 		l.accounts[id] = a
 	}
-	f(key, limit)
+	if err := f(key, limit); err != nil {
+		l.lost.Add(loss.NotWrittenBack, units, err)
+	}
 }
 
-// The ledger's own errors are all for want of memory, and lose only write-back.
-
 func (l *ledger) charge(ctx context.Context, c *mete.Charge) {
-	l.enter(account{c.Key, c.Limit}, c.Shadow, func(key mete.Key, limit mete.Limit) {
+	l.enter(account{c.Key, c.Limit}, c.Shadow, c.Cost, func(key mete.Key, limit mete.Limit) error {
 		booked := mete.Charge{Key: key, Limit: limit, Cost: c.Cost, Holder: c.Holder, Hold: c.Hold, Shadow: c.Shadow}
-		_ = l.memory.Take(ctx, []mete.Charge{booked}, make([]mete.Decision, 1))
+		answer := make([]mete.Decision, 1)
+		err := l.memory.Take(ctx, []mete.Charge{booked}, answer)
+		if err == nil && !answer[0].Allowed() {
+			return errLedgerFull
+		}
+		return err
 	})
 }
 
 func (l *ledger) amend(ctx context.Context, a mete.Amendment) {
-	l.enter(account{a.Key, a.Limit}, false, func(key mete.Key, limit mete.Limit) {
+	l.enter(account{a.Key, a.Limit}, false, a.Change, func(key mete.Key, limit mete.Limit) error {
 		a.Key = key
 		a.Limit = limit
 		if limit.Algorithm() == mete.AlgSlidingLog { // its receipts name an instant, which the book's may not share
 			a.Receipt = 0
 		}
-		_ = l.memory.Amend(ctx, []mete.Amendment{a}, make([]mete.Decision, 1))
+		return l.memory.Amend(ctx, []mete.Amendment{a}, make([]mete.Decision, 1))
 	})
 }
 
 func (l *ledger) settle(ctx context.Context, s mete.Settlement) {
-	l.enter(account{s.Key, s.Limit}, false, func(key mete.Key, limit mete.Limit) {
+	l.enter(account{s.Key, s.Limit}, false, s.Cost, func(key mete.Key, limit mete.Limit) error {
 		s.Key = key
 		s.Limit = limit
 		s.Ban = 0
-		_ = l.memory.Settle(ctx, []mete.Settlement{s}, make([]mete.Decision, 1))
+		return l.memory.Settle(ctx, []mete.Settlement{s}, make([]mete.Decision, 1))
 	})
 }
 
@@ -114,78 +128,38 @@ func (l *ledger) accountsWhere(keep func(mete.Key) bool) (accounts []account) {
 	return accounts
 }
 
+// A debt is usage that has left the ledger.
+type debt struct {
+	account
+	units int64
+	until time.Time // when it stops counting
+}
+
+func (d debt) amendment() mete.Amendment {
+	return mete.Amendment{Key: d.key, Limit: d.limit, Change: d.units}
+}
+
+// stillCounts is false for usage that is about to lapse, and could land in the next window.
+func (s *Store) stillCounts(d debt) bool { return d.units > 0 && time.Until(d.until) > s.Timeout }
+
 // withdraw closes the account, and returns what it held.
-func (l *ledger) withdraw(ctx context.Context, a account) (d mete.Decision) {
+func (l *ledger) withdraw(ctx context.Context, a account) debt {
 	key, limit, ok := a.book()
 	if !ok {
-		return d
+		return debt{}
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	now := time.Now()
 	held := make([]mete.Decision, 1)
-	_ = l.memory.Take(ctx, []mete.Charge{{Key: key, Limit: limit, Peek: true}}, held)
-	_ = l.memory.Reset(ctx, key, limit)
+	err := l.memory.Take(ctx, []mete.Charge{{Key: key, Limit: limit, Peek: true}}, held)
 	delete(l.accounts, key.Under(limit))
 	if len(l.accounts) == 0 {
 		l.accounts = nil // a map never shrinks
 	}
-	return held[0]
-}
-
-const (
-	writers        = 8
-	accountsAtOnce = 64
-)
-
-// writeBack starts to give the shards that are well their usage, unless that is
-// under way, and returns a channel that is closed when it is done. Usage leaves
-// the ledger before it is sent, so it is written at most once.
-func (s *Store) writeBack(ctx context.Context, running *sync.WaitGroup, well [MaxShards]bool) <-chan struct{} {
-	done := make(chan struct{})
-	if !slices.Contains(well[:], true) {
-		close(done)
-		return done
+	if err != nil { // a full table, which has no such book
+		return debt{}
 	}
-	underWay := s.ledger.writing.Swap(true)
-	if underWay {
-		close(done)
-		return done
-	}
-	running.Go(func() {
-		defer close(done)
-		defer s.ledger.writing.Store(false)
-		s.writeAll(ctx, s.ledger.accountsWhere(func(key mete.Key) bool { return well[s.Shard(key)] }))
-	})
-	return done
-}
-
-// writeAll stops at the first failure, and leaves the rest in the ledger.
-func (s *Store) writeAll(ctx context.Context, accounts []account) {
-	var failed atomic.Bool
-	var all sync.WaitGroup
-	for part := range slices.Chunk(accounts, len(accounts)/writers+1) {
-		all.Go(func() {
-			for some := range slices.Chunk(part, accountsAtOnce) {
-				if failed.Load() {
-					return
-				}
-				if err := s.write(ctx, some); err != nil {
-					failed.Store(true)
-				}
-			}
-		})
-	}
-	all.Wait()
-}
-
-func (s *Store) write(ctx context.Context, accounts []account) error {
-	var usage []mete.Amendment
-	for _, a := range accounts {
-		d := s.ledger.withdraw(ctx, a)
-		// Usage that is about to lapse could land in the next window.
-		if units := d.Limit - d.Remaining; units > 0 && d.ResetAfter > s.Timeout {
-			usage = append(usage, mete.Amendment{Key: a.key, Limit: a.limit, Change: units})
-		}
-	}
-	return s.Remote.Amend(ctx, usage, make([]mete.Decision, len(usage)))
+	_ = l.memory.Reset(ctx, key, limit) // fails only for a bad limit, as the peek would have
+	return debt{account: a, units: held[0].Limit - held[0].Remaining, until: now.Add(held[0].ResetAfter)}
 }

@@ -26,6 +26,8 @@ func (s *Store) takeLocally(ctx context.Context, entries []*entry.Entry, refused
 		e.Decision = mete.Decision{}
 		charges = append(charges, e.Charge)
 		charges[len(charges)-1].Limit = *share
+		charges[len(charges)-1].Ban = 0 // only the whole limit earns one
+		charges[len(charges)-1].StartsBan = false
 		decisions = append(decisions, mete.Decision{})
 	}
 	if refused {
@@ -41,7 +43,7 @@ func (s *Store) takeLocally(ctx context.Context, entries []*entry.Entry, refused
 		}
 		e.Decision = decisions[0]
 		decisions = decisions[1:]
-		markShare(&e.Decision, &e.Limit)
+		s.restate(e)
 		// If only the reply was lost, a charge with no hold is now counted twice. That
 		// errs on the strict side, and nothing tells it from one that never arrived.
 		if e.Charged() && isBooked(e.Limit.Algorithm()) && !errors.Is(cause, ErrOneKey) {
@@ -59,10 +61,12 @@ func (s *Store) takeLocally(ctx context.Context, entries []*entry.Entry, refused
 func (s *Store) shareOrVerdict(e *entry.Entry) *mete.Limit {
 	var known refusal
 	if e.OnFailure == mete.FailLocal {
-		share := s.shareOf(&e.Limit)
-		known = s.exhausted.refusalOf(&e.Charge)
-		if known.retry <= 0 && e.Cost <= share.Capacity() {
-			return share
+		known = s.knownRefusal(&e.Charge)
+		if known.retry <= 0 && e.Cost <= s.shareOf(&e.Limit).Capacity() {
+			return s.shareFor(e.Key, &e.Limit)
+		}
+		if known.retry <= 0 {
+			known.retry = s.wholeWait(&e.Charge)
 		}
 	}
 	d := &e.Decision
@@ -76,6 +80,11 @@ func (s *Store) shareOrVerdict(e *entry.Entry) *mete.Limit {
 		d.RetryAfter = known.retry
 		d.MoreAfter = known.retry
 		d.ResetAfter = known.retry
+		// When slots come back is a guess, and a shorter wait may be only the remote's delay.
+		certain := e.Limit.Algorithm() != mete.AlgConcurrency && known.retry > s.Timeout
+		if certain && !known.banned {
+			s.earnBan(e)
+		}
 	}
 	return nil
 }

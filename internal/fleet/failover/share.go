@@ -12,7 +12,7 @@ func Share(l mete.Limit, nodes int64) mete.Limit {
 	if nodes == 1 || l.Count() == 0 {
 		return l
 	}
-	if a := l.Algorithm(); a == mete.AlgTokenBucket || a == mete.AlgLeakyBucket {
+	if isBucket(l.Algorithm()) {
 		return bucketShare(l, nodes)
 	}
 	if _, adaptive := l.Adaptive(); adaptive {

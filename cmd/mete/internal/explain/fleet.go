@@ -102,6 +102,9 @@ func (p *printer) shares(l, share mete.Limit) {
 	if l.Capacity() < p.nodes {
 		text += "; a share is at least one unit, so together they exceed the limit"
 	}
+	if failover.IsLong(&l) {
+		text += "; less once the node has seen the key, as it then shares what was left"
+	}
 	p.line("share", text)
 	local := worstOf(share, l.Period(), p.nodes)
 	p.line("outage", local.words(l)+", from the shares")

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -36,6 +37,10 @@ func (k *stateKeeper) keepFor(ctx context.Context, set rules.Set) error {
 	if k.file != nil || !k.isNeededFor(set) {
 		return nil
 	}
+	return k.open(ctx)
+}
+
+func (k *stateKeeper) open(ctx context.Context) error {
 	config := &k.node.config
 	path, err := config.statePath(k.bound.String())
 	if err != nil {
@@ -53,6 +58,7 @@ func (k *stateKeeper) keepFor(ctx context.Context, set rules.Set) error {
 	}
 	k.path = path
 	k.file = file
+	k.takeOver()
 	return nil
 }
 
@@ -65,7 +71,7 @@ func (k *stateKeeper) isNeededFor(set rules.Set) bool {
 		return true
 	case k.address.AnyPort(): // a port that changes with each start names no file
 		return false
-	case config.Store == memoryStore:
+	case config.Store == memoryStore || k.defaultFileExists():
 		return true
 	}
 	return slices.ContainsFunc(set.Rules, func(r rules.Rule) bool { return r.Scope == rules.ScopeNode })
@@ -73,11 +79,22 @@ func (k *stateKeeper) isNeededFor(set rules.Set) bool {
 
 // close saves for the last time.
 func (k *stateKeeper) close() error {
-	if k.file == nil {
-		return nil
+	unsent, unsentErr := k.handOver()
+	if unsentErr != nil {
+		unsentErr = fmt.Errorf("the usage of an outage is lost: %w", unsentErr)
 	}
-	if err := k.file.Close(); err != nil {
-		return fmt.Errorf("usage since the last save is lost: %w", err)
+	if k.file == nil {
+		return unsentErr
+	}
+	if err := k.file.CloseWith(unsent); err != nil {
+		return errors.Join(unsentErr, fmt.Errorf("usage since the last save is lost: %w", err))
+	}
+	if unsentErr != nil {
+		return unsentErr
+	}
+	if len(unsent) > 0 {
+		k.node.log.Warn("saved, with usage that Redis gets only after a start with this file", "file", k.path)
+		return nil
 	}
 	k.node.log.Info("saved", "file", k.path)
 	return nil

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"log/slog"
 	"os"
@@ -43,6 +44,9 @@ type File struct {
 	log    *slog.Logger
 	lock   *flock.Flock
 	saved  outline
+
+	inherited []byte // the trailer that was read
+	trailer   []byte // the one to write
 
 	stop chan struct{}
 	done chan struct{}
@@ -85,10 +89,11 @@ func takeLock(ctx context.Context, path string) (*flock.Flock, error) {
 }
 
 // Close saves for the last time, and lets go of the file.
-func (f *File) Close() error {
+func (f *File) Close() error { return f.CloseWith(nil) }
+
+func (f *File) stopSaving() {
 	close(f.stop)
 	<-f.done
-	return errors.Join(f.save(), f.lock.Unlock())
 }
 
 func (f *File) restore() error {
@@ -104,12 +109,18 @@ func (f *File) restore() error {
 		return err
 	}
 	err = f.memory.Restore(file)
+	if err == nil {
+		f.inherited, err = io.ReadAll(file)
+	}
 	_ = file.Close() // it was only read
 	if errors.Is(err, mete.ErrDamaged) {
 		return f.setAside(err)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", f.path, err)
+	}
+	if len(f.inherited) > 0 {
+		return f.save()
 	}
 	return nil
 }
@@ -173,6 +184,10 @@ func (f *File) save() error {
 	var written outline
 	err := atomicfile.Replace(f.path, f.createTemp, func(temp *os.File) (err error) {
 		written, err = record(f.memory, temp)
+		if err != nil {
+			return err
+		}
+		_, err = temp.Write(f.trailer)
 		return err
 	})
 	if err == nil {

@@ -1,0 +1,84 @@
+package failover
+
+import (
+	"context"
+	"time"
+
+	"github.com/mete/mete"
+	"github.com/mete/mete/internal/fleet/entry"
+)
+
+// shareRetry is the longest wait that a share alone may ask for. The remote may
+// be back by then, with room.
+const shareRetry = 5 * time.Second
+
+// judgeAlone returns the whole limit's verdict on the charge, counting only what
+// this node's share has used. It charges nothing.
+func (s *Store) judgeAlone(c *mete.Charge) mete.Decision {
+	peek := [1]mete.Charge{{Key: c.Key, Limit: c.Limit, Cost: c.Cost, MaxDelay: c.MaxDelay, Peek: true}}
+	var answer [1]mete.Decision
+	err := s.shares.Take(context.Background(), peek[:], answer[:])
+	if err != nil { // a full table, which has no state for the key
+		return mete.Decision{Outcome: mete.Allowed, Remaining: c.Limit.Capacity()}
+	}
+	return answer[0]
+}
+
+// wholeWait returns how long the whole limit is known to refuse the charge, which
+// is not positive if the remote might admit it.
+func (s *Store) wholeWait(c *mete.Charge) (wait time.Duration) {
+	alone := s.judgeAlone(c)
+	if alone.Outcome == mete.Limited {
+		wait = max(alone.RetryAfter, time.Microsecond)
+	}
+	rest, known := s.remainderOf(c.Key, &c.Limit)
+	usedSince := c.Limit.Capacity() - alone.Remaining - rest.usedHere
+	if known && usedSince+c.Cost > rest.left {
+		wait = max(wait, rest.firmFor)
+	}
+	return wait
+}
+
+// restate makes a share's decision on the entry true of the whole limit. Only that
+// can ask for a long wait, or start a ban.
+func (s *Store) restate(e *entry.Entry) {
+	d := &e.Decision
+	fitsOnlyTheWhole := d.Outcome == mete.Never && e.Limit.Count() > 0 && e.Cost <= e.Limit.Capacity()
+	if fitsOnlyTheWhole {
+		d.Outcome = mete.Limited
+		d.RetryAfter = shareRetry
+	}
+	markShare(d, &e.Limit)
+	if d.Outcome != mete.Limited {
+		s.restateEmpty(e.Key, &e.Limit, d)
+		return
+	}
+	wait := s.wholeWait(&e.Charge)
+	shorten(d, wait)
+	if wait > 0 {
+		d.RetryAfter = max(d.RetryAfter, wait)
+		d.ResetAfter = max(d.ResetAfter, wait)
+		s.earnBan(e)
+	}
+}
+
+// restateEmpty shortens the waits of an admission that left the share nothing,
+// since clients pace themselves by them. It reports whether the whole limit is used.
+func (s *Store) restateEmpty(key mete.Key, l *mete.Limit, d *mete.Decision) (usedUp bool) {
+	if !d.Allowed() || d.Remaining > 0 {
+		return false
+	}
+	wait := s.wholeWait(&mete.Charge{Key: key, Limit: *l, Cost: 1})
+	shorten(d, wait)
+	return wait > 0
+}
+
+// shorten cuts a share's waits to shareRetry, or to the whole limit's if that is longer.
+func shorten(d *mete.Decision, wholeWait time.Duration) {
+	longest := max(wholeWait, shareRetry)
+	d.RetryAfter = min(d.RetryAfter, longest)
+	d.MoreAfter = min(d.MoreAfter, longest)
+	if wholeWait <= 0 {
+		d.ResetAfter = min(d.ResetAfter, longest)
+	}
+}
