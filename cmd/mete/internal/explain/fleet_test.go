@@ -85,7 +85,7 @@ func TestWriteFleetGivesEachWorstCase(t *testing.T) {
 		}},
 		{"limit: 100/min, lease: true", 4, []string{"199 in any minute, plus what nodes hold", "block is at most 50 "}},
 		{"limit: 100/day, lease: true", 3,
-			[]string{"leases add nothing", "33 for each node\n", "outage      198 at once (across a reset)"}},
+			[]string{"leases add nothing", "33 for each node; less once the node has seen the key", "outage      198 at once (across a reset)"}},
 		{"limit: 2/min, algorithm: sliding-log", 5,
 			[]string{"1 for each node; a share is at least one", "outage      5 at once, and 5 in any minute",
 				"7 in any minute"}},
