@@ -18,7 +18,7 @@ func (p FailurePolicy) Decide(c *Charge) Decision {
 	spec := &c.Limit.spec
 	d := Decision{Shadow: c.Shadow, Limit: spec.Count}
 	switch {
-	case spec.Count == 0 || c.Cost > spec.Capacity: // true whatever the usage
+	case spec.Count == 0 || c.needs() > spec.Capacity: // true whatever the usage
 		d.Outcome = Never
 	case p == FailAllow:
 		d.Outcome = Allowed

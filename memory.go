@@ -158,7 +158,11 @@ func causeOf(o Outcome) error {
 func (m *Memory) judge(c *Charge, cell *cell, d *Decision, now int64) {
 	l := &c.Limit.spec
 	m.advance(cell, l, now)
-	d.judge(l, &cell.State, c.Cost, c.MaxDelay)
+	if c.Postpaid {
+		d.judge(l, &cell.State, 1, NoDelay)
+	} else {
+		d.judge(l, &cell.State, c.Cost, c.MaxDelay)
+	}
 	d.Shadow = c.Shadow
 	// The other half of the budget is kept for the limits that are enforced.
 	mayGrow := !c.Shadow || !m.table.HalfFull()
@@ -171,7 +175,7 @@ func (m *Memory) judge(c *Charge, cell *cell, d *Decision, now int64) {
 			d.ban(left)
 		}
 	}
-	if d.Outcome != Allowed {
+	if d.Outcome != Allowed && !owes(c, d) {
 		return
 	}
 	hasRoom := cell.reserveFor(c, mayGrow, now)
@@ -180,15 +184,22 @@ func (m *Memory) judge(c *Charge, cell *cell, d *Decision, now int64) {
 	}
 }
 
+// owes reports whether the charge is made even if it is refused. A limit of 0 keeps no count.
+func owes(c *Charge, d *Decision) bool { return c.Owed() && d.Outcome != Never }
+
 // conclude charges the cell if the request's outcome lets it, and finishes d.
 func (m *Memory) conclude(c *Charge, cell *cell, d *Decision, outcome Outcome, now int64) {
 	if d.Outcome == Unavailable {
 		return
 	}
-	if outcome == Allowed && d.Outcome == Allowed && !c.Peek {
+	admitted := outcome == Allowed && d.Outcome == Allowed && !c.Peek
+	if admitted || owes(c, d) {
 		m.charge(c, cell, d, now)
 	}
 	d.report(&c.Limit.spec, &cell.State)
+	if d.Outcome == Limited && c.Owed() {
+		d.RetryAfter = d.MoreAfter
+	}
 	if d.Banned {
 		d.ban(cell.banLeft(now))
 	}

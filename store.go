@@ -14,7 +14,8 @@ import (
 // must be as long. Their error wraps [ErrInvalid] for bad input, and then
 // nothing has changed.
 type Store interface {
-	// Take makes all the charges or none, shadows apart. Each decision is its own
+	// Take makes all the charges or none, but for shadows and those that are
+	// [Charge.Owed]. Each decision is its own
 	// limit's verdict; [Combine] gives the request's. Bad input apart, the error
 	// is the cause of an [Unavailable] request, and nil for any other. A decision
 	// that is Unavailable, or left zero, goes to the caller's [FailurePolicy].
@@ -62,17 +63,34 @@ type Charge struct {
 	// room only while the budget is under half full. Give it a key of its own,
 	// since a ban belongs to the key.
 	Shadow bool
+	// Postpaid makes the verdict that of one unit, and charges the whole Cost, as
+	// debt if need be. With a Hold, Cost is an estimate, which only an admitted
+	// request is charged. Without, it is [Charge.Owed], and a refusal's retry time
+	// allows for it. It is not for slots, leaky buckets or bans.
+	Postpaid bool
+}
+
+// Owed reports whether the charge is for usage that has happened. A store makes
+// it whatever the verdicts, and shows that by a [Decision.Receipt].
+func (c *Charge) Owed() bool { return c.Postpaid && c.Hold == 0 && !c.Peek }
+
+// needs returns how many units must be free for the charge to be admitted.
+func (c *Charge) needs() int64 {
+	if c.Postpaid {
+		return 1
+	}
+	return c.Cost
 }
 
 // NoDelay is the [Charge.MaxDelay] of a caller that cannot hold a request.
 const NoDelay time.Duration = -1
 
 // Leasable reports whether a lease can serve the charge: it is to a token bucket
-// or a fixed window, with no warm-up, hold or ban.
+// or a fixed window, with no warm-up, hold or ban, and is not postpaid.
 func (c *Charge) Leasable() bool {
 	spec := &c.Limit.spec
 	countsInBlocks := spec.Kind == algo.TokenBucket || spec.Kind == algo.FixedWindow
-	return countsInBlocks && spec.Warmup == 0 && !c.hasRecords()
+	return countsInBlocks && spec.Warmup == 0 && !c.hasRecords() && !c.Postpaid
 }
 
 // hasRecords reports whether the charge touches a hold or a ban beside its state.

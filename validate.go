@@ -134,6 +134,8 @@ func (c *Charge) check() error {
 	hasHold := c.Hold != 0
 	hasHolder := c.Holder != Key{}
 	switch {
+	case c.Postpaid && !c.canBePostpaid():
+		return invalid("a postpaid charge cannot be for slots, a leaky bucket or a ban")
 	case hasHold != hasHolder:
 		return invalid("a held charge needs both a Holder and a Hold")
 	case c.Limit.spec.Kind == algo.Concurrency && !hasHold && !c.Peek:
@@ -142,6 +144,11 @@ func (c *Charge) check() error {
 		return checkSpans(c.Hold, c.Ban)
 	}
 	return nil
+}
+
+func (c *Charge) canBePostpaid() bool {
+	kind := c.Limit.spec.Kind
+	return kind != algo.Concurrency && kind != algo.LeakyBucket && c.Ban == 0
 }
 
 func checkSpans(spans ...time.Duration) error {

@@ -251,6 +251,9 @@ components:
           format: int64
           minimum: 0
         degraded: {$ref: "#/components/schemas/Degraded"}
+        unrecorded:
+          description: Present if a postpaid cost was not recorded, or may not have been.
+          type: boolean
         limits:
           description: The rules that applied, in file order.
           type: array

@@ -141,8 +141,15 @@ func (c *call) addCharge(charge *mete.Charge, mark byte) {
 		amount: charge.Cost, detail: algo.Patience(charge.MaxDelay),
 		holder: charge.Holder, hold: charge.Hold, ban: charge.Ban, shadow: charge.Shadow,
 	}
+	if charge.Postpaid {
+		op.flag = flagPostpaid
+		op.detail = algo.Patience(mete.NoDelay)
+	}
 	if charge.Peek {
 		op.code = opJudge | mark
+	}
+	if charge.Peek && charge.Postpaid { // or else the script would take it for a refused report
+		op.amount = 0
 	}
 	if charge.StartsBan && charge.Ban > 0 {
 		op.flag = flagStartsBan

@@ -46,6 +46,7 @@ func constants() map[string]any {
 		"HAS_OPTIONS": opHasOptions,
 		"MORE":        opMore,
 		"STARTS_BAN":  flagStartsBan,
+		"POSTPAID":    flagPostpaid,
 		"FORGET":      flagForget,
 		"QUEUED":      algo.Queued,
 		"KEEP_COST":   keepCost,

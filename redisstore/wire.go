@@ -36,8 +36,9 @@ const (
 	answerLate         = 7 // an outcome
 	answerBanned       = 8 // added to an outcome
 
-	flagStartsBan = 1 // on a charge: a refusal starts the ban
-	flagForget    = 2 // on a settle: the hold is deleted
+	flagStartsBan = 1  // on a charge: a refusal starts the ban
+	flagPostpaid  = 32 // on a charge: one unit is judged, and all are charged
+	flagForget    = 2  // on a settle: the hold is deleted
 )
 
 // An operation's code is one of these actions, plus any of the marks below.

@@ -59,6 +59,8 @@ func (r *Request) Release() { r.core().Release() }
 //	Via    Via            the request's
 //	Peek   bool           the request's
 //	Took   time.Duration  how long the decision took; measured only for observers
+//
+// Its Unrecorded is true if a postpaid cost was not recorded, or may not have been.
 type Result = engine.Result
 
 // Applied is one rule's part in a [Result].

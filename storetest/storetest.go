@@ -31,6 +31,7 @@ func Run(t *testing.T, open Open) {
 		{"slots", testSlots},
 		{"bans", testBans},
 		{"shadows", testShadows},
+		{"postpaid", testPostpaid},
 		{"warm-up", testWarmup},
 		{"calendars", testCalendars},
 		{"model", testModel},

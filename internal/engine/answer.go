@@ -20,6 +20,8 @@ type Result struct {
 	Limits []Applied
 	// Err is the cause of an [mete.Unavailable] outcome.
 	Err error
+	// Unrecorded reports that a postpaid cost was not recorded, or may not have been.
+	Unrecorded bool
 	// Ticket is set if the request was admitted and holds something; see
 	// [Request.Hold]. It stays valid when the Result no longer is.
 	Ticket *Ticket
@@ -59,6 +61,7 @@ func (b *bill) answer(res *Result) {
 	b.list(res)
 	res.Decision = b.verdict()
 	res.Peek = b.peeks
+	res.Unrecorded = b.unrecorded
 	res.Ticket = nil
 	res.Err = nil
 	if !res.Allowed() { // or else only shadows went undecided

@@ -69,6 +69,8 @@ type bill struct {
 	peeks bool
 	// cause is why the stores could not decide, if they could not.
 	cause error
+	// unrecorded says that a postpaid cost may not have been recorded.
+	unrecorded bool
 
 	// pointers is working memory, for calls to package fleet.
 	pointers []*fleet.Entry
@@ -80,6 +82,7 @@ func (b *bill) restart(e *Engine, p *policy.Policy) {
 	b.policy = p
 	b.entries = b.entries[:0]
 	b.cause = nil
+	b.unrecorded = false
 }
 
 // add appends an empty entry, which is valid until the next is added.

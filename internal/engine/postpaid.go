@@ -1,97 +1,75 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/observe/loss"
 )
 
-// postpone makes a postpaid charge ask for one unit, to learn whether anything is
-// left. recordDebts charges the rest.
+var errNotCharged = errors.New("the store is failing or full")
+
+// postpone makes the entry of a postpaid rule ask whether one unit is left.
 func (e *entry) postpone() {
-	e.Cost = 1
 	e.MaxDelay = mete.NoDelay
-	// With nothing to record it only asks, unless a ticket needs its hold.
-	if e.fullCost == 0 && e.request.Hold == 0 {
-		e.Peek = true
+	if e.fullCost > 0 && !e.Peek {
+		e.Postpaid = true
+		return
 	}
+	// With nothing to record it only asks, unless a ticket needs its hold.
+	e.Cost = 1
+	e.Peek = e.Peek || e.request.Hold == 0
 }
 
-// owes reports whether the entry's cost is recorded whatever the verdict.
-func (e *entry) owes() bool { return e.rule.Postpaid && e.fullCost > 0 && !e.request.Peek }
-
-func (b *bill) anyOwes() bool {
+func (b *bill) hasReports() bool {
 	for i := range b.entries {
-		if b.entries[i].owes() {
+		if b.entries[i].Owed() {
 			return true
 		}
 	}
 	return false
 }
 
-// recordDebts charges what the take left of the postpaid costs. That asked for one
-// unit of each, and got it only if the request was admitted.
-func (b *bill) recordDebts(ctx context.Context) {
-	if !b.anyOwes() {
-		return
+// takeReports is [bill.take] for a bill that reports usage, which has happened
+// even if the caller has gone.
+func (b *bill) takeReports(ctx context.Context) error {
+	if !b.engine.stores.InProcess() { // memory ignores ctx, so save an allocation
+		ctx = context.WithoutCancel(ctx)
 	}
-	debts := newBatch()
-	defer debts.release()
-	for i := range b.entries {
-		e := &b.entries[i]
-		// A shadow that was denied room in the store must not take it by a debt.
-		deniedRoom := e.Shadow && !e.Decision.Counted()
-		if e.owes() && !deniedRoom {
-			debts.addDebt(i, e)
-		}
+	if err := b.take(ctx); err != nil {
+		return err
 	}
-	_ = debts.send(ctx, b.engine.stores) // each answer tells
-	for i, after := range debts.answers {
-		d := &b.entries[i].Decision
-		sameCounter := after.Degraded == d.Degraded
-		if after.Allowed() && sameCounter && d.Counted() {
-			d.Remaining = after.Remaining
-			d.MoreAfter = after.MoreAfter
-			d.ResetAfter = after.ResetAfter
-		}
-	}
-	b.renewWaits(ctx)
-}
-
-func (b *batch) addDebt(i int, e *entry) {
-	receipt := e.Decision.Receipt
-	e.Decision.Receipt = 0 // not even a cancelled sleep gives it back
-	switch {
-	case receipt == 0: // nothing was charged
-		b.amend(i, e).Change = e.fullCost
-	case e.fullCost == 1: // all of it was
-	case e.Hold > 0:
-		s := b.settle(i, e.Key, &e.Limit, e.Holder, e.OnNode)
-		s.Renew = e.Hold
-		s.Cost = e.fullCost
-	default:
-		a := b.amend(i, e)
-		a.Change = e.fullCost - 1
-		a.Receipt = receipt
-		a.Source = e.Decision.Source
-	}
-}
-
-// renewWaits keeps a refusal's retry time true, now that its cost is recorded.
-func (b *bill) renewWaits(ctx context.Context) {
 	requestLimited := b.verdict().Outcome == mete.Limited
 	for i := range b.entries {
 		e := &b.entries[i]
-		showsWait := requestLimited || e.Shadow && e.Decision.Outcome == mete.Limited
-		exhausted := e.Decision.Counted() && e.Decision.Remaining <= 0
-		if !e.owes() || !showsWait || !exhausted {
+		if !e.Owed() {
 			continue
 		}
-		before := e.Decision
-		e.Peek = true
-		_ = b.engine.stores.Take(ctx, b.only(e)) // the decision tells
-		if e.Decision.Outcome != mete.Limited {
-			e.Decision = before
+		b.noteLoss(e)
+		// The cost used up what was left, so a retry must wait for this rule too.
+		d := &e.Decision
+		if requestLimited && d.Allowed() && d.Counted() && d.Remaining == 0 {
+			d.Outcome = mete.Limited
+			d.RetryAfter = d.MoreAfter
 		}
 	}
+	return nil
+}
+
+// noteLoss counts and logs a report that is not known to be recorded. A shadow's
+// is no loss, and a limit of 0 keeps no count.
+func (b *bill) noteLoss(e *entry) {
+	switch {
+	case e.Shadow || e.Limit.Count() == 0:
+		return
+	case e.Unconfirmed != nil:
+		b.engine.Lost().Add(loss.Unconfirmed, e.Cost, e.Unconfirmed)
+	case !e.Charged():
+		b.engine.Lost().Add(loss.Unrecorded, e.Cost, cmp.Or(b.cause, errNotCharged))
+	default:
+		return
+	}
+	b.unrecorded = true
 }

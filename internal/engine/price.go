@@ -15,7 +15,7 @@ import (
 // A price is what one rule asks of a request, beside the limit in its entry.
 type price struct {
 	unlimited bool
-	// fullCost is the entry's Cost, unless that is postpaid.
+	// fullCost is the entry's Cost, unless a postpaid rule only asks for one unit.
 	fullCost int64
 	// terms and costTerms are the rule's own, or an override's.
 	terms     *policy.Terms

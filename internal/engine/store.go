@@ -30,6 +30,13 @@ func (e *Engine) Lost() *loss.Log { return e.stores.Lost() }
 // decide puts the entries to the stores, and gives each its decision. An error
 // means that they were invalid.
 func (b *bill) decide(ctx context.Context) error {
+	if b.hasReports() {
+		return b.takeReports(ctx)
+	}
+	return b.take(ctx)
+}
+
+func (b *bill) take(ctx context.Context) error {
 	err := b.engine.stores.Take(ctx, b.all())
 	if err != nil && errors.Is(err, mete.ErrInvalid) {
 		for i := range b.entries {
@@ -38,7 +45,6 @@ func (b *bill) decide(ctx context.Context) error {
 		return err
 	}
 	b.cause = err
-	b.recordDebts(ctx)
 	b.foldTallies()
 	return nil
 }

@@ -124,12 +124,12 @@ func (c *Coordinator) Cancel(ctx context.Context, entries []*Entry) error {
 }
 
 func (c *Coordinator) takeBack(ctx context.Context, entries []*Entry, cancel bool) error {
-	if !slices.ContainsFunc(entries, (*Entry).Charged) {
+	if !slices.ContainsFunc(entries, (*Entry).Refundable) {
 		return nil
 	}
 	r := &refunds{coordinator: c}
 	for i, e := range entries {
-		if e.Charged() {
+		if e.Refundable() {
 			r.add(e, i, cancel)
 			e.Decision.Receipt = 0
 		}

@@ -37,7 +37,9 @@ func (c *Coordinator) overrule(ctx context.Context, p place, entries []*Entry, c
 	standing := make([]*Entry, 0, few)
 	for i, e := range entries {
 		if !e.OnFailure.Overrules(&e.Decision) {
-			standing = append(standing, e)
+			if !e.Owed() { // or else it is recorded already, and for good
+				standing = append(standing, e)
+			}
 			continue
 		}
 		_ = c.Undo(ctx, entries[i:i+1])

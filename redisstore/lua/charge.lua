@@ -1,8 +1,10 @@
--- Decides a charge that has a ban or a hold, and sets the answer.
+-- Decides a charge that is postpaid, or has a ban or a hold, and sets the answer.
 
 ban.left = 0
 local banIsSound = banSpan == 0 or readRecord(banKey, ban, banSpan)
-if banIsSound then
+if flag == POSTPAID then
+  --include postpaid
+elseif banIsSound then
   if ban.left > 0 then action = JUDGE end
   if kind == CONCURRENCY then detail = holdSpan end
   apply(key, action, amount, detail, kind, count, period, capacity, options)

@@ -17,6 +17,8 @@ type Entry struct {
 	Decision mete.Decision
 	// Apart is set, during one take, once a full remote has had no room for the entry.
 	Apart bool
+	// Unconfirmed is why nobody knows whether the store has a cost that is owed.
+	Unconfirmed error
 }
 
 // A Policy is what a caller wants of a charge that no store acts on.
@@ -33,15 +35,19 @@ type Policy struct {
 func (e *Entry) Leased() bool { return e.Lease && e.Leasable() }
 
 // Refuse makes the entry ask only for its verdict, which can still start a ban.
+// A cost that is owed is still charged.
 func (e *Entry) Refuse() {
-	if !e.Peek {
+	if !e.Peek && !e.Owed() {
 		e.Peek = true
 		e.Refused = true
 	}
 }
 
-// Charged reports whether the entry has made a charge that can be taken back.
+// Charged reports whether the entry has made a charge.
 func (e *Entry) Charged() bool { return e.Decision.Receipt != 0 }
+
+// Refundable reports whether the entry has made a charge that can be taken back.
+func (e *Entry) Refundable() bool { return e.Charged() && !e.Owed() }
 
 // Outcome returns the request's outcome; see [mete.Combine].
 func Outcome(entries []*Entry) mete.Outcome {

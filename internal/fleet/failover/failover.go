@@ -175,7 +175,9 @@ func (s *Store) conclude(ctx context.Context, entries []*entry.Entry, err error)
 	}
 	s.disown(entries, err)
 	if !errors.Is(ctx.Err(), context.Canceled) {
-		return s.takeLocally(ctx, entries, false, err)
+		unavailable := s.takeLocally(ctx, entries, false, err)
+		s.keepReports(ctx, entries, err)
+		return unavailable
 	}
 	// Nobody is waiting for an answer.
 	for _, e := range entries {

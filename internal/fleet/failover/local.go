@@ -32,7 +32,7 @@ func (s *Store) takeLocally(ctx context.Context, entries []*entry.Entry, refused
 	}
 	if refused {
 		for i := range charges {
-			charges[i].Peek = true
+			charges[i].Peek = !charges[i].Owed()
 		}
 	}
 	_ = s.shares.Take(ctx, charges, decisions) // a full table shows in the answers
@@ -46,7 +46,9 @@ func (s *Store) takeLocally(ctx context.Context, entries []*entry.Entry, refused
 		s.restate(e)
 		// If only the reply was lost, a charge with no hold is now counted twice. That
 		// errs on the strict side, and nothing tells it from one that never arrived.
-		if e.Charged() && isBooked(e.Limit.Algorithm()) && !errors.Is(cause, ErrOneKey) {
+		// A report can be too large for that, so its caller is told instead.
+		unconfirmed := e.Owed() && !errors.Is(cause, ErrNotRun)
+		if e.Charged() && isBooked(e.Limit.Algorithm()) && !errors.Is(cause, ErrOneKey) && !unconfirmed {
 			s.ledger.charge(ctx, &e.Charge)
 		}
 	}
@@ -62,7 +64,8 @@ func (s *Store) shareOrVerdict(e *entry.Entry) *mete.Limit {
 	var known refusal
 	if e.OnFailure == mete.FailLocal {
 		known = s.knownRefusal(&e.Charge)
-		if known.retry <= 0 && e.Cost <= s.shareOf(&e.Limit).Capacity() {
+		fitsShare := e.Postpaid || e.Cost <= s.shareOf(&e.Limit).Capacity()
+		if known.retry <= 0 && fitsShare {
 			return s.shareFor(e.Key, &e.Limit)
 		}
 		if known.retry <= 0 {

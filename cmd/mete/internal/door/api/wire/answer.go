@@ -16,6 +16,9 @@ func AppendAnswer(b []byte, result *rules.Result) []byte {
 	b = appendRetry(b, &result.Decision)
 	b = appendMillis(b, `,"delay_ms":`, result.Delay)
 	b = strconv.AppendBool(append(b, `,"degraded":`...), result.Degraded)
+	if result.Unrecorded {
+		b = append(b, `,"unrecorded":true`...)
+	}
 	b = append(b, `,"limits":[`...)
 	for i := range result.Limits {
 		if i > 0 {

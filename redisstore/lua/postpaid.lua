@@ -1,0 +1,18 @@
+-- Judges one unit of a postpaid charge, charges all of it, and sets the answer.
+--
+-- Invariant: a report, which has no hold, is charged once whatever the verdicts.
+
+apply(key, JUDGE, 1, detail, kind, count, period, capacity, options)
+local own = outcome
+local admitted = own == ALLOWED and action == TAKE -- so far: request_end.lua may yet undo it
+local comesAgain = journal and operationPosition > requestPosition -- a refusal here rewinds the request
+local owed = holdSpan == 0 and (own == ALLOWED or own == LIMITED) and not comesAgain
+
+if amount > 0 and (admitted or owed) then
+  apply(key, AMEND, amount, 0, kind, count, period, capacity, options)
+  if commit and not admitted then -- request_end.lua commits only what is admitted
+    commit()
+    commit = nil
+  end
+  if outcome == ALLOWED and own == LIMITED then outcome, wait = LIMITED, moreAfter end
+end
