@@ -102,9 +102,12 @@ func (m *Memory) updateHold(s *Settlement, cell *cell, hold algo.Hold, now int64
 	}
 	var changed bool
 	if s.Renew > 0 {
-		changed = l.Renew(&cell.State, &hold, cost, s.Renew.Microseconds())
+		changed = l.Renew(&cell.State, &hold, cost, m.holdSpan(s.Renew, s.HasGrace))
 	} else {
 		changed = l.Settle(&cell.State, &hold, cost, s.Cancel)
+		if s.HasGrace {
+			hold.GiveUp(Grace.Microseconds(), now)
+		}
 	}
 	if changed {
 		cell.save(m.table, now)

@@ -23,7 +23,8 @@ const (
 )
 
 // AppendBinary appends a form of the limit that any process can read back. A
-// zone is written by name. It fails for a limit that is not valid.
+// zone is written by name, and one from [time.FixedZone] with its offset. It fails
+// for a limit that is not valid.
 func (l Limit) AppendBinary(b []byte) ([]byte, error) {
 	s := &l.spec
 	fields := [fieldCount]int64{
@@ -35,7 +36,7 @@ func (l Limit) AppendBinary(b []byte) ([]byte, error) {
 		b = binary.AppendUvarint(b, uint64(n))
 	}
 	if s.Calendar != 0 {
-		b = append(b, s.Zone.String()...)
+		b = append(b, zones.Encode(s.Zone)...)
 	}
 	return b, l.err()
 }
@@ -58,7 +59,7 @@ func (l *Limit) UnmarshalBinary(b []byte) error {
 	}
 	read := newLimit(algo.Kind(n[kindField]), n[countField], micros(n[periodField]))
 	if n[calendarField] != 0 {
-		zone, err := zones.Load(string(b))
+		zone, err := zones.Decode(string(b))
 		if err != nil {
 			return invalid("the limit's time zone is not known here")
 		}

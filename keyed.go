@@ -2,6 +2,7 @@ package mete
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -15,6 +16,8 @@ import (
 type Keyed struct {
 	memory Memory
 	limit  atomic.Pointer[Limit]
+	// shapes has a Limit of each shape that keys have had usage under, for Reset.
+	shapes sync.Map
 }
 
 // NewKeyed returns a limiter that gives each key the limit.
@@ -74,6 +77,9 @@ func (k *Keyed) TakeUnder(limit Limit, key string, cost int64) (d Decision, err 
 	if err := checkPerKey(&limit); err != nil {
 		return Decision{}, err
 	}
+	if limit.shape != k.limit.Load().shape {
+		k.noteShape(&limit)
+	}
 	err = k.take(&d, key, &limit, cost, 0, false)
 	return d, err
 }
@@ -97,8 +103,18 @@ func (k *Keyed) Wait(ctx context.Context, key string, cost int64) error {
 	})
 }
 
-// Reset forgets the key's usage.
-func (k *Keyed) Reset(key string) { k.memory.reset(fingerprint(key), k.limit.Load()) }
+// Reset forgets the key's usage, under every limit that it may have been given.
+func (k *Keyed) Reset(key string) {
+	for _, limit := range k.shapes.Range {
+		k.memory.reset(fingerprint(key), limit.(*Limit))
+	}
+}
+
+func (k *Keyed) noteShape(limit *Limit) {
+	if _, known := k.shapes.Load(limit.shape); !known {
+		k.shapes.Store(limit.shape, new(*limit))
+	}
+}
 
 // Limit returns the limit in force.
 func (k *Keyed) Limit() Limit { return *k.limit.Load() }
@@ -108,6 +124,7 @@ func (k *Keyed) SetLimit(limit Limit) error {
 	if err := checkPerKey(&limit); err != nil {
 		return err
 	}
+	k.noteShape(&limit)
 	k.limit.Store(&limit)
 	return nil
 }

@@ -56,6 +56,10 @@ type Charge struct {
 	// StartsBan makes a [Limited] verdict, even on a Peek, start a ban that lasts
 	// for Ban.
 	StartsBan bool
+	// HasGrace keeps a hold that is not settled for [Grace] longer, so that its cost
+	// can be corrected late. It is not for a concurrency limit. In memory, grace is
+	// given only while the budget is under half full.
+	HasGrace bool
 	// Peek makes the limit judge the cost, and charge nothing.
 	Peek bool
 	// Shadow leaves the charge out of the request's verdict. It is made if its own
@@ -125,6 +129,9 @@ type Settlement struct {
 	Renew time.Duration
 	// Ban starts a ban that lasts so long, if settling leaves the key no room.
 	Ban time.Duration
+	// HasGrace is that of the charge. A renewal then renews the grace too, and a hold
+	// that is settled in time gives it up.
+	HasGrace bool
 	// Forget saves the memory that would recognise a repeat, which is then Never.
 	Forget bool
 	// Cancel is as in [Amendment].

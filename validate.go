@@ -140,6 +140,8 @@ func (c *Charge) check() error {
 		return invalid("a held charge needs both a Holder and a Hold")
 	case c.Limit.spec.Kind == algo.Concurrency && !hasHold && !c.Peek:
 		return invalid("a concurrency slot needs a Holder and a Hold, so that it can be freed")
+	case c.HasGrace && c.Limit.spec.Kind == algo.Concurrency:
+		return errSlotWithGrace
 	case c.hasRecords():
 		return checkSpans(c.Hold, c.Ban)
 	}
@@ -150,6 +152,8 @@ func (c *Charge) canBePostpaid() bool {
 	kind := c.Limit.spec.Kind
 	return kind != algo.Concurrency && kind != algo.LeakyBucket && c.Ban == 0
 }
+
+const errSlotWithGrace = invalid("a concurrency slot lapses with its hold, and can have no grace")
 
 func checkSpans(spans ...time.Duration) error {
 	for _, d := range spans {
@@ -180,6 +184,9 @@ func CheckSettlements(settlements []Settlement) error {
 		s := &settlements[i]
 		if s.Holder == (Key{}) {
 			return invalid("a settlement needs the Holder of its charge")
+		}
+		if s.HasGrace && s.Limit.spec.Kind == algo.Concurrency {
+			return errSlotWithGrace
 		}
 		cost := s.Cost
 		if cost == KeepCost {

@@ -59,6 +59,7 @@ paths:
     post:
       operationId: settle
       summary: Correct a ticket's costs, and free its slots
+      description: Costs can be corrected for an hour after the hold ends. One that was not held, or is under a name that no held rule reads, gets 400 and changes nothing.
       requestBody:
         required: true
         content:
@@ -82,6 +83,7 @@ paths:
     post:
       operationId: renew
       summary: Extend a ticket's hold, and raise its estimates
+      description: Costs are checked as for a settlement. A ticket whose slots have lapsed gets 404, and can still be settled.
       requestBody:
         required: true
         content:
@@ -137,7 +139,7 @@ components:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
     NoTicket:
-      description: The ticket is unknown, altered or expired, or a settled one was renewed.
+      description: The ticket is unknown, altered or expired, or a settled one was renewed; or a new cost did not reach the rule that `detail` names.
       content:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}

@@ -193,8 +193,8 @@ func peerOf(ctx context.Context) string {
 type ticketKey struct{}
 
 // Ticket returns the ticket of the call that has the context, with which a
-// handler can settle the real cost; see [WithHold]. It is nil if nothing is
-// held, and its methods can be called all the same.
+// handler can settle the real cost; see [WithHold]. Without that it may be nil.
+// Its methods can be called all the same, and return an error if given a cost.
 func Ticket(ctx context.Context) *rules.Ticket {
 	t, _ := ctx.Value(ticketKey{}).(*rules.Ticket)
 	return t
@@ -209,7 +209,7 @@ func (g *Guard) serve(ctx context.Context, t *rules.Ticket, handler func(context
 	}
 	err = errPanic
 	defer func() { core.Finish(ctx, t, httpStatus(err), errors.Is(ctx.Err(), context.DeadlineExceeded)) }()
-	if g.hold || Ticket(ctx) == nil { // an outer guard's costs stay within reach
+	if g.hold && !core.IsEmpty(t) || Ticket(ctx) == nil { // an outer guard's costs stay within reach
 		ctx = context.WithValue(ctx, ticketKey{}, t)
 	}
 	return handler(ctx)

@@ -218,6 +218,25 @@ func TestAHandlerSettlesTheRealCost(t *testing.T) {
 	}, grpclimit.WithHold())
 }
 
+func TestACostThatWasNotHeldIsAnError(t *testing.T) {
+	const file = "attributes: {n: {header: N}}\nrules: [{name: all, match: {n: '1'}, limit: 10/h, cost: n}]"
+	settles := func(n string, wantErr error) func(*testing.T, *service) {
+		return func(t *testing.T, s *service) {
+			var err error
+			s.handle = func(ctx context.Context) error {
+				err = grpclimit.Ticket(ctx).Settle(ctx, rules.Usage{Attributes: map[string]int64{"n": 2}})
+				return nil
+			}
+			want(t, s.check("n", n), codes.OK)
+			if !errors.Is(err, wantErr) {
+				t.Errorf("got %v, want %v", err, wantErr)
+			}
+		}
+	}
+	serve(t, file, "{}", settles("1", mete.ErrInvalid))
+	serve(t, file, "{}", settles("5", nil), grpclimit.WithHold()) // no rule applies
+}
+
 func TestALeakyBucketSpacesCalls(t *testing.T) {
 	serve(t, "rules: [{name: all, algorithm: leaky-bucket, limit: 1/s, queue: 5}]", "{}", func(t *testing.T, s *service) {
 		start := time.Now()

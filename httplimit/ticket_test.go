@@ -70,6 +70,19 @@ func TestTickets(t *testing.T) {
 		})
 		wantResponse(t, call(t.Context(), outer, answer(200)), 200, `RateLimit: "per-client";r=2;t=60`)
 	})
+	timed(t, "a cost is an error without WithHold", func(t *testing.T) {
+		outer := must(httplimit.PerClient(perMinute(10)))
+		inner := must(httplimit.PerClient(mete.Concurrency(1)))
+		for _, guard := range []middleware{outer, inner} {
+			var err error
+			call(t.Context(), guard, func(_ http.ResponseWriter, r *http.Request) {
+				err = httplimit.Ticket(r.Context()).Settle(r.Context(), rules.Usage{Cost: new(int64(7))})
+			})
+			if !errors.Is(err, mete.ErrInvalid) {
+				t.Errorf("got %v", err)
+			}
+		}
+	})
 	timed(t, "a cost that comes after the handler has returned is an error", func(t *testing.T) {
 		guard := must(httplimit.PerClient(perMinute(10), httplimit.WithHold()))
 		var ticket *rules.Ticket

@@ -139,7 +139,8 @@ func (c *call) addCharge(charge *mete.Charge, mark byte) {
 	op := operation{
 		code: opTake | mark, key: charge.Key, limit: charge.Limit,
 		amount: charge.Cost, detail: algo.Patience(charge.MaxDelay),
-		holder: charge.Holder, hold: charge.Hold, ban: charge.Ban, shadow: charge.Shadow,
+		holder: charge.Holder, ban: charge.Ban, shadow: charge.Shadow,
+		hold: holdSpan(charge.Hold, charge.HasGrace),
 	}
 	if charge.Postpaid {
 		op.flag = flagPostpaid
@@ -177,13 +178,26 @@ func (s *remote) Settle(ctx context.Context, settlements []mete.Settlement, deci
 		hold := &settlements[i]
 		op := operation{
 			code: amendCode(hold.Cancel), key: hold.Key, limit: hold.Limit,
-			amount: hold.Cost, holder: hold.Holder, hold: hold.Renew, ban: hold.Ban,
+			amount: hold.Cost, holder: hold.Holder, ban: hold.Ban,
+			hold: holdSpan(hold.Renew, hold.HasGrace),
+		}
+		if hold.HasGrace {
+			op.flag = flagHasGrace
 		}
 		if hold.Forget {
 			op.flag = flagForget
 		}
 		return op
 	})
+}
+
+// holdSpan returns how long a hold's record is kept. Grace is only a later expiry, so
+// a node that knows nothing of it settles the hold as it does any other.
+func holdSpan(hold time.Duration, hasGrace bool) time.Duration {
+	if hasGrace && hold > 0 {
+		return hold + mete.Grace
+	}
+	return hold
 }
 
 func amendCode(cancel bool) byte {

@@ -47,6 +47,8 @@ func constants() map[string]any {
 		"MORE":        opMore,
 		"STARTS_BAN":  flagStartsBan,
 		"POSTPAID":    flagPostpaid,
+		"HAS_GRACE":   flagHasGrace,
+		"GRACE":       mete.Grace.Microseconds(),
 		"FORGET":      flagForget,
 		"QUEUED":      algo.Queued,
 		"KEEP_COST":   keepCost,

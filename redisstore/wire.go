@@ -39,6 +39,7 @@ const (
 	flagStartsBan = 1  // on a charge: a refusal starts the ban
 	flagPostpaid  = 32 // on a charge: one unit is judged, and all are charged
 	flagForget    = 2  // on a settle: the hold is deleted
+	flagHasGrace  = 3  // on a settle: the hold's time left includes its grace
 )
 
 // An operation's code is one of these actions, plus any of the marks below.

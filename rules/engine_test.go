@@ -204,8 +204,8 @@ func TestCallerGivesTheLimit(t *testing.T) {
 		Overrides: []rules.Override{{Match: rules.Match{"plan": {"trial"}}, Limit: mete.TokenBucket(1, time.Minute)}}})
 	for attrs, want := range map[string]mete.Limit{
 		"":                    base,
-		"quota=50":            mete.TokenBucket(50, time.Minute),
-		"quota=5/s":           mete.TokenBucket(5, time.Second),
+		"quota=50":            mete.TokenBucket(50, time.Minute).WithBurst(10),
+		"quota=5/s":           mete.TokenBucket(5, time.Second).WithBurst(60),
 		"burst=7":             base.WithBurst(7),
 		"quota=50 burst=7":    mete.TokenBucket(50, time.Minute).WithBurst(7),
 		"quota=0 burst=7":     mete.TokenBucket(0, time.Minute),

@@ -107,7 +107,7 @@ func TestAlteredAndExpiredTicketsKeepTheEstimate(t *testing.T) {
 			}
 			r.amends(settle, text[:i], tokens(0), rules.ErrNoTicket)
 		}
-		r.wait(10 * time.Second)
+		r.wait(10*time.Second + mete.Grace)
 		r.amends(settle, text, tokens(0), rules.ErrNoTicket)
 		r.remains("tenant=acme tokens=0", 100)
 	}, budget)

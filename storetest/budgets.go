@@ -52,6 +52,12 @@ func testHolds(t *testing.T, open Open) {
 			equal(b, "settling too late", b.at(sec).settle(c, 0).Outcome, mete.Never)
 			equal(b, "left, as the estimate stays", b.take(one(limit, "expires")).Remaining, 39)
 
+			c = held(limit, 60, sec, "late")
+			c.HasGrace = true
+			b.take(c)
+			late := mete.Settlement{Key: c.Key, Limit: c.Limit, Holder: c.Holder, Cost: 10, HasGrace: true}
+			equal(b, "left after settling within the grace", b.at(3*sec).settleAs(late).Remaining, 90)
+
 			c = held(limit, 60, mins, "forgotten")
 			b.take(c)
 			undo := mete.Settlement{Key: c.Key, Limit: c.Limit, Holder: c.Holder, Forget: true}

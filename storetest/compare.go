@@ -74,12 +74,17 @@ func (h *history) wildSettlement(b *budget, amount int64) {
 	span := h.span(b)
 	h.settleAs(mete.Settlement{
 		Key: b.key, Limit: b.limit, Holder: recent(h, b.holders, 6),
-		Cost:   oneOf(h, amount, 0, mete.KeepCost),
-		Renew:  oneOf(h, 0, span),
-		Ban:    oneOf(h, 0, span),
-		Forget: h.IntN(3) == 0,
-		Cancel: h.IntN(5) == 0,
+		Cost:     oneOf(h, amount, 0, mete.KeepCost),
+		Renew:    oneOf(h, 0, span),
+		Ban:      oneOf(h, 0, span),
+		Forget:   h.IntN(3) == 0,
+		HasGrace: h.wildGrace(b),
+		Cancel:   h.IntN(5) == 0,
 	})
+}
+
+func (h *history) wildGrace(b *budget) bool {
+	return b.limit.Algorithm() != mete.AlgConcurrency && h.IntN(2) == 0
 }
 
 func (h *history) wildLimit(b *budget) {
@@ -99,6 +104,7 @@ func (h *history) wildRequest(peek bool) {
 		if h.IntN(3) == 0 || b.limit.Algorithm() == mete.AlgConcurrency {
 			c.Holder = mete.NewHolder()
 			c.Hold = h.span(b)
+			c.HasGrace = h.wildGrace(b)
 			b.holders = append(b.holders, c.Holder)
 		}
 		if h.IntN(6) == 0 {

@@ -86,7 +86,7 @@ func (e *Engine) Take(ctx context.Context, r *Request) (*Result, error) {
 	r.bill.answer(res)
 	if ticket != nil && res.Allowed() && !r.Peek {
 		r.bill.undoHalves(ctx)
-		res.Ticket = ticket.issue(r.bill.entries, res.Delay)
+		res.Ticket = ticket.issue(r.bill.entries, res.Delay, r.Hold > 0)
 	}
 
 	timing.tell(ctx, res)

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/mete/mete"
@@ -39,6 +40,11 @@ type hold struct {
 
 func (h *hold) isTally() bool    { return h.ban > 0 }
 func (h *hold) isAdaptive() bool { return h.ceiling > 0 }
+func (h *hold) isSlot() bool     { return h.limit.Algorithm() == mete.AlgConcurrency }
+func (h *hold) takesCost() bool  { return h.byRequest || h.byAttribute != "" }
+
+// hasGrace reports whether a late settlement could change what the hold has charged.
+func (h *hold) hasGrace() bool { return (h.takesCost() || len(h.statuses) > 0) && !h.isSlot() }
 
 // A place says who counted a hold. The numbers are in tickets' text.
 type place byte
@@ -60,7 +66,7 @@ var anchorRule = policy.Rule{
 func (e *entry) isHeld() bool { return e.rule.Held || e.request.Hold > 0 }
 
 // prepareTicket adds the tallies and any anchor to the bill, and returns the ticket
-// of all that is held. That is nil if nothing is.
+// of all that is held. That is nil if nothing is, and the request asked for no hold.
 func (r *Request) prepareTicket() *Ticket {
 	b := &r.bill
 	anyHeld, anyEnforced := false, false
@@ -76,7 +82,7 @@ func (r *Request) prepareTicket() *Ticket {
 	if needsAnchor {
 		r.addAnchor()
 	}
-	if !anyHeld && !needsAnchor {
+	if !anyHeld && r.Hold == 0 {
 		return nil
 	}
 	return r.newTicket()
@@ -93,9 +99,11 @@ func (r *Request) addAnchor() {
 func (r *Request) newTicket() *Ticket {
 	t := &Ticket{engine: r.engine, length: cmp.Or(r.Hold, DefaultHold)}
 	t.holds = t.first[:0]
+	t.unheld = t.firstUnheld[:0]
 	for i := range r.bill.entries {
 		e := &r.bill.entries[i]
 		if !e.isHeld() {
+			t.noteUnheld(e)
 			continue
 		}
 		e.heldAt = len(t.holds)
@@ -115,9 +123,29 @@ func (r *Request) newTicket() *Ticket {
 		if e := &r.bill.entries[i]; e.isHeld() {
 			e.Holder = t.holder
 			e.Hold = t.length
+			e.HasGrace = t.holds[e.heldAt].hasGrace()
 		}
 	}
 	return t
+}
+
+// noteUnheld remembers a cost that the caller might try to correct.
+func (t *Ticket) noteUnheld(e *entry) {
+	if e.Shadow || e.costTerms.Source == policy.CostFixed {
+		return
+	}
+	cost := unheldCost{name: e.costName(), charged: e.fullCost}
+	if !slices.Contains(t.unheld, cost) {
+		t.unheld = append(t.unheld, cost)
+	}
+}
+
+// costName returns the attribute that gives the entry's cost, or else requestCost.
+func (e *entry) costName() string {
+	if e.costTerms.Source != policy.CostOfAttribute {
+		return requestCost
+	}
+	return e.request.policy.Attributes[e.costTerms.Attr].Name
 }
 
 func (e *entry) writeHold(h *hold) {
@@ -130,9 +158,7 @@ func (e *entry) writeHold(h *hold) {
 	h.onNode = e.rule.OnNode
 	h.shadow = e.Shadow
 	h.byRequest = e.costTerms.Source == policy.CostOfRequest
-	if e.costTerms.Source == policy.CostOfAttribute {
-		h.byAttribute = e.request.policy.Attributes[e.costTerms.Attr].Name
-	}
+	h.byAttribute = e.costName()
 	if e.terms.Controller != nil {
 		h.ceiling = e.terms.Limit.Count()
 	}
@@ -142,8 +168,9 @@ func (e *entry) writeHold(h *hold) {
 }
 
 // issue notes who counted each hold of an admitted request. It returns the ticket,
-// or nil if that holds nothing after all.
-func (t *Ticket) issue(entries []entry, delay time.Duration) *Ticket {
+// or nil if that holds nothing after all. A request that asked for a hold gets an empty
+// ticket then, so that the cost which it reports is no error.
+func (t *Ticket) issue(entries []entry, delay time.Duration, askedForHold bool) *Ticket {
 	if delay > 0 {
 		t.start = t.start.Add(delay)
 	}
@@ -162,8 +189,12 @@ func (t *Ticket) issue(entries []entry, delay time.Duration) *Ticket {
 		anyOpen = anyOpen || !h.done
 		allInStore = allInStore && h.place == inStore
 	}
-	if !anyOpen {
+	if !anyOpen && !askedForHold {
 		return nil
+	}
+	if !anyOpen {
+		t.holds = nil
+		return t
 	}
 	if t.isPortable() && !allInStore {
 		t.text = t.withPlaces(t.text)

@@ -12,6 +12,9 @@ const renewalsPerHold = 3
 // keep renews the ticket in the background until [Finish]. Meanwhile, a Settle
 // without a status leaves the rules with CountStatus for Finish to decide.
 func (t *Ticket) keep() {
+	if t.isEmpty() {
+		return
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.custody = kept
@@ -46,7 +49,7 @@ func (t *Ticket) finish(ctx context.Context, status int, failed bool, pause time
 	defer t.mu.Unlock()
 	t.renewal.Stop()
 	t.custody = finished
-	err := t.settle(ctx, status, failed)
+	err := t.settle(ctx, &Usage{Status: status}, failed)
 	storeFailed := err != nil && !errors.Is(err, ErrNoTicket)
 	if storeFailed && pause < t.length {
 		time.AfterFunc(pause, func() { t.finish(ctx, status, failed, 2*pause) })
@@ -64,6 +67,9 @@ func NeedsStatus(t *Ticket) bool {
 	}
 	return false
 }
+
+// IsEmpty reports whether the ticket holds nothing, and only takes costs that no rule needs.
+func IsEmpty(t *Ticket) bool { return t.isEmpty() }
 
 // abandon closes the ticket of a request whose charges were undone.
 func (t *Ticket) abandon() {

@@ -145,8 +145,8 @@ func (r *Request) callersRate(rule *policy.Rule, limit *mete.Limit) (unlimited b
 	return false, nil
 }
 
-// withRate returns the rule's limit at a caller's rate. As with an override, it
-// loses its burst or queue, which was sized for another rate.
+// withRate returns the rule's limit at a caller's rate. A burst or queue that the
+// rule states is scaled with it.
 func withRate(rule mete.Limit, given notation.Rate) (mete.Limit, error) {
 	if given.Period == 0 && rule.Algorithm() != mete.AlgConcurrency {
 		given.Period = rule.Period()
@@ -154,7 +154,11 @@ func withRate(rule mete.Limit, given notation.Rate) (mete.Limit, error) {
 	}
 	limit, err := given.Limit(rule.Algorithm())
 	limit = notation.Inherit(limit, rule)
-	return limit, cmp.Or(err, limit.Err())
+	if err := cmp.Or(err, limit.Err()); err != nil {
+		return limit, err
+	}
+	limit = notation.Scale(limit, rule)
+	return limit, limit.Err()
 }
 
 // callersCalendar applies the time zone and reset day of the rule's From.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"sync"
@@ -11,34 +12,48 @@ import (
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/count/renewal"
-	"github.com/mete/mete/internal/engine/policy"
 	"github.com/mete/mete/internal/fleet"
 )
 
 // ErrNoTicket is returned for a ticket that is unknown, altered or expired, for
 // renewing one that is settled, and for a cost that is named after its request
-// has finished. Nothing has changed.
+// has finished. A cost that came with it was not recorded.
 var ErrNoTicket = errors.New("rules: the ticket is unknown, expired or settled")
+
+// An UnrecordedError says that a cost did not reach one rule, whose hold has ended or
+// is on another node. The rest of the call took effect. It wraps [ErrNoTicket].
+type UnrecordedError struct{ Rule string }
+
+func (e *UnrecordedError) Error() string {
+	const format = "the cost was not recorded under rule %q: its hold has ended, or is on the node that issued the ticket"
+	return fmt.Sprintf(format, e.Rule)
+}
+
+// Unwrap returns [ErrNoTicket].
+func (e *UnrecordedError) Unwrap() error { return ErrNoTicket }
 
 // A Ticket stands for an admitted request that has not finished: it holds slots,
 // and costs that may yet be corrected. If it expires, its slots are freed and
-// its costs stand.
+// its estimates stand, though they can still be corrected for [mete.Grace].
 //
 // It is safe for concurrent use, and its methods reach the store even if their
-// context has ended. A nil Ticket holds nothing, and its methods do nothing.
+// context has ended. A nil Ticket holds nothing: its methods do nothing, and
+// return an error if they are given a cost.
 type Ticket struct {
 	engine *Engine
 	holder mete.Key
 	text   string    // empty unless portable
 	start  time.Time // kept only for adaptive limits
 
-	mu       sync.Mutex
-	length   time.Duration
-	holds    []hold
-	first    [1]hold // saves most tickets an allocation
-	custody  custody
-	standing standing
-	renewal  renewal.Loop // runs while it is kept
+	mu          sync.Mutex
+	length      time.Duration
+	holds       []hold
+	first       [1]hold // saves most tickets an allocation
+	unheld      []unheldCost
+	firstUnheld [1]unheldCost // likewise
+	custody     custody
+	standing    standing
+	renewal     renewal.Loop // runs while it is kept
 }
 
 // A custody says who is to end a ticket.
@@ -62,6 +77,9 @@ const (
 	// The store did not know it.
 	lost
 )
+
+// isEmpty reports whether the request asked for a hold, and no rule had anything to hold.
+func (t *Ticket) isEmpty() bool { return len(t.holds) == 0 }
 
 func (t *Ticket) isPortable() bool { return t.text != "" }
 
@@ -97,15 +115,16 @@ type Usage struct {
 // once: a repeat changes nothing and returns nil. Middleware settles its ticket
 // when the handler returns, and a cost that comes after that gets [ErrNoTicket].
 //
-// The error is [ErrNoTicket], or wraps [mete.ErrInvalid], or else says why the
-// store could not be reached, and then the call can be repeated.
+// The error wraps [ErrNoTicket] or [mete.ErrInvalid], or else says why the store
+// could not be reached, and then the call can be repeated. A cost that was not held,
+// or that is under the wrong name, is invalid, and leaves the ticket as it was.
 func (t *Ticket) Settle(ctx context.Context, u Usage) error {
 	if t == nil {
-		return nil
+		return u.checkWithoutTicket()
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if err := t.check(&u); err != nil {
+	if err := t.check(ctx, &u); err != nil {
 		return err
 	}
 	if t.isTooLateFor(&u) {
@@ -117,7 +136,7 @@ func (t *Ticket) Settle(ctx context.Context, u Usage) error {
 			h.real = cost
 		}
 	}
-	return t.settle(ctx, u.Status, false)
+	return t.settle(ctx, &u, false)
 }
 
 // isTooLateFor reports whether u names a cost that a finished request was not, and
@@ -141,97 +160,96 @@ func (t *Ticket) isTooLateFor(u *Usage) bool {
 // lowers one. Its errors are those of [Ticket.Settle].
 func (t *Ticket) Renew(ctx context.Context, u Usage) error {
 	if t == nil {
-		return nil
+		return u.checkWithoutTicket()
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if err := t.check(&u); err != nil {
+	if err := t.check(ctx, &u); err != nil {
 		return err
 	}
-	return t.renew(ctx, &u)
-}
-
-func (t *Ticket) check(u *Usage) error {
-	switch {
-	case u.Cost != nil && !isCost(*u.Cost):
-		return badCost(*u.Cost)
-	case u.Status != 0 && !policy.IsStatus(u.Status):
-		return policy.Invalidf("the status must be from 100 to 599, not %d", u.Status)
-	}
-	for name, n := range u.Attributes {
-		if err := t.checkAttribute(name, n); err != nil {
-			return err
-		}
-	}
-	if !isHold(u.Hold) {
-		return badHold(u.Hold)
-	}
-	return nil
-}
-
-func (t *Ticket) checkAttribute(name string, n int64) error {
-	usedAsCost := false
-	for i := range t.holds {
-		h := &t.holds[i]
-		if name == "" || h.byAttribute != name {
-			continue
-		}
-		if !isCost(n) && !h.shadow {
-			const format = "the attribute %.64q is a cost, but it is not a whole number from 0 to below 10^15"
-			return policy.Invalidf(format, name)
-		}
-		usedAsCost = true
-	}
-	if usedAsCost { // even if the rules have since dropped it
+	if t.isEmpty() {
 		return nil
 	}
-	_, err := t.engine.Policy().Settable(name)
-	return err
-}
-
-// costIn returns the cost that u gives the hold, or KeepCost.
-func (h *hold) costIn(u *Usage) int64 {
-	if h.byRequest && u.Cost != nil {
-		return *u.Cost
-	}
-	if n, named := u.Attributes[h.byAttribute]; named && isCost(n) {
-		return n
-	}
-	return mete.KeepCost
+	return t.renew(ctx, &u)
 }
 
 // addHold adds a settlement of a ticket's i-th hold.
 func (b *batch) addHold(t *Ticket, i int) *fleet.Settlement {
 	h := &t.holds[i]
-	return b.settle(i, h.key, &h.limit, t.holder, h.onNode)
+	s := b.settle(i, h.key, &h.limit, t.holder, h.onNode)
+	s.HasGrace = h.hasGrace()
+	return s
 }
 
+// renew asks about slots first. Costs outlast their hold and slots do not, so a ticket
+// that has lost its slots would otherwise pass for renewed.
 func (t *Ticket) renew(ctx context.Context, u *Usage) error {
 	t.length = cmp.Or(u.Hold, t.length)
-	renewals := newBatch()
-	defer renewals.release()
+	slots, costs := newBatch(), newBatch()
+	defer slots.release()
+	defer costs.release()
 	for i := range t.holds {
 		h := &t.holds[i]
-		if h.done {
-			continue
+		switch {
+		case h.done:
+		case h.isSlot() && t.isWithinReach(h):
+			slots.addRenewal(t, i, u)
+		default:
+			costs.addRenewal(t, i, u)
 		}
-		a := renewals.addHold(t, i)
-		a.Renew = t.length
-		cost := h.costIn(u)
-		if !h.isTally() { // a tally is charged only once the status is known
-			a.Cost = cost
-		}
-		h.estimate = max(h.estimate, cost)
 	}
-	known, err := t.send(ctx, renewals)
-	if err == nil && !known {
+	hasSlots, err := t.send(ctx, slots)
+	if err == nil && !hasSlots && len(slots.settlements) > 0 {
 		return ErrNoTicket
+	}
+	hasCosts, costsErr := t.send(ctx, costs)
+	if err := cmp.Or(err, costsErr); err != nil {
+		return err
+	}
+	if !hasSlots && !hasCosts {
+		return ErrNoTicket
+	}
+	err = t.unrecorded(costs, u)
+	for i := range t.holds {
+		h := &t.holds[i]
+		h.estimate = max(h.estimate, h.costIn(u))
 	}
 	return err
 }
 
+func (b *batch) addRenewal(t *Ticket, i int, u *Usage) {
+	a := b.addHold(t, i)
+	a.Renew = t.length
+	if h := &t.holds[i]; !h.isTally() { // a tally is charged only once the status is known
+		a.Cost = h.costIn(u)
+	}
+}
+
+// isWithinReach reports whether an enforced hold that this node cannot find has ended,
+// and is not merely on another node.
+func (t *Ticket) isWithinReach(h *hold) bool {
+	mayBeElsewhere := h.onNode && t.isPortable()
+	return h.place == inStore && !h.shadow && !mayBeElsewhere
+}
+
+// unrecorded returns an error if u had a new cost for an enforced hold that the store
+// did not find, though it knew others of the ticket.
+func (t *Ticket) unrecorded(sent *batch, u *Usage) error {
+	for i, answer := range sent.answers {
+		h := &t.holds[i]
+		cost := h.costIn(u)
+		isNews := cost != mete.KeepCost && cost != h.estimate
+		isCounted := h.place != nowhere && !h.shadow && !h.isSlot()
+		if isNews && isCounted && answer.Outcome == mete.Never {
+			return &UnrecordedError{Rule: h.rule}
+		}
+	}
+	return nil
+}
+
 // settle ends the open holds. failed tells adaptive limits of a panic or a timeout.
-func (t *Ticket) settle(ctx context.Context, status int, failed bool) error {
+func (t *Ticket) settle(ctx context.Context, u *Usage, failed bool) error {
+	status := u.Status
 	if t.isAdaptive() {
 		t.probe(ctx)
 	}
@@ -261,11 +279,19 @@ func (t *Ticket) settle(ctx context.Context, status int, failed bool) error {
 		}
 	}
 
-	if t.standing == onRecord && len(open.settlements) > 0 {
+	wasOnRecord := t.standing == onRecord
+	if wasOnRecord && len(open.settlements) > 0 {
 		t.standing = t.standingAfter(known, err)
 	}
 	if t.standing == lost {
 		return ErrNoTicket
+	}
+	if err != nil || !wasOnRecord {
+		return err
+	}
+	err = t.unrecorded(open, u)
+	if err != nil { // a repeat must not pass for a success
+		t.standing = lost
 	}
 	return err
 }

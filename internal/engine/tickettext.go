@@ -16,6 +16,9 @@ import (
 // holds. It needs no signature: the store knows the holds by a digest of the
 // whole text, so a text that differs in any way finds none.
 //
+// Costs that were not held come last. Each is written as a shadow's hold with no key,
+// which a node that knows nothing of them looks for in vain, and passes over.
+//
 // If the store lacks any hold, a dot follows, the place of each, and a checksum.
 // That part is known only after the take, so it is outside the digest; it can
 // change the answer to a settlement, or leave a shadow's hold to expire.
@@ -48,8 +51,7 @@ func (t *Ticket) encode() string {
 	field := func(text []byte) { b = append(binary.AppendUvarint(b, uint64(len(text))), text...) }
 	number(int64(t.length))
 	number(max(t.start.UnixMicro(), 0))
-	for i := range t.holds {
-		h := &t.holds[i]
+	for h := range t.written {
 		var flags int64
 		if h.onNode {
 			flags |= flagNode
@@ -76,10 +78,25 @@ func (t *Ticket) encode() string {
 	return base64.RawURLEncoding.EncodeToString(b)
 }
 
+// written yields the holds that the text lists.
+func (t *Ticket) written(yield func(*hold) bool) {
+	for i := range t.holds {
+		if !yield(&t.holds[i]) {
+			return
+		}
+	}
+	for _, c := range t.unheld {
+		h := hold{limit: anchorRule.Limit, byAttribute: c.name, estimate: c.charged, shadow: true, place: refused}
+		if !yield(&h) {
+			return
+		}
+	}
+}
+
 func (t *Ticket) withPlaces(text string) string {
-	b := make([]byte, len(t.holds))
-	for i := range b {
-		b[i] = byte(t.holds[i].place)
+	var b []byte
+	for h := range t.written {
+		b = append(b, byte(h.place))
 	}
 	b = binary.BigEndian.AppendUint32(b, crc32.ChecksumIEEE(append([]byte(text), b...)))
 	return text + "." + base64.RawURLEncoding.EncodeToString(b)
@@ -113,7 +130,12 @@ func (e *Engine) Ticket(text string) (*Ticket, error) {
 	t.length = time.Duration(in.number(int64(MaxHold)))
 	t.start = time.UnixMicro(in.number(1 << 62))
 	for !in.bad && len(in.rest) > 0 {
-		t.holds = append(t.holds, in.hold())
+		h := in.hold()
+		if h.key == (mete.Key{}) {
+			t.unheld = append(t.unheld, unheldCost{name: h.byAttribute, charged: h.estimate})
+		} else {
+			t.holds = append(t.holds, h)
+		}
 	}
 	if in.bad || len(t.holds) == 0 || t.length < time.Millisecond {
 		return nil, ErrNoTicket

@@ -53,6 +53,8 @@ else
 
   if outcome == ALLOWED then
     if flag == FORGET and not renewing then hold.left = 0 end
+    local settledInTime = flag == HAS_GRACE and not renewing and hold.left > GRACE
+    if settledInTime then hold.left = hold.left - GRACE end
     writeRecord(holdKey, hold, period)
     local mayBan = banSpan > 0 and not renewing and room <= 0
     if mayBan and readRecord(banKey, ban, banSpan) and ban.left == 0 then

@@ -50,6 +50,14 @@ func (l *Limit) Settle(s *State, h *Hold, cost int64, newestOnly bool) (changed 
 	return false
 }
 
+// GiveUp ends a settled hold before its grace, unless that has begun: a caller who
+// settles late may have to repeat it.
+func (h *Hold) GiveUp(grace, now int64) {
+	if h.Expiry-grace > now {
+		h.Expiry -= grace
+	}
+}
+
 // Renew makes the hold last for at least the span, raises it to the cost if that
 // is more, and reports whether s changed.
 func (l *Limit) Renew(s *State, h *Hold, cost, span int64) (changed bool) {

@@ -157,5 +157,23 @@ const (
 	CostOfAttribute
 )
 
+// ChargesBy reports whether any rule or override takes its cost from the source, and
+// from attr if that source is an attribute.
+func (p *Policy) ChargesBy(source CostSource, attr int) bool {
+	matches := func(c *Cost) bool { return c.Source == source && (source != CostOfAttribute || c.Attr == attr) }
+	for i := range p.Rules {
+		rule := &p.Rules[i]
+		if matches(&rule.Cost) {
+			return true
+		}
+		for j := range rule.Overrides {
+			if _, cost := rule.Overrides[j].Over(rule); matches(cost) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // IsStatus reports whether n can be an HTTP status.
 func IsStatus(n int) bool { return 100 <= n && n <= 599 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/cmd/mete/internal/door/api/wire"
+	"github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/rules"
 )
 
@@ -39,11 +40,14 @@ func (s *Server) amend(w http.ResponseWriter, r *http.Request,
 	if err == nil {
 		err = apply(ticket, r.Context(), usage)
 	}
+	_, unrecorded := errors.AsType[*engine.UnrecordedError](err)
 	switch {
 	case err == nil:
 		s.setJSONHeaders(w.Header())
 		answer := `{"outcome":"` + outcome + `","degraded":` + strconv.FormatBool(ticket.Degraded()) + "}\n"
 		_, _ = io.WriteString(w, answer) // fails only if the caller has gone
+	case unrecorded:
+		wire.Problem(w, http.StatusNotFound, err.Error())
 	case errors.Is(err, rules.ErrNoTicket):
 		wire.Problem(w, http.StatusNotFound, "the ticket is unknown or malformed, or its hold has ended")
 	case errors.Is(err, mete.ErrInvalid):
