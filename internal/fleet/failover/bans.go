@@ -2,6 +2,7 @@ package failover
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"sync"
 	"time"
@@ -106,7 +107,7 @@ func (s *Store) writeBans(ctx context.Context, keep func(mete.Key) bool) {
 		if err == nil && !answer[0].Banned {
 			err = s.Remote.Take(ctx, trip, answer)
 		}
-		if err != nil {
+		if err != nil && !errors.Is(err, ErrOneKey) { // the heartbeat reports a remote that fails
 			return
 		}
 		if answer[0].Banned {

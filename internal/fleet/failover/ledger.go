@@ -12,8 +12,8 @@ import (
 
 // ledger is the local usage that the remote has not heard of. It is counted
 // beside each share, by the same algorithm with room for anything, so that it
-// ages, and is refunded, just as the usage itself. Buckets have none: their
-// shares refilled as they went.
+// ages, and is refunded, just as the usage itself. Queues and short buckets
+// have none: their shares refilled as they went.
 type ledger struct {
 	memory  *mete.Memory
 	lost    *loss.Log
@@ -45,12 +45,31 @@ type account struct {
 var ledgerName = mete.NewKey("\x00ledger")
 
 func isBucket(a mete.Algorithm) bool { return a == mete.AlgTokenBucket || a == mete.AlgLeakyBucket }
-func isBooked(a mete.Algorithm) bool { return !isBucket(a) && a != mete.AlgConcurrency }
+
+func isBooked(l *mete.Limit) bool {
+	switch l.Algorithm() {
+	case mete.AlgTokenBucket:
+		return IsLong(l) && l.Count() > 0
+	case mete.AlgLeakyBucket, mete.AlgConcurrency:
+		return false
+	}
+	return true
+}
+
+// deepBucket drains as l does, and holds as much as a bucket can.
+func deepBucket(l mete.Limit) mete.Limit {
+	const longestRefill = 9 * 365 * 24 * time.Hour
+	periods := min(int64(longestRefill/l.Period()), mete.MaxUnits/l.Count())
+	return mete.TokenBucket(l.Count(), l.Period()).WithBurst(max(periods*l.Count(), l.Capacity()))
+}
 
 // book returns where the account's usage is counted, if it is.
 func (a account) book() (mete.Key, mete.Limit, bool) {
-	if !isBooked(a.limit.Algorithm()) {
+	if !isBooked(&a.limit) {
 		return mete.Key{}, mete.Limit{}, false
+	}
+	if a.limit.Algorithm() == mete.AlgTokenBucket {
+		return a.key.Held(ledgerName), deepBucket(a.limit), true
 	}
 	var room int64 = mete.MaxUnits
 	if a.limit.Algorithm() == mete.AlgSlidingLog {
@@ -101,7 +120,8 @@ func (l *ledger) amend(ctx context.Context, a mete.Amendment) {
 	l.enter(account{a.Key, a.Limit}, false, a.Change, func(key mete.Key, limit mete.Limit) error {
 		a.Key = key
 		a.Limit = limit
-		if limit.Algorithm() == mete.AlgSlidingLog { // its receipts name an instant, which the book's may not share
+		// Their receipts name an instant, which the book's may not share.
+		if limit.Algorithm() == mete.AlgSlidingLog || limit.Algorithm() == mete.AlgTokenBucket {
 			a.Receipt = 0
 		}
 		return l.memory.Amend(ctx, []mete.Amendment{a}, make([]mete.Decision, 1))
@@ -162,5 +182,5 @@ func (l *ledger) withdraw(ctx context.Context, a account) debt {
 		return debt{}
 	}
 	_ = l.memory.Reset(ctx, key, limit) // fails only for a bad limit, as the peek would have
-	return debt{account: a, units: held[0].Limit - held[0].Remaining, until: now.Add(held[0].ResetAfter)}
+	return debt{account: a, units: limit.Capacity() - held[0].Remaining, until: now.Add(held[0].ResetAfter)}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/fleet/entry"
+	"github.com/mete/mete/internal/observe/loss"
 )
 
 // few is how many charges a request can have before it allocates.
@@ -20,6 +21,7 @@ func (s *Store) takeLocally(ctx context.Context, entries []*entry.Entry, refused
 	for _, e := range entries {
 		share := s.shareOrVerdict(e)
 		if share == nil {
+			s.recordRefused(ctx, e, cause)
 			refused = refused || !e.Shadow && !e.Decision.Allowed()
 			continue
 		}
@@ -44,18 +46,37 @@ func (s *Store) takeLocally(ctx context.Context, entries []*entry.Entry, refused
 		e.Decision = decisions[0]
 		decisions = decisions[1:]
 		s.restate(e)
-		// If only the reply was lost, a charge with no hold is now counted twice. That
-		// errs on the strict side, and nothing tells it from one that never arrived.
-		// A report can be too large for that, so its caller is told instead.
-		unconfirmed := e.Owed() && !errors.Is(cause, ErrNotRun)
-		if e.Charged() && isBooked(e.Limit.Algorithm()) && !errors.Is(cause, ErrOneKey) && !unconfirmed {
-			s.ledger.charge(ctx, &e.Charge)
-		}
+		s.book(ctx, e, cause)
 	}
 	if entry.Outcome(entries) != mete.Unavailable {
 		return nil
 	}
 	return cause
+}
+
+// book enters in the ledger what the share was charged, after the remote failed for cause.
+func (s *Store) book(ctx context.Context, e *entry.Entry, cause error) {
+	// If only the reply was lost, a charge with no hold is now counted twice. That
+	// errs on the strict side, and nothing tells it from one that never arrived.
+	// A report can be too large for that, so its caller is told instead.
+	unconfirmed := e.Owed() && !errors.Is(cause, ErrNotRun)
+	switch {
+	case !e.Charged() || !isBooked(&e.Limit) || unconfirmed:
+	case !errors.Is(cause, ErrOneKey):
+		s.ledger.charge(ctx, &e.Charge)
+	case !e.Shadow: // the remote is well, and would refuse the key again
+		s.Lost.Add(loss.NotWrittenBack, e.Cost, cause)
+	}
+}
+
+// recordRefused counts a report on a key that is known to be exhausted, since its
+// usage has happened all the same.
+func (s *Store) recordRefused(ctx context.Context, e *entry.Entry, cause error) {
+	exhausted := e.Decision.Source == mete.FromShare
+	if e.Owed() && exhausted && errors.Is(cause, ErrNotRun) {
+		report := mete.Amendment{Key: e.Key, Limit: e.Limit, Change: e.Cost}
+		e.Decision.Receipt = s.amendShare(ctx, report).Receipt
+	}
 }
 
 // shareOrVerdict returns the share that is to judge the entry. If there is none,

@@ -168,6 +168,7 @@ func (s *Store) restoreUsage(usage unsentUsage) error {
 	if err := errors.Join(owed.key.UnmarshalBinary(usage.Key), owed.limit.UnmarshalBinary(usage.Limit)); err != nil {
 		return err
 	}
+	owed.units = min(owed.units, mostUsed(&owed.limit, time.Until(owed.until).Microseconds()))
 	restored := s.amendShare(context.Background(), owed.amendment())
 	if !restored.Allowed() {
 		return errLedgerFull

@@ -116,3 +116,16 @@ func TestAFailedWriteBackIsRepeatedOnlyIfItDidNotArrive(t *testing.T) {
 		})
 	}
 }
+
+func TestALongBucketIsWrittenBackLessItsRefill(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.charge.Limit = mete.TokenBucket(24, day)
+		saved := r.stopInOutage(10)
+		time.Sleep(3*time.Hour + time.Minute)
+		next := r.join()
+		defer next.Close()
+		want(r, "error", next.RestoreUnsent(saved), nil)
+		r.recover()
+		want(r, "left", r.remote.Left(r.T, r.charge), 17)
+	})
+}

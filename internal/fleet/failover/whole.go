@@ -27,6 +27,9 @@ func (s *Store) judgeAlone(c *mete.Charge) mete.Decision {
 // wholeWait returns how long the whole limit is known to refuse the charge, which
 // is not positive if the remote might admit it.
 func (s *Store) wholeWait(c *mete.Charge) (wait time.Duration) {
+	if c.Postpaid { // its verdict is that of one unit
+		c = &mete.Charge{Key: c.Key, Limit: c.Limit, Cost: 1}
+	}
 	alone := s.judgeAlone(c)
 	if alone.Outcome == mete.Limited {
 		wait = max(alone.RetryAfter, time.Microsecond)

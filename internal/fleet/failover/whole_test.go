@@ -166,3 +166,26 @@ func TestABanForTheWholeLimitOutlastsTheOutage(t *testing.T) {
 		})
 	}
 }
+
+func TestAReportIsJudgedAsOneUnitInAnOutage(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.charge.Limit = monthly
+		r.charge.Postpaid = true
+		r.remote.Down.Store(true)
+		r.spend(r.node, 500)
+		want(r, "retry with 100 left", r.spend(r.node, 400).RetryAfter, 5*time.Second)
+	})
+}
+
+func TestAReportOnAnExhaustedKeyIsWrittenBack(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.charge.Limit = monthly
+		r.charge.Postpaid = true
+		r.spend(r.node, 1000)
+		r.remote.Down.Store(true)
+		want(r, "outcome", r.spend(r.node, 300).Outcome, mete.Limited)
+		r.recover()
+		r.charge.Limit = monthly.WithCount(2000)
+		want(r, "left of a raised limit", r.remote.Left(r.T, r.charge), 700)
+	})
+}

@@ -80,6 +80,8 @@ func (s *Store) write(ctx context.Context, accounts []account) error {
 			s.remainders.note(owed.key, &owed.limit, &answers[i], false)
 		case errors.Is(err, ErrNotRun):
 			s.putBack(ctx, owed)
+		case errors.Is(err, ErrOneKey):
+			s.Lost.Add(loss.NotWrittenBack, owed.units, err)
 		default:
 			s.Lost.Add(loss.Unconfirmed, owed.units, err)
 		}

@@ -104,7 +104,8 @@ func TestUsageIsWrittenBackOnceWhileItCounts(t *testing.T) {
 		"sliding log":     {mete.SlidingLog(5, 10*time.Second), 9 * time.Second, 1},
 		"sliding window":  {mete.SlidingWindow(5, 10*time.Second), 9 * time.Second, 1},
 		"sliding counter": {mete.SlidingCounter(5, 10*time.Second), 9 * time.Second, 1},
-		"bucket":          {mete.TokenBucket(5, time.Hour), 9 * time.Second, 5},
+		"short bucket":    {mete.TokenBucket(5, 59*time.Minute), 9 * time.Second, 5},
+		"long bucket":     {mete.TokenBucket(5, time.Hour), 9 * time.Second, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(f *fleet) {
