@@ -21,6 +21,7 @@ type ledger struct {
 
 	mu       sync.Mutex
 	accounts map[mete.Key]account
+	credits  []mete.Amendment // see credits.go
 }
 
 // Usage under more keys than this, in one outage, is not written back.
@@ -129,11 +130,12 @@ func (l *ledger) amend(ctx context.Context, a mete.Amendment) {
 }
 
 func (l *ledger) settle(ctx context.Context, s mete.Settlement) {
-	l.enter(account{s.Key, s.Limit}, false, s.Cost, func(key mete.Key, limit mete.Limit) error {
+	whole := account{s.Key, s.Limit}
+	l.enter(whole, false, s.Cost, func(key mete.Key, limit mete.Limit) error {
 		s.Key = key
 		s.Limit = limit
 		s.Ban = 0
-		return l.memory.Settle(ctx, []mete.Settlement{s}, make([]mete.Decision, 1))
+		return l.settleInBook(ctx, whole, s)
 	})
 }
 

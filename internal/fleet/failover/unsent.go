@@ -63,6 +63,7 @@ func (s *Store) abandon() {
 	s.ledger.writing.Lock()
 	defer s.ledger.writing.Unlock()
 	debts, bans := s.drain()
+	s.abandonCredits()
 	var units int64
 	for _, owed := range debts {
 		units = min(units+owed.units, mete.MaxUnits)

@@ -58,6 +58,9 @@ func (s *Store) writeWhere(ctx context.Context, keep func(mete.Key) bool) {
 	}
 	s.writeBans(ctx, keep)
 	all.Wait()
+	if !failed.Load() {
+		s.writeCredits(ctx, keep)
+	}
 }
 
 // write sends the accounts' usage. That leaves the ledger first, and returns only

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -53,13 +54,25 @@ type traffic struct{ calls, paid, returned, writtenBack int64 }
 // link is a node's way to the remote. Like Redis, it returns an error whenever
 // it has no decision, and takes no longer than the timeout.
 type link struct {
-	remote *fleettest.Remote
+	remote  *fleettest.Remote
+	orphans *sync.Map // the fleet's: the estimate of each hold whose reply was lost
 
 	mu      sync.Mutex
 	random  *rand.Rand
 	fault   fault
 	delay   time.Duration // each way, at most
+	resumes time.Time     // the remote is paused until then
 	traffic map[mete.Key]traffic
+
+	unheard  atomic.Int64 // units that stay charged for takes whose replies were lost
+	amending atomic.Int64 // calls under way
+}
+
+// pause makes the remote keep what it is sent for so long, and then run it.
+func (l *link) pause(d time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.resumes = time.Now().Add(d)
 }
 
 func (l *link) set(f fault) {
@@ -84,7 +97,8 @@ func (l *link) plan() (f fault, there, back time.Duration) {
 	case slow:
 		delay = int64(timeout + 50*ms)
 	}
-	return f, time.Duration(l.random.Int64N(delay + 1)), time.Duration(l.random.Int64N(delay + 1))
+	there = max(time.Duration(l.random.Int64N(delay+1)), time.Until(l.resumes))
+	return f, there, time.Duration(l.random.Int64N(delay + 1))
 }
 
 // carry runs a call on the remote, perhaps after its caller has given up.
@@ -119,13 +133,28 @@ func (l *link) carry(ctx context.Context, decisions []mete.Decision, run func([]
 
 func (l *link) Take(ctx context.Context, charges []mete.Charge, decisions []mete.Decision) error {
 	sent := slices.Clone(charges)
-	return l.carry(ctx, decisions, func(answers []mete.Decision) error {
+	deadline := time.Now().Add(timeout)
+	var unheld atomic.Int64
+	err := l.carry(ctx, decisions, func(answers []mete.Decision) error {
+		if time.Now().After(deadline) { // as in Redis, a late take does nothing
+			return errLost
+		}
 		err := l.remote.Take(ctx, sent, answers)
 		for i := range sent {
 			l.notePayment(sent[i].Key, sent[i].Cost, answers[i])
+			if sent[i].Hold == 0 && !sent[i].Peek {
+				unheld.Add(sent[i].Cost)
+			}
 		}
 		return err
 	})
+	if err != nil {
+		l.unheard.Add(unheld.Load())
+		for _, c := range sent {
+			l.orphans.Store(c.Key.Held(c.Holder), c.Cost)
+		}
+	}
+	return err
 }
 
 func (l *link) TakeExtra(ctx context.Context, c mete.Charge, extra int64) (mete.Decision, int64, error) {
@@ -156,11 +185,23 @@ func (l *link) notePayment(key mete.Key, units int64, d mete.Decision) {
 
 func (l *link) Settle(ctx context.Context, settlements []mete.Settlement, decisions []mete.Decision) error {
 	sent := slices.Clone(settlements)
-	return l.carry(ctx, decisions, func(answers []mete.Decision) error { return l.remote.Settle(ctx, sent, answers) })
+	return l.carry(ctx, decisions, func(answers []mete.Decision) error {
+		err := l.remote.Settle(ctx, sent, answers)
+		for i, s := range sent {
+			estimate, isOrphan := l.orphans.Load(s.Key.Held(s.Holder))
+			beatItsRelease := isOrphan && !s.Forget && answers[i].Allowed()
+			if beatItsRelease {
+				l.unheard.Add(max(estimate.(int64), s.Cost))
+			}
+		}
+		return err
+	})
 }
 
 func (l *link) Amend(ctx context.Context, amendments []mete.Amendment, decisions []mete.Decision) error {
 	sent := slices.Clone(amendments)
+	l.amending.Add(1)
+	defer l.amending.Add(-1)
 	return l.carry(ctx, decisions, func(answers []mete.Decision) error {
 		for i := 0; i < len(sent) && l.traffic != nil; i++ {
 			t := l.traffic[sent[i].Key]
@@ -253,9 +294,10 @@ func (n *node) settle(s mete.Settlement) mete.Decision {
 // fleet is a remote and its nodes. Its time starts on a whole day.
 type fleet struct {
 	*testing.T
-	remote *fleettest.Remote
-	epoch  time.Time
-	nodes  []*node
+	remote  *fleettest.Remote
+	epoch   time.Time
+	nodes   []*node
+	orphans sync.Map // see link
 
 	// These are for nodes yet to join.
 	seed  uint64
@@ -282,7 +324,7 @@ func simulate(t *testing.T, scenario func(*fleet)) {
 func (f *fleet) join(count int) []*node {
 	size := len(f.nodes) + count
 	for len(f.nodes) < size {
-		n := &node{link: &link{remote: f.remote, fault: f.fault, delay: f.delay,
+		n := &node{link: &link{remote: f.remote, orphans: &f.orphans, fault: f.fault, delay: f.delay,
 			random: rand.New(rand.NewPCG(f.seed, uint64(len(f.nodes)))), traffic: map[mete.Key]traffic{}}}
 		var err error
 		n.Node, err = assembly.NewNode(assembly.Config{

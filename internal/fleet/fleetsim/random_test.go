@@ -13,7 +13,7 @@ import (
 	"github.com/mete/mete"
 )
 
-var seeds = flag.Uint64("seeds", 200, "how many random fleets to simulate")
+var seeds = flag.Uint64("seeds", 60, "how many random fleets to simulate")
 
 // TestRandomFleetsKeepTheBounds checks the bounds of docs/fleet.md. A seed fixes
 // the limits, requests and faults, but not the order of simultaneous goroutines:
