@@ -41,7 +41,7 @@ func (s *Shared) Acquire(ctx context.Context, key string, cost int64) (release f
 		switch {
 		case outcome == Unavailable:
 			// The take may have reached the store all the same.
-			go func() { _ = h.release() }()
+			go func() { s.warnOf("slots may stay held until they lapse", h.release()) }()
 			return nil, cmp.Or(ctx.Err(), err)
 		case err != nil:
 			return nil, err
@@ -97,10 +97,11 @@ func (h *hold) keep() {
 
 // RenewHold leaves whatever fails to its next turn.
 func (h *hold) RenewHold() (next time.Duration) {
-	outcome, _ := h.settle(Settlement{Renew: slotHold})
+	outcome, err := h.settle(Settlement{Renew: slotHold})
 	if outcome == Never { // the slots have lapsed
-		_, _ = h.take(h.ctx)
+		_, err = h.take(h.ctx)
 	}
+	h.shared.warnOf("slots could not be renewed, and may lapse while in use", err)
 	return slotRenew
 }
 

@@ -76,7 +76,7 @@ func TestEveryPublicPackageDeclaresItsDependencies(t *testing.T) {
 // layers run from the bottom up. A package may import those in its own folder,
 // and those in a lower layer. It belongs to the longest folder that holds it.
 var layers = [][]string{
-	{"/internal/count"},
+	{"/internal/count", "/internal/observe/warn"},
 	{""},
 	{"/internal/text", "/internal/observe"},
 	{"/internal/fleet"},

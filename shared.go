@@ -10,6 +10,7 @@ import (
 
 	"github.com/mete/mete/internal/count/algo"
 	"github.com/mete/mete/internal/count/detach"
+	"github.com/mete/mete/internal/observe/warn"
 )
 
 // Shared is a budget per key in a [Store], and so the same budget in every
@@ -17,10 +18,11 @@ import (
 // budget, and is the only one that can have [Limit.WithInitial]. Shared is safe
 // for concurrent use, and needs no closing; its store may.
 type Shared struct {
-	store Store
-	fleet fleetStore // the store again, if it acts on lease and onFailure itself
-	base  Key
-	limit atomic.Pointer[Limit]
+	warnings *warn.Log
+	store    Store
+	fleet    fleetStore // the store again, if it acts on lease and onFailure itself
+	base     Key
+	limit    atomic.Pointer[Limit]
 
 	lease     bool
 	onFailure FailurePolicy
@@ -64,7 +66,7 @@ func NewShared(store Store, name string, limit Limit, opts ...SharedOption) (*Sh
 	case name == "":
 		return nil, invalid("a shared limiter needs a name, to keep its usage apart from others'")
 	}
-	s := &Shared{store: store, base: NewKey(name)}
+	s := &Shared{store: store, base: NewKey(name), warnings: warn.New(nil)}
 	if fleet, ok := store.(fleetStore); ok && fleet.Serves(store) {
 		s.fleet = fleet
 	}
@@ -100,21 +102,30 @@ func (s *Shared) Wait(ctx context.Context, key string, cost int64) error {
 	}, func(turn Decision) {
 		c := Charge{Key: s.key(key), Limit: *limit, Cost: cost}
 		// A turn that cannot be given back goes unused, which errs on the strict side.
-		_, _ = detach.Run(ctx, func(ctx context.Context) error { return s.cancel(ctx, &c, &turn) })
+		detach.Run(ctx, func(ctx context.Context) { s.cancel(ctx, &c, &turn) })
 	})
 }
 
 // cancel takes back a charge that was made.
-func (s *Shared) cancel(ctx context.Context, c *Charge, d *Decision) error {
+func (s *Shared) cancel(ctx context.Context, c *Charge, d *Decision) {
+	const failed = "a refund was lost: its units may stay charged"
 	answer := make([]Decision, 1)
 	if c.Hold > 0 {
 		end := Settlement{Key: c.Key, Limit: c.Limit, Holder: c.Holder, Forget: true, Cancel: true}
-		return s.store.Settle(ctx, []Settlement{end}, answer)
+		s.warnOf(failed, s.store.Settle(ctx, []Settlement{end}, answer))
+		return
 	}
 	refund := Amendment{
 		Key: c.Key, Limit: c.Limit, Change: -c.Cost, Receipt: d.Receipt, Source: d.Source, Cancel: true,
 	}
-	return s.store.Amend(ctx, []Amendment{refund}, answer)
+	s.warnOf(failed, s.store.Amend(ctx, []Amendment{refund}, answer))
+}
+
+// warnOf logs an error, if there is one, that no caller is left to hear of.
+func (s *Shared) warnOf(message string, err error) {
+	if err != nil {
+		s.warnings.Warn(message, err)
+	}
 }
 
 // Reset forgets the key's usage, for every process.
@@ -201,7 +212,7 @@ func (s *Shared) decide(ctx context.Context, c *Charge) (Decision, error) {
 
 	if d.Receipt != 0 {
 		// If this fails the charge stays, which errs on the strict side.
-		_ = s.cancel(context.WithoutCancel(ctx), c, &d)
+		s.cancel(context.WithoutCancel(ctx), c, &d)
 	}
 	ruling := s.onFailure.Decide(c)
 	ruling.Degraded = ruling.Degraded || d.Degraded

@@ -7,6 +7,7 @@ import (
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/count/detach"
 	"github.com/mete/mete/internal/fleet"
+	"github.com/mete/mete/internal/observe/warn"
 )
 
 // board is where the transports that share a store tell each other of pauses.
@@ -17,9 +18,10 @@ import (
 // While the store fails, each transport has only its own pauses. The failure is
 // reported by the wait on the limit, which uses the same store and has a policy.
 type board struct {
-	store  *fleet.Coordinator
-	pauses mete.Key
-	shuts  mete.Key // pauses that were cut to the longest wait
+	store    *fleet.Coordinator
+	warnings *warn.Log
+	pauses   mete.Key
+	shuts    mete.Key // pauses that were cut to the longest wait
 }
 
 var boardLimit = mete.Concurrency(mete.MaxUnits)
@@ -30,7 +32,7 @@ func newBoard(store mete.Store, name string) (*board, error) {
 		return nil, err
 	}
 	base := mete.NewKey(name)
-	return &board{store: coordinator, pauses: base.With("pause"), shuts: base.With("shut")}, nil
+	return &board{store: coordinator, warnings: warn.New(nil), pauses: base.With("pause"), shuts: base.With("shut")}, nil
 }
 
 // post tells of a pause that the host asked for.
@@ -43,9 +45,7 @@ func (b *board) post(ctx context.Context, h *host, pause time.Duration) {
 		Key: key.With(h.name), Limit: boardLimit, Cost: 1, OnFailure: mete.FailAllow,
 		Holder: mete.NewHolder(), Hold: max(min(pause, h.maxWait), time.Millisecond),
 	}
-	_, _ = detach.Run(ctx, func(ctx context.Context) error {
-		return b.store.Take(ctx, []*fleet.Entry{charge})
-	})
+	detach.Run(ctx, func(ctx context.Context) { b.take(ctx, charge) })
 }
 
 // read pauses the host for as long as any transport has posted.
@@ -54,6 +54,13 @@ func (b *board) read(ctx context.Context, h *host) {
 		{Key: b.pauses.With(h.name), Limit: boardLimit, Peek: true, OnFailure: mete.FailAllow},
 		{Key: b.shuts.With(h.name), Limit: boardLimit, Peek: true, OnFailure: mete.FailAllow},
 	}
-	_ = b.store.Take(ctx, charges)
+	b.take(ctx, charges...)
 	h.overhear(charges[0].Decision.ResetAfter, charges[1].Decision.ResetAfter)
+}
+
+func (b *board) take(ctx context.Context, charges ...*fleet.Entry) {
+	err := b.store.Take(ctx, charges)
+	if err != nil && ctx.Err() == nil {
+		b.warnings.Warn("a host's pauses could not be shared", err)
+	}
 }

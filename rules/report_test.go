@@ -1,12 +1,16 @@
 package rules_test
 
 import (
+	"context"
+	"errors"
 	"log/slog"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/engine"
@@ -118,4 +122,43 @@ func (l *syncedLog) String() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.text.String()
+}
+
+// noRefunds is a store whose corrections fail.
+type noRefunds struct{ mete.Store }
+
+func (noRefunds) Amend(context.Context, []mete.Amendment, []mete.Decision) error {
+	return errors.New("no route")
+}
+
+func TestARefundThatFailsIsCounted(t *testing.T) {
+	r := newRig(t, everyone)
+	r.store = noRefunds{r.store}
+	r.load(rules.Rule{Name: "wide", Limit: perMinute(100), Cost: rules.CostFrom("tokens")})
+	group := (*engine.Engine)(r.Engine).NewGroup(rules.ViaEnvoy)
+	part := group.Add()
+	part.Refund = true
+	if err := part.Set("tokens", "30"); err != nil {
+		t.Fatal(err)
+	}
+	(*engine.Engine)(r.Engine).TakeGroup(t.Context(), group)
+	if got := r.lost(loss.NotRefunded); got != 30 {
+		t.Errorf("%d units are counted as not refunded, want 30", got)
+	}
+}
+
+func TestAReportIsRecordedOnceWhenRedisHasNoRoomForAnotherKey(t *testing.T) {
+	server := redistest.Start(t)
+	r := newRig(t, everyone)
+	r.useRedisAt(server.URL, slog.New(slog.DiscardHandler))
+	r.load(postpaid(mete.TokenBucket(1000, 1000*time.Hour)),
+		rules.Rule{Name: "calls", Key: []string{"tenant"}, Limit: perMinute(9)})
+	r.admits(1, 1, "tokens=100 tenant=known")
+	admin := redis.NewClient(&redis.Options{Addr: server.Addr})
+	defer admin.Close()
+	if err := admin.ConfigSet(t.Context(), "maxmemory", "1").Err(); err != nil {
+		t.Fatal(err)
+	}
+	r.admits(1, 1, "tokens=100 tenant=new")
+	r.remains("tokens=0", 800)
 }

@@ -15,7 +15,9 @@ func (t *Ticket) probe(ctx context.Context) {
 			a.Limit = h.limit.WithCount(h.ceiling)
 		}
 	}
-	_ = probes.send(ctx, t.engine.stores) // each answer tells
+	if err := probes.send(ctx, t.engine.stores); err != nil {
+		t.engine.warnings.Warn("an adaptive limit could not read its load", err)
+	}
 	for i, answer := range probes.answers {
 		if answer.Allowed() {
 			t.holds[i].inFlight = answer.Limit - answer.Remaining

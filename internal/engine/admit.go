@@ -49,5 +49,6 @@ func (e *Engine) Sleep(ctx context.Context, r *Request) error {
 	if r.result.Ticket != nil {
 		r.result.Ticket.abandon()
 	}
-	return errors.Join(ctx.Err(), e.stores.Cancel(ctx, r.bill.all()))
+	e.stores.Cancel(ctx, r.bill.all())
+	return ctx.Err()
 }

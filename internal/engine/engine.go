@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"log/slog"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -10,6 +11,7 @@ import (
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/engine/policy"
 	"github.com/mete/mete/internal/fleet"
+	"github.com/mete/mete/internal/observe/warn"
 )
 
 // An Engine decides requests by a policy. It is safe for concurrent use.
@@ -20,6 +22,8 @@ type Engine struct {
 	now        func() time.Time
 	newKey     func(name string) mete.Key
 	allShadows bool
+	log        *slog.Logger // nil for the default
+	warnings   *warn.Log
 	digests    digester
 	observers  atomic.Pointer[[]Observer]
 
@@ -39,6 +43,9 @@ func WithClock(now func() time.Time) Option { return func(e *Engine) { e.now = n
 // shared nor saved, since each process then has keys of its own.
 func WithLocalKeys() Option { return func(e *Engine) { e.newKey = mete.NewLocalKey } }
 
+// WithLogger sets where faults that no caller hears of are logged.
+func WithLogger(log *slog.Logger) Option { return func(e *Engine) { e.log = log } }
+
 // WithShadow sets [Engine.AllShadows].
 func WithShadow() Option { return func(e *Engine) { e.allShadows = true } }
 
@@ -56,6 +63,7 @@ func New(store mete.Store, opts ...Option) (*Engine, error) {
 	if store == nil || e.now == nil {
 		return nil, policy.Invalid("the engine's store and clock must not be nil")
 	}
+	e.warnings = warn.New(e.log)
 	if err := e.digests.start(); err != nil {
 		return nil, err
 	}

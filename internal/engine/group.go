@@ -8,6 +8,7 @@ import (
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/engine/policy"
+	"github.com/mete/mete/internal/observe/loss"
 	"github.com/mete/mete/internal/text/notation"
 )
 
@@ -257,9 +258,12 @@ func (b *bill) refund(ctx context.Context) {
 		e := &b.entries[i]
 		refunds.amend(i, e).Change = -e.fullCost
 	}
-	_ = refunds.send(ctx, b.engine.stores) // each answer tells
+	err := refunds.send(ctx, b.engine.stores)
 	for i, answer := range refunds.answers {
 		b.entries[i].Decision = *answer
+		if answer.Outcome == mete.Unavailable {
+			b.engine.Lost().Add(loss.NotRefunded, b.entries[i].fullCost, err)
+		}
 	}
 }
 

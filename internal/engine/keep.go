@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/mete/mete"
+	"github.com/mete/mete/internal/observe/loss"
 )
 
 // renewalsPerHold lets one renewal of a kept ticket fail.
@@ -30,6 +33,9 @@ func (k *keptTicket) RenewHold() (next time.Duration) {
 	if errors.Is(err, ErrNoTicket) {
 		return 0
 	}
+	if err != nil {
+		t.engine.warnings.Warn("a running request's hold could not be renewed, and may lapse", err)
+	}
 	return t.length / renewalsPerHold
 }
 
@@ -53,6 +59,25 @@ func (t *Ticket) finish(ctx context.Context, status int, failed bool, pause time
 	storeFailed := err != nil && !errors.Is(err, ErrNoTicket)
 	if storeFailed && pause < t.length {
 		time.AfterFunc(pause, func() { t.finish(ctx, status, failed, 2*pause) })
+	} else if storeFailed {
+		t.giveUp(status, err)
+	}
+}
+
+// giveUp counts the corrections that the ticket will now never make.
+func (t *Ticket) giveUp(status int, cause error) {
+	lost := t.engine.Lost()
+	for i := range t.holds {
+		h := &t.holds[i]
+		cost, _ := h.settlement(status)
+		if h.limit.Algorithm() == mete.AlgConcurrency {
+			cost = 0
+		}
+		if h.done || h.shadow || h.isTally() || cost == mete.KeepCost {
+			continue
+		}
+		lost.Add(loss.Unconfirmed, cost-h.estimate, cause)
+		lost.Add(loss.NotRefunded, h.estimate-cost, cause)
 	}
 }
 

@@ -18,6 +18,7 @@ func (e *Engine) connect(store mete.Store) (err error) {
 	if err != nil {
 		return err
 	}
+	e.stores.LogTo(e.log)
 	if e.stores.Remote() && e.newKey("").Local() {
 		return fleet.ErrLocalKey
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/observe/loss"
 )
 
 var tallyMark = mete.NewKey("tally")
@@ -80,5 +81,7 @@ func (b *bill) dropHold(ctx context.Context, e *entry) {
 	s := undo.settle(0, e.Key, &e.Limit, e.Holder, e.OnNode)
 	s.Cost = 0
 	s.Forget = true
-	_ = undo.send(ctx, b.engine.stores) // what stays only makes the shadow stricter
+	if err := undo.send(ctx, b.engine.stores); err != nil {
+		b.engine.Lost().Add(loss.NotRefunded, e.Cost, err)
+	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/count/detach"
+	"github.com/mete/mete/internal/observe/loss"
 )
 
 // An Amendment is a correction, where it goes, and its answer.
@@ -112,37 +113,36 @@ func (b *batch[T]) send(ctx context.Context, store mete.Store, call method[T]) e
 
 // Undo takes back the charges that the entries made, and brings their figures up
 // to date. It goes on when the caller gives up, and does not hold it past ctx's
-// deadline.
-func (c *Coordinator) Undo(ctx context.Context, entries []*Entry) error {
-	return c.takeBack(ctx, entries, false)
+// deadline. What it cannot take back stays charged, and goes to [Coordinator.Lost].
+func (c *Coordinator) Undo(ctx context.Context, entries []*Entry) {
+	c.takeBack(ctx, entries, (*Entry).Refundable, false)
 }
 
 // Cancel is [Coordinator.Undo] for a waiter who gave up its turn; see
 // [mete.Amendment.Cancel].
-func (c *Coordinator) Cancel(ctx context.Context, entries []*Entry) error {
-	return c.takeBack(ctx, entries, true)
+func (c *Coordinator) Cancel(ctx context.Context, entries []*Entry) {
+	c.takeBack(ctx, entries, (*Entry).Refundable, true)
 }
 
-func (c *Coordinator) takeBack(ctx context.Context, entries []*Entry, cancel bool) error {
-	if !slices.ContainsFunc(entries, (*Entry).Refundable) {
-		return nil
+func (c *Coordinator) takeBack(ctx context.Context, entries []*Entry, due func(*Entry) bool, cancel bool) {
+	if !slices.ContainsFunc(entries, due) {
+		return
 	}
 	r := &refunds{coordinator: c}
 	for i, e := range entries {
-		if e.Refundable() {
+		if due(e) {
 			r.add(e, i, cancel)
 			e.Decision.Receipt = 0
 		}
 	}
 	finished := true
-	var err error
 	if r.mayBlock {
-		finished, err = detach.Run(ctx, r.send)
+		finished = detach.Run(ctx, r.send)
 	} else {
-		err = r.send(ctx)
+		r.send(ctx)
 	}
 	if !finished {
-		return nil
+		return
 	}
 	for i := range r.amendments {
 		a := &r.amendments[i]
@@ -152,7 +152,6 @@ func (c *Coordinator) takeBack(ctx context.Context, entries []*Entry, cancel boo
 		s := &r.settlements[i]
 		refresh(&entries[s.Index].Decision, &s.Decision)
 	}
-	return err
 }
 
 // refunds has copies, since it may outlive the entries.
@@ -160,6 +159,7 @@ type refunds struct {
 	coordinator *Coordinator
 	amendments  []Amendment
 	settlements []Settlement
+	heldCosts   []int64 // one for each settlement
 	mayBlock    bool
 }
 
@@ -169,6 +169,7 @@ func (r *refunds) add(e *Entry, index int, cancel bool) {
 	}
 	if e.Hold > 0 {
 		s := mete.Settlement{Key: e.Key, Limit: e.Limit, Holder: e.Holder, Forget: true, Cancel: cancel}
+		r.heldCosts = append(r.heldCosts, e.Cost)
 		r.settlements = append(r.settlements, Settlement{Settlement: s, OnNode: e.OnNode, Index: index})
 		return
 	}
@@ -179,8 +180,19 @@ func (r *refunds) add(e *Entry, index int, cancel bool) {
 	r.amendments = append(r.amendments, Amendment{Amendment: a, OnNode: e.OnNode, Index: index})
 }
 
-func (r *refunds) send(ctx context.Context) error {
-	return errors.Join(r.coordinator.Amend(ctx, r.amendments), r.coordinator.Settle(ctx, r.settlements))
+func (r *refunds) send(ctx context.Context) {
+	c := r.coordinator
+	err := errors.Join(c.Amend(ctx, r.amendments), c.Settle(ctx, r.settlements))
+	for i := range r.amendments {
+		if a := &r.amendments[i]; a.Decision.Outcome == mete.Unavailable {
+			c.lost.Add(loss.NotRefunded, -a.Change, err)
+		}
+	}
+	for i := range r.settlements {
+		if r.settlements[i].Decision.Outcome == mete.Unavailable {
+			c.lost.Add(loss.NotRefunded, r.heldCosts[i], err)
+		}
+	}
 }
 
 // refresh gives a verdict the figures that its refund left.

@@ -12,6 +12,7 @@ package fleet
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"sync"
 
 	"github.com/mete/mete"
@@ -61,6 +62,14 @@ func NewCoordinator(store mete.Store, nodeMemory *mete.Memory) (*Coordinator, er
 // Lost returns the log of lost usage, which is the node's if the store has one.
 func (c *Coordinator) Lost() *loss.Log { return c.lost }
 
+// LogTo sets where lost usage is logged, unless the store has a log of its own.
+// Call it before any other method.
+func (c *Coordinator) LogTo(to *slog.Logger) {
+	if c.node == nil {
+		c.lost = loss.New(to)
+	}
+}
+
 // InProcess reports whether the store is a [mete.Memory].
 func (c *Coordinator) InProcess() bool { return c.inProcess }
 
@@ -96,6 +105,7 @@ func (c *Coordinator) Take(ctx context.Context, entries []*Entry) error {
 	}
 	err := c.takeParts(ctx, entries)
 	for errors.Is(err, failover.ErrRegroup) { // each time the parts are smaller
+		c.takeBack(ctx, entries, (*Entry).Charged, false) // reports too, since all are taken again
 		err = c.takeParts(ctx, entries)
 	}
 	for _, e := range entries {

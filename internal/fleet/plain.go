@@ -42,7 +42,7 @@ func (c *Coordinator) overrule(ctx context.Context, p place, entries []*Entry, c
 			}
 			continue
 		}
-		_ = c.Undo(ctx, entries[i:i+1])
+		c.Undo(ctx, entries[i:i+1])
 		degraded := e.Decision.Degraded
 		e.Decision = e.OnFailure.Decide(&e.Charge)
 		e.Decision.Degraded = e.Decision.Degraded || degraded
@@ -55,7 +55,7 @@ func (c *Coordinator) overrule(ctx context.Context, p place, entries []*Entry, c
 		}
 		return c.takePlain(ctx, p, standing) // what was in their way is gone
 	}
-	_ = c.Undo(ctx, standing)
+	c.Undo(ctx, standing)
 	if outcome != mete.Unavailable {
 		return nil
 	}

@@ -124,7 +124,7 @@ func (c *Coordinator) takeInTurn(ctx context.Context, entries []*Entry) error {
 		}
 		invalid := errors.Is(err, mete.ErrInvalid) // by a rule of that store's own
 		if invalid || errors.Is(err, failover.ErrRegroup) {
-			_ = c.Undo(ctx, entries)
+			c.Undo(ctx, entries)
 			return err
 		}
 		cause = cmp.Or(cause, err)
@@ -134,7 +134,7 @@ func (c *Coordinator) takeInTurn(ctx context.Context, entries []*Entry) error {
 		return nil
 	}
 	for _, p := range parts {
-		_ = c.Undo(ctx, p.entries) // what stays errs on the strict side
+		c.Undo(ctx, p.entries) // what stays errs on the strict side
 	}
 	if outcome != mete.Unavailable {
 		return nil

@@ -6,20 +6,24 @@ import (
 	"time"
 )
 
-// Run calls f with ctx's values but not its end, and returns f's error. At
-// ctx's deadline it reports that f has not finished, and leaves it to go on.
-func Run(ctx context.Context, f func(context.Context) error) (finished bool, err error) {
+// Run calls f with ctx's values but not its end. At ctx's deadline it reports
+// that f has not finished, and leaves it to go on. So f must log its own errors.
+func Run(ctx context.Context, f func(context.Context)) (finished bool) {
 	detached := context.WithoutCancel(ctx)
 	deadline, ok := ctx.Deadline()
 	if !ok {
-		return true, f(detached)
+		f(detached)
+		return true
 	}
-	done := make(chan error, 1)
-	go func() { done <- f(detached) }()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		f(detached)
+	}()
 	select {
-	case err := <-done:
-		return true, err
+	case <-done:
+		return true
 	case <-time.After(time.Until(deadline)):
-		return false, nil
+		return false
 	}
 }

@@ -169,7 +169,9 @@ func (s *Store) conclude(ctx context.Context, entries []*entry.Entry, err error)
 	}
 	if errors.Is(err, ErrRegroup) {
 		for _, e := range entries {
-			e.Decision = mete.Decision{}
+			if !e.Owed() { // a report's receipt shows that it was recorded all the same
+				e.Decision = mete.Decision{}
+			}
 		}
 		return err
 	}

@@ -56,7 +56,11 @@ func (s *Store) restate(e *entry.Entry) {
 		s.restateEmpty(e.Key, &e.Limit, d)
 		return
 	}
-	wait := s.wholeWait(&e.Charge)
+	asked := e.Charge
+	if asked.Postpaid {
+		asked.Cost = 1
+	}
+	wait := s.wholeWait(&asked)
 	shorten(d, wait)
 	if wait > 0 {
 		d.RetryAfter = max(d.RetryAfter, wait)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/observe/loss"
 )
 
 // At most 65,536 keys are leased at once, in about 30 MB. The rest go exact.
@@ -172,5 +173,11 @@ func (sh *shard) tidy(unused []mete.Amendment, all bool, now time.Duration) []me
 // giveBack tries once. Units that do not arrive stay charged, which errs on the
 // strict side.
 func (s *Store) giveBack(ctx context.Context, unused ...mete.Amendment) {
-	_ = s.remote.Amend(ctx, unused, make([]mete.Decision, len(unused)))
+	answers := make([]mete.Decision, len(unused))
+	err := s.remote.Amend(ctx, unused, answers)
+	for i := range answers {
+		if !answers[i].Allowed() {
+			s.remote.Lost.Add(loss.NotRefunded, -unused[i].Change, err)
+		}
+	}
 }

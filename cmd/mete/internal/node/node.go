@@ -88,7 +88,7 @@ func Run(ctx context.Context, config Config, logTo io.Writer, doors ...Port) err
 
 func (n *node) engineOptions() []rules.Option {
 	digestSecret := cmp.Or(n.config.DigestSecret.Reveal(), n.config.AdminToken.Reveal())
-	options := []rules.Option{engine.WithNodeMemory(n.memory), rules.WithDigestSecret(digestSecret)}
+	options := []rules.Option{engine.WithNodeMemory(n.memory), engine.WithLogger(n.log), rules.WithDigestSecret(digestSecret)}
 	if n.config.Shadow {
 		options = append(options, rules.WithShadow())
 	}
