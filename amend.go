@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/mete/mete/internal/count/algo"
+	"github.com/mete/mete/internal/count/table"
 )
 
 // Amend implements [Store].
@@ -13,7 +14,7 @@ func (m *Memory) Amend(_ context.Context, amendments []Amendment, decisions []De
 	}
 	var cause error
 	for i := range amendments {
-		decisions[i] = m.amend(&amendments[i])
+		decisions[i] = m.amendInRoom(&amendments[i])
 		if decisions[i].Outcome == Unavailable {
 			cause = ErrFull
 		}
@@ -21,13 +22,13 @@ func (m *Memory) Amend(_ context.Context, amendments []Amendment, decisions []De
 	return cause
 }
 
-func (m *Memory) amend(a *Amendment) Decision {
+func (m *Memory) amend(a *Amendment, need table.Need) Decision {
 	l := &a.Limit.spec
 	d := Decision{Outcome: Allowed, Limit: l.Count}
 	if l.Count == 0 {
 		return d
 	}
-	var cell cell
+	cell := cell{room: table.Room(a.Room), need: need}
 	shards := m.place(make([]int, 0, 1), &cell, a.Key, &a.Limit, Key{}, false)
 	shards, now := m.lock(shards)
 	defer m.unlock(shards)
@@ -39,11 +40,11 @@ func (m *Memory) amend(a *Amendment) Decision {
 			return Decision{Outcome: Unavailable, Source: Uncounted, Limit: l.Count}
 		}
 		d.Receipt = l.Charge(&cell.State, a.Change)
-		cell.save(m.table, now)
+		cell.save(now)
 	case a.Change < 0:
 		refunded := l.Refund(&cell.State, -a.Change, a.Receipt, a.Cancel)
 		if refunded > 0 {
-			cell.save(m.table, now)
+			cell.save(now)
 		}
 	}
 	d.report(l, &cell.State)
@@ -57,7 +58,7 @@ func (m *Memory) Settle(_ context.Context, settlements []Settlement, decisions [
 		return err
 	}
 	for i := range settlements {
-		decisions[i] = m.settle(&settlements[i])
+		decisions[i] = m.settleInRoom(&settlements[i])
 	}
 	return nil
 }
@@ -74,6 +75,7 @@ func (m *Memory) settle(s *Settlement) Decision {
 	defer m.unlock(shards)
 	m.advance(&cell, l, now)
 
+	cell.room = cell.hold.shard.Narrow.RoomOf(cell.hold.hash)
 	hold, found := cell.loadHold(now)
 	open := found && hold.Refundable != algo.Settled
 	renews := s.Renew > 0
@@ -86,7 +88,7 @@ func (m *Memory) settle(s *Settlement) Decision {
 	}
 	d.report(l, &cell.State)
 	earnsBan := open && !renews && s.Ban > 0 && d.Remaining == 0
-	if earnsBan && cell.banLeft(now) == 0 {
+	if earnsBan && cell.banLeft(now) == 0 && cell.mayBan(now) {
 		cell.startBan(s.Ban, now)
 		d.Banned = true
 	}
@@ -110,7 +112,7 @@ func (m *Memory) updateHold(s *Settlement, cell *cell, hold algo.Hold, now int64
 		}
 	}
 	if changed {
-		cell.save(m.table, now)
+		cell.save(now)
 	}
 	if s.Forget && s.Renew == 0 {
 		cell.hold.shard.Narrow.Delete(cell.hold.hash)
@@ -136,6 +138,6 @@ func (m *Memory) reset(key Key, limit *Limit) {
 	cell.load(&limit.spec)
 	if cell.Expiry > now {
 		cell.Expiry = 0
-		cell.save(m.table, now)
+		cell.save(now)
 	}
 }

@@ -32,9 +32,11 @@ type spot struct {
 type cell struct {
 	algo.State
 	spot
-	stored   bool  // the table has a slot for it
-	wide     bool  // and that is a wide one
-	logBytes int64 // as loaded
+	stored   bool       // the table has a slot for it
+	wide     bool       // and that is a wide one
+	logBytes int64      // as loaded
+	room     table.Room // pays for any new slot
+	need     table.Need // what the key is to the room
 
 	// The key's ban and a charge's hold, where there are any, are narrow slots.
 	ban, hold spot
@@ -48,10 +50,16 @@ func (c *cell) banLeft(now int64) time.Duration {
 	return 0
 }
 
+// mayBan reports whether the key's room can hold a ban.
+func (c *cell) mayBan(now int64) bool {
+	return c.ban.shard.Narrow.Allows(c.room, table.KnownKey, true, 0, now)
+}
+
 // startBan goes past the memory budget if it must. That is bounded, since only
 // a key that has state can be banned.
 func (c *cell) startBan(span time.Duration, now int64) {
-	setHead(c.ban.shard.Narrow.Put(c.ban.hash, now), algo.Head{Expiry: now + span.Microseconds(), At: now})
+	slot := c.ban.shard.Narrow.PutIn(c.room, c.ban.hash, now)
+	setHead(slot, algo.Head{Expiry: now + span.Microseconds(), At: now})
 }
 
 func (c *cell) loadHold(now int64) (h algo.Hold, ok bool) {
@@ -63,7 +71,7 @@ func (c *cell) loadHold(now int64) (h algo.Hold, ok bool) {
 }
 
 func (c *cell) saveHold(h algo.Hold, now int64) {
-	slot := c.hold.shard.Narrow.Put(c.hold.hash, now)
+	slot := c.hold.shard.Narrow.PutIn(c.room, c.hold.hash, now)
 	setHead(slot, algo.Head{Expiry: h.Expiry, At: h.Receipt, Used: h.Cost, Aux: h.Refundable})
 }
 
@@ -97,9 +105,28 @@ func (c *cell) reserve(l *algo.Limit, now int64) bool {
 	case c.stored && extra == 0:
 		return true
 	case l.HasLog():
-		return c.shard.Wide.Reserve(!c.stored, extra, now)
+		wide := &c.shard.Wide
+		return wide.Allows(c.room, c.stateNeed(), !c.stored, extra, now) && wide.Reserve(!c.stored, extra, now)
+	case l.Warmup > 0:
+		return c.shard.Wide.Allows(c.room, c.stateNeed(), true, 0, now) && c.shard.Wide.Reserve(true, 0, now)
 	}
-	return c.shard.Narrow.Reserve(true, 0, now)
+	return c.shard.Narrow.Allows(c.room, c.stateNeed(), true, 0, now) && c.shard.Narrow.Reserve(true, 0, now)
+}
+
+// growthNeed is the need of a log's entries, and of a hold.
+func (c *cell) growthNeed() table.Need {
+	if c.need == table.NewKey && c.stored {
+		return table.KnownKey
+	}
+	return c.need
+}
+
+// stateNeed is the need of the key's own state.
+func (c *cell) stateNeed() table.Need {
+	if c.need == table.Overflow && !c.stored {
+		return table.Fixed
+	}
+	return c.growthNeed()
 }
 
 // reserveFor reports whether the memory budget has room for the charge and its
@@ -115,14 +142,15 @@ func (c *cell) reserveFor(charge *Charge, mayGrow bool, now int64) bool {
 		}
 	}
 	if charge.Hold > 0 {
-		return mayGrow && c.hold.shard.Narrow.Reserve(true, 0, now)
+		holds := &c.hold.shard.Narrow
+		return mayGrow && holds.Allows(c.room, c.growthNeed(), true, 0, now) && holds.Reserve(true, 0, now)
 	}
 	return true
 }
 
-func (c *cell) save(t *states, now int64) {
+func (c *cell) save(now int64) {
 	if c.IsHead() {
-		setHead(c.shard.Narrow.Put(c.hash, now), c.Head)
+		setHead(c.shard.Narrow.PutIn(c.room, c.hash, now), c.Head)
 		if !c.wide {
 			return
 		}
@@ -132,13 +160,13 @@ func (c *cell) save(t *states, now int64) {
 		}
 		return
 	}
-	s := c.shard.Wide.Put(c.hash, now)
+	s := c.shard.Wide.PutIn(c.room, c.hash, now)
 	if s.Value.Log != c.Log { // the slot is new, or was swept to make room
 		c.logBytes = s.Value.Log.Bytes()
 	}
 	s.Expiry = c.Expiry
 	s.Value = c.State
-	t.Spend(c.Log.Bytes() - c.logBytes)
+	c.shard.Wide.Spend(c.room, c.hash, c.Log.Bytes()-c.logBytes)
 	if stale := c.shard.Narrow.Find(c.hash); stale != nil {
 		stale.Expiry = moved
 	}

@@ -49,6 +49,8 @@ const (
 	FromShare
 	// Uncounted is no count at all. The decision has no figures but Limit.
 	Uncounted
+	// FromOverflow is a budget that keys share for want of memory; see [Charge.Overflow].
+	FromOverflow
 )
 
 // Decision is one limit's answer to one request. An [Unavailable] one has no

@@ -15,8 +15,8 @@
 // is the same budget in every process.
 //
 // Arithmetic is exact, on whole microseconds. Time is the process's monotonic
-// clock: setting the wall clock moves no limit, and time for which the machine
-// was suspended does not count.
+// clock, which catches up when the wall clock gets ahead of it, as after a
+// suspension. Setting the wall clock back moves no limit.
 //
 // # Writing a store
 //

@@ -99,7 +99,7 @@ func (k *Keyed) Wait(ctx context.Context, key string, cost int64) error {
 		return d, err
 	}, func(turn Decision) {
 		refund := Amendment{Key: fingerprint(key), Limit: *limit, Change: -cost, Receipt: turn.Receipt, Cancel: true}
-		k.memory.amend(&refund)
+		k.memory.amendInRoom(&refund)
 	})
 }
 

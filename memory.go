@@ -15,6 +15,8 @@ type Memory struct {
 	table    *states
 	clock    clock
 	maxBytes int64
+	// overflowHolds is the rooms whose shared budgets may have holds.
+	overflowHolds *roomSet
 }
 
 // NewMemory returns an empty store.
@@ -24,7 +26,7 @@ func NewMemory(opts ...Option) (*Memory, error) {
 		return nil, err
 	}
 	clock := newClock(c.now)
-	m := &Memory{table: newStates(c.maxMemory), clock: clock, maxBytes: c.maxMemory}
+	m := &Memory{table: newStates(c.maxMemory), clock: clock, maxBytes: c.maxMemory, overflowHolds: new(roomSet)}
 	if c.now == nil {
 		m.table.SweepInBackground(clock.now)
 	}
@@ -86,8 +88,15 @@ func (m *Memory) take(r *request) error {
 	if err := r.check(); err != nil {
 		return err
 	}
-	n := r.len()
-	if n == 1 && !r.charge(0).hasRecords() {
+	if err := m.takeOnce(r); err != nil {
+		return m.takeWhenFull(r)
+	}
+	return nil
+}
+
+// takeOnce fails only with ErrFull.
+func (m *Memory) takeOnce(r *request) error {
+	if r.len() == 1 && !r.charge(0).hasRecords() {
 		return m.takeOne(r.charge(0), r.decision(0))
 	}
 	return m.takeAll(r)
@@ -136,6 +145,9 @@ func (m *Memory) takeIn(cells []cell, shards []int, r *request) error {
 	outcome := Allowed
 	for i := range r.len() {
 		c, d := r.charge(i), r.decision(i)
+		if i > 0 && r.accompaniesKnownKey(cells, i) {
+			cells[i].need = table.KnownKey
+		}
 		m.judge(c, &cells[i], d, now)
 		if !c.Shadow {
 			outcome = max(outcome, d.Outcome)
@@ -145,6 +157,23 @@ func (m *Memory) takeIn(cells []cell, shards []int, r *request) error {
 		m.conclude(r.charge(i), &cells[i], r.decision(i), outcome, now)
 	}
 	return causeOf(outcome)
+}
+
+// accompaniesKnownKey reports whether the i-th charge is a hold of 0 that goes with
+// an earlier charge to a key that has state, as the tally of a rule's ban does.
+func (r *request) accompaniesKnownKey(cells []cell, i int) bool {
+	c := r.charge(i)
+	if c.Cost > 0 || c.Hold == 0 {
+		return false
+	}
+	for j := range i {
+		earlier := r.charge(j)
+		sameSubject := earlier.Room == c.Room && earlier.Key.subject == c.Key.subject
+		if sameSubject && cells[j].stored && !earlier.overflowed {
+			return true
+		}
+	}
+	return false
 }
 
 func causeOf(o Outcome) error {
@@ -157,6 +186,10 @@ func causeOf(o Outcome) error {
 // judge loads the cell, and gives the charge its own limit's verdict.
 func (m *Memory) judge(c *Charge, cell *cell, d *Decision, now int64) {
 	l := &c.Limit.spec
+	cell.room = table.Room(c.Room)
+	if c.overflowed {
+		cell.need = table.Overflow
+	}
 	m.advance(cell, l, now)
 	if c.Postpaid {
 		d.judge(l, &cell.State, 1, NoDelay)
@@ -168,7 +201,7 @@ func (m *Memory) judge(c *Charge, cell *cell, d *Decision, now int64) {
 	mayGrow := !c.Shadow || !m.table.HalfFull()
 	if c.Ban > 0 {
 		earnsBan := c.StartsBan && d.Outcome == Limited
-		if earnsBan && mayGrow && cell.banLeft(now) == 0 {
+		if earnsBan && mayGrow && cell.banLeft(now) == 0 && cell.mayBan(now) {
 			cell.startBan(c.Ban, now)
 		}
 		if left := cell.banLeft(now); left > 0 {
@@ -215,7 +248,7 @@ func (m *Memory) charge(c *Charge, cell *cell, d *Decision, now int64) {
 		d.Receipt = l.Charge(&cell.State, c.Cost)
 	}
 	if c.Cost > 0 {
-		cell.save(m.table, now)
+		cell.save(now)
 	}
 }
 
@@ -227,7 +260,7 @@ func (m *Memory) allow(shard *shard, hash table.Hash, l *algo.Limit, now int64) 
 		return false
 	}
 	l.Charge(&cell.State, 1)
-	cell.save(m.table, now)
+	cell.save(now)
 	return true
 }
 

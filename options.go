@@ -1,9 +1,6 @@
 package mete
 
-import (
-	"sync/atomic"
-	"time"
-)
+import "time"
 
 // DefaultMaxMemory is the memory budget of a [Keyed] or a [Memory]. It holds
 // about five million keys of a bucket or a fixed window.
@@ -40,43 +37,4 @@ func configure(opts []Option) (config, error) {
 		return c, invalid("the clock must not be before 1970")
 	}
 	return c, nil
-}
-
-// clock reads microseconds since the Unix epoch. The real one reads the wall
-// clock once and counts from there, so that no step of it moves a limit.
-type clock struct {
-	epoch     time.Time
-	epochNano int64
-	custom    func() int64
-	start     int64
-}
-
-func newClock(now func() time.Time) clock {
-	c := clock{epoch: time.Now()}
-	c.epochNano = c.epoch.UnixNano()
-	if now != nil {
-		latest := new(atomic.Int64)
-		c.custom = func() int64 {
-			reading := now().UnixMicro()
-			for {
-				seen := latest.Load()
-				if reading <= seen {
-					return seen
-				}
-				if latest.CompareAndSwap(seen, reading) {
-					return reading
-				}
-			}
-		}
-	}
-	c.start = c.now()
-	return c
-}
-
-func (c *clock) now() int64 {
-	if c.custom != nil {
-		return c.custom()
-	}
-	// time.Since reads only the monotonic clock, at half the cost of time.Now.
-	return int64(uint64(c.epochNano+int64(time.Since(c.epoch))) / 1000)
 }

@@ -47,21 +47,26 @@ func (m *Memory) Save(w io.Writer) error {
 		return err
 	}
 	var count uint64
-	begin := func(id table.ID) []byte {
-		count++
-		return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(out.buf, id.Hi), id.Lo)
-	}
+	var states statesByRoom
 	for part := range m.table.Parts() {
 		seen := m.table.Each(part, now,
-			func(id table.ID, s *table.Slot[narrow]) { out.buf = head(s).Append(begin(id)) },
-			func(id table.ID, s *table.Slot[algo.State]) { out.buf = s.Value.Append(begin(id)) })
+			func(id table.ID, room table.Room, s *table.Slot[narrow]) {
+				b := states.begin(room, id)
+				*b = head(s).Append(*b)
+			},
+			func(id table.ID, room table.Room, s *table.Slot[algo.State]) {
+				b := states.begin(room, id)
+				*b = s.Value.Append(*b)
+			})
 		out.time = max(out.time, seen)
-		if len(out.buf) >= blockBytes {
+		if states.size() >= blockBytes {
+			count += states.moveTo(&out.buf)
 			if err := out.flush(); err != nil {
 				return err
 			}
 		}
 	}
+	count += states.moveTo(&out.buf)
 	if len(out.buf) > lengthBytes {
 		if err := out.flush(); err != nil {
 			return err
@@ -76,7 +81,8 @@ func (m *Memory) Save(w io.Writer) error {
 //
 // The time since the save counts as elapsed. If the clock is now before the
 // save, state moves back with it and keeps its usage. All live state is
-// restored, even beyond the memory budget.
+// restored. If it needs more than the memory budget, no new key is taken until
+// enough has expired.
 //
 // If the error wraps [ErrDamaged], the intact parts that could be found have
 // been restored. A later version's snapshot gives [errors.ErrUnsupported].
@@ -116,14 +122,21 @@ func (m *Memory) Restore(r io.Reader) error {
 }
 
 func (m *Memory) restoreBlock(block []byte, shift, now int64) (count uint64, err error) {
+	var room table.Room
 	for ; len(block) > 0; count++ {
-		var c cell
+		c := cell{room: room}
 		rest, ok := c.Decode(block[min(idBytes, len(block)):])
 		if !ok {
 			return count, damaged("a state is malformed")
 		}
 		id := table.ID{Hi: binary.BigEndian.Uint64(block), Lo: binary.BigEndian.Uint32(block[8:])}
 		block = rest
+		if c.Expiry == 0 && id.Lo == roomMark {
+			room = table.Room(id.Hi)
+			m.table.AddRoom(room)
+			m.overflowHolds.add(Room(room))
+			continue
+		}
 		c.Shift(shift)
 		if c.Expiry > now {
 			c.hash = m.table.Hash(id)
@@ -135,7 +148,7 @@ func (m *Memory) restoreBlock(block []byte, shift, now int64) (count uint64, err
 			} else {
 				c.shard.Wide.Double(at)
 			}
-			c.save(m.table, at)
+			c.save(at)
 			c.shard.Unlock()
 		}
 	}

@@ -67,6 +67,14 @@ type Charge struct {
 	// room only while the budget is under half full. Give it a key of its own,
 	// since a ban belongs to the key.
 	Shadow bool
+	// Overflow lets a [Memory] count a new key that finds its Room full in one of
+	// the room's 256 shared budgets, chosen by hash. The decision is then
+	// [FromOverflow] and degraded, and starts no ban.
+	Overflow bool
+	// overflowed says that Key is such a budget's.
+	overflowed bool
+	// Room is whose part of a Memory's budget the charge takes. Other stores ignore it.
+	Room Room
 	// Postpaid makes the verdict that of one unit, and charges the whole Cost, as
 	// debt if need be. With a Hold, Cost is an estimate, which only an admitted
 	// request is charged. Without, it is [Charge.Owed], and a refusal's retry time
@@ -115,6 +123,9 @@ type Amendment struct {
 	// Cancel is for a waiter who gave up its turn: a token bucket, too, then
 	// takes back only its newest charge, since later turns were counted from it.
 	Cancel bool
+	// Overflow and Room are as in [Charge].
+	Overflow bool
+	Room     Room
 }
 
 // Settlement ends the hold of a charge, at its real cost, or renews it.

@@ -246,7 +246,7 @@ func TestLimitZeroIsNeverEvenWhenFailuresAreAllowed(t *testing.T) {
 }
 
 func TestFullStoreLiftsNoLimit(t *testing.T) {
-	for _, policy := range []mete.FailurePolicy{mete.FailLocal, mete.FailRefuse, mete.FailAllow} {
+	for _, policy := range []mete.FailurePolicy{mete.FailRefuse, mete.FailAllow} {
 		r := &rig{T: t, now: start}
 		r.useMemory(8 << 10)
 		r.load(rules.Rule{Name: "api", Key: []string{"user"}, Limit: mete.FixedWindow(1, time.Hour), OnFailure: policy})

@@ -14,7 +14,7 @@ import (
 // engineFlags are the flags of every command that decides.
 type engineFlags struct {
 	Rules     string   `required:"" placeholder:"FILE" help:"The rule file. For serve and proxy, store means the rules pushed to Redis."`
-	MaxMemory byteSize `default:"256MiB" help:"The memory budget for usage. Past it, new keys are unavailable."`
+	MaxMemory byteSize `default:"256MiB" help:"The memory budget for usage. Past a rule's part of it, on_failure decides its new keys."`
 }
 
 // byteSize is a number of bytes, written as in 512MiB or 1GB.

@@ -119,7 +119,7 @@ func TestStoreFlags(t *testing.T) {
 	})
 
 	t.Run("node rules keep to the memory budget", func(t *testing.T) {
-		n := startNode(t, ownProcess(), "serve", withUser+"  - {name: node, key: [user], limit: 1/h, scope: node}", "--store", server.URL, "--max-memory", "2KiB")
+		n := startNode(t, ownProcess(), "serve", withUser+"  - {name: node, key: [user], limit: 1/h, scope: node, on_failure: refuse}", "--store", server.URL, "--max-memory", "2KiB")
 		users := 0
 		for users < 200 && n.take("/", fmt.Sprint(users)).Outcome == "allowed" {
 			users++

@@ -116,6 +116,7 @@ func (e *Engine) SetPolicy(p *policy.Policy) error {
 		}
 	}
 	p.Succeed(e.Policy())
+	e.setRooms(p)
 	e.policy.Store(p)
 	return nil
 }

@@ -50,6 +50,8 @@ func (e *entry) ask(r *Request, rule *policy.Rule, key mete.Key) {
 	e.Lease = rule.Lease
 	e.OnFailure = rule.OnFailure
 	e.OnNode = rule.OnNode
+	e.Room = rule.Room
+	e.Overflow = rule.OnFailure == mete.FailLocal && !rule.Shadow
 	if rule.Ban > 0 && !rule.HasTally() {
 		e.Ban = rule.Ban
 		e.StartsBan = !r.Peek

@@ -59,7 +59,8 @@ type Stats struct {
 	// Undecided requests were counted nowhere, because the store failed or had
 	// no room. The rule's OnFailure admitted or refused them.
 	Undecided uint64
-	// Local requests were decided by this node's share while the store failed.
+	// Local requests were decided by this node's share while the store failed, or
+	// by a shared budget because their rule had no room for the key.
 	Local uint64
 }
 

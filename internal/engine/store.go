@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/engine/policy"
 	"github.com/mete/mete/internal/fleet"
 	"github.com/mete/mete/internal/observe/loss"
 )
@@ -27,6 +28,16 @@ func (e *Engine) connect(store mete.Store) (err error) {
 
 // Lost returns the log of the usage that did not reach the store.
 func (e *Engine) Lost() *loss.Log { return e.stores.Lost() }
+
+// setRooms tells the stores which rules need memory.
+func (e *Engine) setRooms(p *policy.Policy) {
+	claims := make([]fleet.Claim, len(p.Rules))
+	for i := range p.Rules {
+		r := &p.Rules[i]
+		claims[i] = fleet.Claim{Room: r.Room, OnNode: r.OnNode, Shadow: r.Shadow}
+	}
+	e.stores.SetRooms(claims)
+}
 
 // decide puts the entries to the stores, and gives each its decision. An error
 // means that they were invalid.

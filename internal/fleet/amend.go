@@ -174,7 +174,7 @@ func (r *refunds) add(e *Entry, index int, cancel bool) {
 		return
 	}
 	a := mete.Amendment{
-		Key: e.Key, Limit: e.Limit, Change: -e.Cost,
+		Key: e.Key, Limit: e.Limit, Change: -e.Cost, Room: e.Room,
 		Receipt: e.Decision.Receipt, Source: e.Decision.Source, Cancel: cancel,
 	}
 	r.amendments = append(r.amendments, Amendment{Amendment: a, OnNode: e.OnNode, Index: index})

@@ -37,6 +37,8 @@ type Coordinator struct {
 	memory    *mete.Memory
 	inProcess bool
 	lost      *loss.Log
+	// user tells this coordinator's rooms from those of others on the same memory.
+	user mete.Key
 }
 
 // NewCoordinator returns a coordinator for the store. Entries that are OnNode
@@ -44,9 +46,9 @@ type Coordinator struct {
 // in this process already.
 func NewCoordinator(store mete.Store, nodeMemory *mete.Memory) (*Coordinator, error) {
 	if memory, ok := store.(*mete.Memory); ok {
-		return &Coordinator{store: store, memory: memory, inProcess: true, lost: loss.New(nil)}, nil
+		return &Coordinator{store: store, memory: memory, inProcess: true, lost: loss.New(nil), user: mete.NewHolder()}, nil
 	}
-	c := &Coordinator{store: store, memory: nodeMemory, lost: loss.New(nil)}
+	c := &Coordinator{store: store, memory: nodeMemory, lost: loss.New(nil), user: mete.NewHolder()}
 	if front, ok := store.(Front); ok && front.Serves(store) {
 		c.node = front.self()
 		c.lost = c.node.failover.Lost

@@ -7,6 +7,7 @@ type budget struct {
 	max    int64
 	used   atomic.Int64
 	growth func() // called when used has grown, under a shard's lock
+	rooms  rooms
 }
 
 func (b *budget) has(bytes int64) bool { return b.used.Load()+bytes <= b.max }

@@ -31,7 +31,9 @@ func (t *Table[N, W]) Parts() iter.Seq[Part] {
 // Each locks the part's shard, and visits the part's slots that are live at
 // now. The visitors should only copy, since the shard's keys wait for them.
 // It returns the latest time that the shard has seen.
-func (t *Table[N, W]) Each(p Part, now int64, narrow func(ID, *Slot[N]), wide func(ID, *Slot[W])) int64 {
+func (t *Table[N, W]) Each(
+	p Part, now int64, narrow func(ID, Room, *Slot[N]), wide func(ID, Room, *Slot[W]),
+) int64 {
 	s := &t.shards[p.shard]
 	unseed := inverse(t.seed) // turns a hash back into its ID
 	s.Lock()
@@ -43,7 +45,7 @@ func (t *Table[N, W]) Each(p Part, now int64, narrow func(ID, *Slot[N]), wide fu
 
 // each relies on homes rising with hashes: the part's slots lie between its
 // first home and the first empty slot from its last home on.
-func (m *Map[V]) each(first uint64, now int64, unseed uint64, visit func(ID, *Slot[V])) {
+func (m *Map[V]) each(first uint64, now int64, unseed uint64, visit func(ID, Room, *Slot[V])) {
 	i := m.home(first)
 	homes := m.home(first+partSpan-1) - i
 	for seen := range len(m.tags) {
@@ -53,7 +55,7 @@ func (m *Map[V]) each(first uint64, now int64, unseed uint64, visit func(ID, *Sl
 		slot := &m.slots[i]
 		inPart := (slot.hash-first)<<maxShardBits < partSpan<<maxShardBits // the shifts drop the shard's bits
 		if inPart && slot.live(now) {
-			visit(ID{slot.hash * unseed, m.tags[i]}, slot)
+			visit(ID{slot.hash * unseed, m.tags[i]}, m.roomAt(i), slot)
 		}
 		i = m.after(i)
 	}

@@ -19,8 +19,9 @@ func (s *Slot[V]) live(now int64) bool { return s.Expiry > max(now, 0) }
 // A third of each fingerprint stands apart, in tags, so that a long probe
 // reads a cache line or two. That lets large maps run nine tenths full.
 type Map[V any] struct {
-	tags  []uint32 // 0 marks an empty slot
-	slots []Slot[V]
+	tags   []uint32 // 0 marks an empty slot
+	slots  []Slot[V]
+	owners []owner // nil until the table has rooms
 
 	taken  int    // slots that are not empty
 	room   int    // how many may be
@@ -69,7 +70,10 @@ func (m *Map[V]) find(h Hash) (int, *Slot[V]) {
 
 // Put returns the slot with the given hash, adding it if need be, even beyond
 // the budget: a caller that has reserved several slots must get them all.
-func (m *Map[V]) Put(h Hash, now int64) *Slot[V] {
+func (m *Map[V]) Put(h Hash, now int64) *Slot[V] { return m.PutIn(0, h, now) }
+
+// PutIn is Put, and charges a new slot to the room.
+func (m *Map[V]) PutIn(room Room, h Hash, now int64) *Slot[V] {
 	if s := m.Find(h); s != nil {
 		return s
 	}
@@ -78,17 +82,22 @@ func (m *Map[V]) Put(h Hash, now int64) *Slot[V] {
 		live, _ := m.census(now)
 		m.rebuild(m.sizeFor(live), now)
 	}
-	return m.add(h)
+	i := m.add(h)
+	if m.owners != nil {
+		m.owners[i] = m.budget.rooms.plan.Load().account(room).owner
+		m.budget.rooms.book(m.owners[i], m.slotBytes())
+	}
+	return &m.slots[i]
 }
 
-func (m *Map[V]) add(h Hash) *Slot[V] {
+func (m *Map[V]) add(h Hash) int {
 	i := m.home(h.hi)
 	for m.tags[i] != 0 {
 		i = m.after(i)
 	}
 	m.taken++
 	m.tags[i], m.slots[i].hash = h.lo, h.hi
-	return &m.slots[i]
+	return i
 }
 
 // Delete drops the slot with the given hash, if there is one.
@@ -101,16 +110,24 @@ func (m *Map[V]) Delete(h Hash) {
 // remove empties a slot, and moves back into the gap those whose probes would cross it.
 func (m *Map[V]) remove(gap int) {
 	m.budget.spend(-m.weight(&m.slots[gap]))
+	m.release(gap)
 	// The differences wrap, which keeps their order round the end of the map.
 	for i := m.after(gap); m.tags[i] != 0; i = m.after(i) {
 		crossesGap := uint(i-m.home(m.slots[i].hash)) >= uint(i-gap)
 		if crossesGap {
 			m.tags[gap], m.slots[gap] = m.tags[i], m.slots[i]
+			m.moveOwner(gap, i)
 			gap = i
 		}
 	}
 	m.tags[gap], m.slots[gap] = 0, Slot[V]{}
 	m.taken--
+}
+
+func (m *Map[V]) moveOwner(to, from int) {
+	if m.owners != nil {
+		m.owners[to] = m.owners[from]
+	}
 }
 
 // weight returns the bytes that a slot points to.

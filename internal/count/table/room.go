@@ -69,14 +69,24 @@ func (m *Map[V]) sizeFor(live int) int {
 	if live < sparse {
 		return max(4, 3*live)
 	}
-	return max(denseSize(live), min(2*live, len(m.slots)))
+	return max(m.denseSize(live), min(2*live, len(m.slots)))
 }
 
 // denseSize is the size at which a large map has room for a tenth more keys.
-func denseSize(keys int) int { return keys + keys*2/9 }
+// Owners make slots larger, which a smaller step makes up for.
+func (m *Map[V]) denseSize(keys int) int {
+	if m.owners != nil {
+		return keys + keys/5
+	}
+	return keys + keys*2/9
+}
 
 func (m *Map[V]) bytes(slots int) int64 {
-	return int64(slots) * int64(unsafe.Sizeof(Slot[V]{})+unsafe.Sizeof(m.tags[0]))
+	each := unsafe.Sizeof(Slot[V]{}) + unsafe.Sizeof(m.tags[0])
+	if m.owners != nil {
+		each += unsafe.Sizeof(m.owners[0])
+	}
+	return int64(slots) * int64(each)
 }
 
 // census returns how many slots are live, and when the first of them expires.
@@ -103,7 +113,10 @@ func (m *Map[V]) rebuild(size int, now int64) {
 		m.purge(now)
 		return
 	}
-	tags, slots := m.tags, m.slots
+	tags, slots, owners := m.tags, m.slots, m.owners
+	if owners != nil {
+		m.owners = make([]owner, size)
+	}
 	m.tags = make([]uint32, size)
 	m.slots = make([]Slot[V], size)
 	m.taken = 0
@@ -119,8 +132,14 @@ func (m *Map[V]) rebuild(size int, now int64) {
 			to := free.take(m.home(s.hash))
 			m.tags[to], m.slots[to] = tags[i], *s
 			m.taken++
-		} else {
-			change -= m.weight(s)
+			if owners != nil {
+				m.owners[to] = owners[i]
+			}
+			continue
+		}
+		change -= m.weight(s)
+		if owners != nil && tags[i] != 0 {
+			m.budget.rooms.book(owners[i], -m.slotBytes()-m.weight(s))
 		}
 	}
 	m.budget.spend(change)
@@ -163,11 +182,14 @@ func (m *Map[V]) purge(now int64) {
 		live := s.live(now)
 		if !live {
 			freed += m.weight(&m.slots[i])
+			m.release(i)
 		}
 		m.tags[i], m.slots[i] = 0, Slot[V]{}
 		m.taken--
 		if live {
-			*m.add(Hash{s.hash, tag}) = s
+			to := m.add(Hash{s.hash, tag})
+			m.slots[to] = s
+			m.moveOwner(to, i)
 		}
 	}
 	m.budget.spend(-freed)

@@ -1,6 +1,6 @@
 // Package table is a sharded table of expiring values, found by fingerprint
-// and held to a memory budget. It knows no algorithm, and never drops a value
-// before its expiry.
+// and held to a memory budget. It knows no algorithm, and drops a value before
+// its expiry only if nobody needs its [Room] any more.
 package table
 
 import (
@@ -47,7 +47,7 @@ type Shard[N, W any] struct {
 }
 
 // New returns a table that takes at most maxBytes. weigh returns the bytes that
-// a wide value points to; the caller reports changes in them to [Table.Spend].
+// a wide value points to; the caller reports changes in them to [Map.Spend].
 func New[N, W any](maxBytes int64, weigh func(*W) int64) *Table[N, W] {
 	shardBits := min(bits.Len64(uint64(max(maxBytes-1, 0)/bytesPerShard)), maxShardBits)
 	t := &Table[N, W]{shards: make([]Shard[N, W], 1<<shardBits), seed: rand.Uint64() | 1}
@@ -81,9 +81,6 @@ func (s *Shard[N, W]) Clamp(now int64) int64 {
 	s.now = max(s.now, now)
 	return s.now
 }
-
-// Spend notes a change in the bytes that wide values point to.
-func (t *Table[N, W]) Spend(bytes int64) { t.budget.spend(bytes) }
 
 // Bytes returns the memory that values take.
 func (t *Table[N, W]) Bytes() int64 { return t.budget.used.Load() }

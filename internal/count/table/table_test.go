@@ -92,7 +92,7 @@ func TestPartsHoldEachKeyOnceWhileTheTableChanges(t *testing.T) {
 			visits[id] = 0
 		}
 		for part := range table.Parts() {
-			table.Each(part, 1, func(id ID, _ *Slot[int64]) {
+			table.Each(part, 1, func(id ID, _ Room, _ *Slot[int64]) {
 				if id.Lo == 1 {
 					visits[id]++
 				}

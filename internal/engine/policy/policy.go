@@ -82,7 +82,9 @@ type Rule struct {
 	// Number is the rule's place in the set.
 	Number int
 	// BaseKey is the key of the rule's name, to which a request's values are added.
-	BaseKey       mete.Key
+	BaseKey mete.Key
+	// Room is the rule's part of a memory budget.
+	Room          mete.Room
 	QuotedName    string
 	OverrideIndex match.Index
 	Counts        *Counts

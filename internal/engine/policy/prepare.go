@@ -14,6 +14,7 @@ func (p *Policy) Prepare(newKey func(name string) mete.Key) {
 		r := &p.Rules[i]
 		r.Number = i
 		r.BaseKey = newKey(r.Name)
+		r.Room = mete.NewRoom(r.Name)
 		r.prepare()
 		matchers[i] = r.Match
 	}

@@ -120,6 +120,11 @@ func (s *Store) Nodes() int { return int(s.fleet.nodes.Load()) }
 // LocalBytes returns the memory that holds this node's shares.
 func (s *Store) LocalBytes() int64 { return s.shares.Bytes() }
 
+// SetRooms is [mete.Memory.SetRooms] for this node's shares.
+func (s *Store) SetRooms(user mete.Key, assured, others []mete.Room) {
+	s.shares.SetRooms(user, assured, others)
+}
+
 // Down reports whether any breaker is open.
 func (s *Store) Down() bool {
 	for i := range s.breakers {

@@ -140,7 +140,7 @@ func TestBadInputIsAProblemAndChargesNothing(t *testing.T) {
 }
 
 func TestAFullStoreIsUnavailableAndLoggedOnce(t *testing.T) {
-	s := newServer(t, "{name: api, key: [tenant], limit: 1/h}", mete.WithMaxMemory(256<<10))
+	s := newServer(t, "{name: api, key: [tenant], limit: 1/h, on_failure: refuse}", mete.WithMaxMemory(256<<10))
 	var log strings.Builder
 	s.warnings = warn.New(slog.New(slog.NewTextHandler(&log, nil)))
 	unavailable := 0

@@ -48,7 +48,7 @@ func (s *Summary) noteRule(r *Rule, def *rules.Rule, stats rules.Stats) {
 		s.note("%s: not applied to %s that lacked %s.",
 			r.Name, words.Plural(int64(stats.Skipped), "request"), skippedFor(def))
 	}
-	if stats.Undecided > 0 {
+	if roomless(stats) > 0 {
 		s.noteNoRoom(r.Name, stats)
 	}
 	if r.Requests > 0 && inspect.Adapts(def) {
@@ -59,8 +59,11 @@ func (s *Summary) noteRule(r *Rule, def *rules.Rule, stats rules.Stats) {
 	}
 }
 
+// roomless counts the requests that had no budget of their own. A replay has no outage.
+func roomless(stats rules.Stats) int64 { return int64(stats.Undecided + stats.Local) }
+
 func (s *Summary) noteNoRoom(rule string, stats rules.Stats) {
-	s.note("%s: no room to count %s; raise --max-memory.", rule, words.Plural(int64(stats.Undecided), "request"))
+	s.note("%s: no room to count %s; raise --max-memory.", rule, words.Plural(roomless(stats), "request"))
 }
 
 func (s *Summary) noteOldRules(c *comparer) {
@@ -69,7 +72,7 @@ func (s *Summary) noteOldRules(c *comparer) {
 			s.note("%s, in the old rules: not evaluated for %s, where the log lacks %s.",
 				stats.Rule, words.Plural(g.requests, "request"), english.WordSeries(g.lacks(c.player.set), "and"))
 		}
-		if stats.Undecided > 0 {
+		if roomless(stats) > 0 {
 			s.noteNoRoom(stats.Rule+", in the old rules", stats)
 		}
 	}

@@ -35,7 +35,7 @@ var errFull = errors.New("stopped, as there was no room to count over 100,000 re
 
 func allCounted(result *rules.Result) bool {
 	for i := range result.Limits {
-		if !result.Limits[i].Counted {
+		if l := &result.Limits[i]; !l.Counted || l.Decision.Degraded {
 			return false
 		}
 	}

@@ -193,8 +193,7 @@ func TestAFullStoreIsReported(t *testing.T) {
 		log.WriteString(logLine(fmt.Sprint("client", i), 1, "/"))
 	}
 	s, err := run(t, onePerTen, Options{MaxMemory: 256 << 10}, log.String())
-	if err != nil || !strings.Contains(s.String(), "unavailable") ||
-		!strings.Contains(s.String(), "raise --max-memory") {
+	if err != nil || !strings.Contains(s.String(), "raise --max-memory") {
 		t.Errorf("got %v, %v", s, err)
 	}
 }

@@ -66,7 +66,7 @@ function troubles() {
     );
   }
   if (store.full > 0.9) {
-    add("The memory budget is nearly used up.", "Once it is, new keys are unavailable. Raise --max-memory.");
+    add("The memory budget is nearly used up.", "Once it is, on_failure decides new keys. Raise --max-memory.");
   }
   return found;
 }
