@@ -195,7 +195,7 @@ func TestNoRequestAddsASeries(t *testing.T) {
 	}
 	// The keys outgrew the memory, which the alerts must be able to see.
 	used := regexp.MustCompile(`\nmete_memory_bytes (\S+)`).FindStringSubmatch(r.scrape())[1]
-	if r.totals().Requests.Unavailable == 0 || must(strconv.ParseFloat(used, 64)) < 0.8*(1<<20) {
+	if r.totals().Degraded == 0 || must(strconv.ParseFloat(used, 64)) < 0.8*(1<<20) {
 		t.Errorf("with %s bytes used: %+v", used, r.totals())
 	}
 }

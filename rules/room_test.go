@@ -12,8 +12,8 @@ import (
 
 const roomBudget = 1 << 20
 
-// keyedBy returns a rule that applies to the requests that have its attribute.
-func keyedBy(attribute string, limit mete.Limit) rules.Rule {
+// ruleOn returns a rule that applies to the requests that have its attribute.
+func ruleOn(attribute string, limit mete.Limit) rules.Rule {
 	return rules.Rule{Name: attribute, Key: []string{attribute}, Limit: limit}
 }
 
@@ -53,7 +53,7 @@ func TestAFloodLeavesAnIdleRuleItsRoom(t *testing.T) {
 	}
 	for _, flooded := range limits {
 		for other, tenants := range map[int]int{0: 4000, 1: 1200} {
-			r := smallRig(t, keyedBy("user", flooded), keyedBy("tenant", limits[other]))
+			r := smallRig(t, ruleOn("user", flooded), ruleOn("tenant", limits[other]))
 			r.newKeys("user=", 25_000)
 			r.hasRoomFor("tenant=", tenants)
 		}
@@ -61,17 +61,17 @@ func TestAFloodLeavesAnIdleRuleItsRoom(t *testing.T) {
 }
 
 func TestALoneRuleUsesNearlyAllAndLeavesRoomForAReload(t *testing.T) {
-	r := smallRig(t, keyedBy("user", threeADay))
+	r := smallRig(t, ruleOn("user", threeADay))
 	if exact := r.newKeys("user=", 25_000); exact*56 < roomBudget*88/100 {
 		t.Errorf("room for only %d keys", exact)
 	}
-	r.reload(keyedBy("user", threeADay), keyedBy("tenant", threeADay))
+	r.reload(ruleOn("user", threeADay), ruleOn("tenant", threeADay))
 	r.newKeys("user=more", 5000)
 	r.hasRoomFor("tenant=", 1000)
 }
 
 func TestOverflowSharesBudgetsAndStartsNoBan(t *testing.T) {
-	rule := keyedBy("user", threeADay)
+	rule := ruleOn("user", threeADay)
 	rule.Ban = 48 * time.Hour
 	r := smallRig(t, rule)
 	r.admits(1, 1, "user=known")
@@ -95,7 +95,7 @@ func TestOverflowSharesBudgetsAndStartsNoBan(t *testing.T) {
 }
 
 func TestARemovedRuleGivesUpItsRoomOnlyWhenItIsNeeded(t *testing.T) {
-	flooded, tenants := keyedBy("user", threeADay), keyedBy("tenant", mete.SlidingLog(3, time.Hour))
+	flooded, tenants := ruleOn("user", threeADay), ruleOn("tenant", mete.SlidingLog(3, time.Hour))
 	r := smallRig(t, flooded)
 	r.admits(3, 3, "user=known")
 	r.newKeys("user=", 25_000)
@@ -108,7 +108,7 @@ func TestARemovedRuleGivesUpItsRoomOnlyWhenItIsNeeded(t *testing.T) {
 }
 
 func TestRoomsOutlastRestarts(t *testing.T) {
-	flooded, tenants := keyedBy("user", threeADay), keyedBy("tenant", threeADay)
+	flooded, tenants := ruleOn("user", threeADay), ruleOn("tenant", threeADay)
 	r := smallRig(t, flooded, tenants)
 	r.admits(3, 3, "user=known")
 	restart := func(set ...rules.Rule) {
@@ -133,10 +133,20 @@ func TestRoomsOutlastRestarts(t *testing.T) {
 
 func (r *rig) memory() *mete.Memory { return r.store.(*mete.Memory) }
 
-// reload replaces the rules of the same engine.
-func (r *rig) reload(list ...rules.Rule) {
-	r.Helper()
-	if err := r.SetRules(rules.Set{Attributes: attributes, Rules: list}); err != nil {
-		r.Fatal(err)
+func TestAFloodOfHoldsOrBansLeavesAnotherRuleItsRoom(t *testing.T) {
+	banning := ruleOn("user", mete.FixedWindow(1, time.Hour))
+	banning.Ban = time.Hour
+	for _, flooded := range []rules.Rule{banning, ruleOn("user", mete.Concurrency(100))} {
+		r := smallRig(t, flooded, ruleOn("tenant", threeADay))
+		for i := range 40_000 {
+			req := r.request(fmt.Sprint("user=", i%15_000))
+			if flooded.Ban == 0 {
+				req.Hold = time.Minute
+			}
+			if _, err := r.Take(t.Context(), req); err != nil {
+				t.Fatal(err)
+			}
+		}
+		r.hasRoomFor("tenant=", 4000)
 	}
 }
