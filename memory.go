@@ -94,7 +94,7 @@ func (m *Memory) take(r *request) error {
 	return nil
 }
 
-// takeOnce fails only with ErrFull.
+// takeOnce returns ErrFull if any charge but a shadow found no room.
 func (m *Memory) takeOnce(r *request) error {
 	if r.len() == 1 && !r.charge(0).hasRecords() {
 		return m.takeOne(r.charge(0), r.decision(0))
@@ -143,6 +143,7 @@ func (m *Memory) takeIn(cells []cell, shards []int, r *request) error {
 	defer m.unlock(shards)
 
 	outcome := Allowed
+	var full error
 	for i := range r.len() {
 		c, d := r.charge(i), r.decision(i)
 		if i > 0 && r.accompaniesKnownKey(cells, i) {
@@ -152,11 +153,14 @@ func (m *Memory) takeIn(cells []cell, shards []int, r *request) error {
 		if !c.Shadow {
 			outcome = max(outcome, d.Outcome)
 		}
+		if !c.Shadow && d.Outcome == Unavailable {
+			full = ErrFull
+		}
 	}
 	for i := range r.len() {
 		m.conclude(r.charge(i), &cells[i], r.decision(i), outcome, now)
 	}
-	return causeOf(outcome)
+	return full
 }
 
 // accompaniesKnownKey reports whether the i-th charge is a hold of 0 that goes with

@@ -76,23 +76,26 @@ func (s *roomSet) add(room Room) {
 	}
 }
 
-// takeWhenFull decides a request that found no room, and so was not charged.
+// takeWhenFull goes on with a request in which a charge found no room. It works on
+// copies, since overflow changes a charge.
 func (m *Memory) takeWhenFull(r *request) error {
-	for m.reclaim() {
-		if err := m.takeOnce(r); err == nil {
-			return nil
-		}
-	}
 	charges := make([]Charge, r.len())
 	decisions := make([]Decision, r.len())
 	for i := range charges {
 		charges[i] = *r.charge(i)
 		decisions[i] = *r.decision(i)
 	}
-	// Each turn moves a charge or more, since others may fill a room meanwhile.
-	err := ErrFull
-	for err != nil && m.overflow(charges, decisions) {
-		err = m.takeAll(&request{charges: charges, decisions: decisions})
+	// Each turn empties a room or moves a charge, so there are few.
+	for full := true; full; {
+		again := stillToMake(charges, decisions)
+		if len(again) == 0 {
+			break
+		}
+		madeRoom := m.reclaim() || m.overflow(again)
+		if !madeRoom {
+			break
+		}
+		full = m.takeAll(&request{pairs: again}) != nil
 	}
 	for i, d := range decisions {
 		if charges[i].overflowed && d.Counted() {
@@ -101,15 +104,28 @@ func (m *Memory) takeWhenFull(r *request) error {
 		}
 		*r.decision(i) = d
 	}
-	return err
+	return causeOf(Combine(decisions).Outcome)
+}
+
+// stillToMake returns the charges that room would let through. One that is owed is
+// made once, whatever the request's outcome.
+func stillToMake(charges []Charge, decisions []Decision) (pairs []Pair) {
+	refused := Combine(decisions).Outcome > Unavailable
+	for i := range charges {
+		c, d := &charges[i], &decisions[i]
+		if d.Receipt == 0 && (!refused || c.Owed()) {
+			pairs = append(pairs, Pair{c, d})
+		}
+	}
+	return pairs
 }
 
 // overflow moves the charges of new keys that found no room to their shared
 // budgets, and reports whether there were any.
-func (m *Memory) overflow(charges []Charge, decisions []Decision) (moved bool) {
-	for i := range charges {
-		c := &charges[i]
-		mayMove := c.Overflow && !c.overflowed && decisions[i].Outcome == Unavailable
+func (m *Memory) overflow(pairs []Pair) (moved bool) {
+	for _, pair := range pairs {
+		c := pair.Charge
+		mayMove := c.Overflow && !c.overflowed && pair.Decision.Outcome == Unavailable
 		if !mayMove || m.has(c.Key, &c.Limit) {
 			continue
 		}

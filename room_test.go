@@ -40,6 +40,25 @@ func TestOverflowIsCorrectedWhereItWasCounted(t *testing.T) {
 	}
 }
 
+func TestAReportIsMadeOnceBesideAFullRoom(t *testing.T) {
+	m, full, other := memoryAt(0), mete.NewRoom("full"), mete.NewRoom("other")
+	m.SetRooms(mete.NewHolder(), []mete.Room{full, other}, nil)
+	report := mete.Charge{Limit: mete.FixedWindow(100, time.Hour), Cost: 60, Postpaid: true, Overflow: true}
+	charges, decisions := []mete.Charge{report, report}, make([]mete.Decision, 2)
+	charges[0].Room = full
+	charges[1].Room = other
+	for i := 0; i < 30_000 && !decisions[0].Degraded; i++ {
+		charges[0].Key = mete.NewKey("full").With(fmt.Sprint(i))
+		decisions[0] = must(takeOne(t, m, charges[0]))
+	}
+	for i, outcome := range []mete.Outcome{mete.Allowed, mete.Allowed, mete.Limited} {
+		equal(t, "Take", m.Take(t.Context(), charges, decisions), nil)
+		equal(t, "the other room's outcome", decisions[1].Outcome, outcome)
+		equal(t, "what it has left", decisions[1].Remaining, max(40-60*int64(i), 0))
+		equal(t, "recorded in the overflow", decisions[0].Degraded && decisions[0].Receipt != 0, true)
+	}
+}
+
 func TestRestartsOfAFullStoreStayWithinTheBudget(t *testing.T) {
 	m := memoryAt(0)
 	for round := range 4 {

@@ -29,6 +29,14 @@ groups:
           summary: "Rule {{ $labels.rule }} is not counting requests on {{ $labels.instance }}"
           description: The store is failing or full, so on_failure admits or refuses them uncounted.
 
+      - alert: MeteRuleNotExact
+        expr: rate(mete_rule_local_total[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Rule {{ $labels.rule }} is not counting exactly on {{ $labels.instance }}"
+          description: Redis is failing, or the rule's part of --max-memory is full and new keys share budgets.
+
       - alert: MeteUsageLost
         expr: increase(mete_usage_lost_total{cause!="not_refunded"}[10m]) > 0
         for: 1m
@@ -61,7 +69,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} has used {{ $value | humanizePercentage }} of --max-memory"
-          description: Past it, new keys are unavailable. Raise it, or look for a flood of new keys.
+          description: Past it, on_failure decides new keys. Raise it, or look for a flood of new keys.
 
       - alert: MeteReloadFailed
         expr: mete_rules_reload_failed == 1
