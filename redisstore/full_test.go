@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/fleet"
 	"github.com/mete/mete/internal/fleet/redistest"
 	"github.com/mete/mete/redisstore"
 )
@@ -102,6 +103,26 @@ func TestNewKeyInAFullRedisLeavesTheRequestsOtherKeysExact(t *testing.T) {
 	quota.expectLeft(0)
 }
 
+func TestReportsToAFullRedisAreRecordedOnce(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	store := storeAt(t, server.URL)
+	old, fresh := tenOf(t, store, "old"), tenOf(t, store, "new").under(mete.FailLocal)
+	old.expect(1, mete.Allowed, 9)
+	fill(server)
+	reports := []fleet.Entry{old.charge(3), fresh.charge(3)}
+	reports[0].Postpaid, reports[1].Postpaid = true, true
+	if d, err := takeAll(t.Context(), store, reports...); err != nil || !d.Allowed() {
+		t.Fatalf("got %+v, %v", d, err)
+	}
+	if keys := keysOn(t, server); len(keys) != 1 {
+		t.Errorf("Redis has %q", keys)
+	}
+	server.Do("CONFIG", "SET", "maxmemory", 0)
+	fresh.awaitLeft(7)
+	old.expectLeft(6)
+}
+
 func TestFullRedisAddsOnlySoManyEntriesAndHolds(t *testing.T) {
 	t.Parallel()
 	for _, a := range []mete.Algorithm{mete.AlgSlidingLog, mete.AlgConcurrency} {
@@ -125,7 +146,7 @@ func TestFullRedisAddsOnlySoManyEntriesAndHolds(t *testing.T) {
 	}
 }
 
-func TestNodesJoinAFullRedis(t *testing.T) {
+func TestNodesJoinAFullRedisAndItGetsTheirUsageLater(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
 	fill(server)
@@ -139,6 +160,8 @@ func TestNodesJoinAFullRedis(t *testing.T) {
 	if keys := keysOn(t, server); len(keys) > 0 || store.Down() {
 		t.Errorf("Redis has %q, and down is %v", keys, store.Down())
 	}
+	server.Do("CONFIG", "SET", "maxmemory", 0)
+	p.awaitLeft(5)
 }
 
 // logText is a log that can be read while it is written.

@@ -6,8 +6,8 @@ if permits then
   local permit = permits:byte(answered) -- the reply starts with the time, so this counts from 1
   lacksRoom = permit == PERMIT_NEVER or permit == PERMIT_IF_PRESENT and not values[key]
   if lacksRoom then
-    correcting = action ~= JUDGE and action ~= TAKE
+    correcting = action ~= JUDGE and action ~= TAKE or flag == POSTPAID
     action = JUDGE
-    if not values[key] then flag = 0 end -- a ban would be a new key too
+    if correcting or not values[key] then flag = 0 end -- no postpaid charge, and no ban as a new key
   end
 end

@@ -169,15 +169,18 @@ func (s *Store) conclude(ctx context.Context, entries []*entry.Entry, err error)
 	if bad := entry.Check(entries); bad != nil {
 		return bad
 	}
-	if errors.Is(err, ErrNoRoom) {
-		err = setApart(entries, err)
-	}
 	if errors.Is(err, ErrRegroup) {
 		for _, e := range entries {
 			if !e.Owed() { // a report's receipt shows that it was recorded all the same
 				e.Decision = mete.Decision{}
 			}
 		}
+		return err
+	}
+	if errors.Is(err, ErrNoRoom) {
+		err = setApart(entries, err)
+	}
+	if errors.Is(err, ErrRegroup) { // the decisions show which reports were recorded
 		return err
 	}
 	s.disown(entries, err)

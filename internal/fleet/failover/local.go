@@ -62,7 +62,7 @@ func (s *Store) book(ctx context.Context, e *entry.Entry, cause error) {
 	unconfirmed := e.Owed() && !errors.Is(cause, ErrNotRun)
 	switch {
 	case !e.Charged() || !isBooked(&e.Limit) || unconfirmed:
-	case !errors.Is(cause, ErrOneKey):
+	case !errors.Is(cause, ErrOneKey) || errors.Is(cause, ErrNoRoom):
 		s.ledger.charge(ctx, &e.Charge)
 	case !e.Shadow: // the remote is well, and would refuse the key again
 		s.Lost.Add(loss.NotWrittenBack, e.Cost, cause)
