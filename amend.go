@@ -104,7 +104,7 @@ func (m *Memory) updateHold(s *Settlement, cell *cell, hold algo.Hold, now int64
 	}
 	var changed bool
 	if s.Renew > 0 {
-		changed = l.Renew(&cell.State, &hold, cost, m.holdSpan(s.Renew, s.HasGrace))
+		changed = l.Renew(&cell.State, &hold, cost, m.holdSpan(cell.room, s.Renew, s.HasGrace))
 	} else {
 		changed = l.Settle(&cell.State, &hold, cost, s.Cancel)
 		if s.HasGrace {

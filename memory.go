@@ -245,7 +245,7 @@ func (m *Memory) conclude(c *Charge, cell *cell, d *Decision, outcome Outcome, n
 func (m *Memory) charge(c *Charge, cell *cell, d *Decision, now int64) {
 	l := &c.Limit.spec
 	if c.Hold > 0 {
-		h := l.Keep(&cell.State, c.Cost, m.holdSpan(c.Hold, c.HasGrace))
+		h := l.Keep(&cell.State, c.Cost, m.holdSpan(cell.room, c.Hold, c.HasGrace))
 		cell.saveHold(h, now)
 		d.Receipt = h.Receipt
 	} else if c.Cost > 0 {

@@ -38,6 +38,22 @@ const (
 	lateRatio = 4
 )
 
+// Roomy reports whether the table, or else the room's own share, is under half full.
+func (t *Table[N, W]) Roomy(room Room) bool {
+	if !t.HalfFull() {
+		return true
+	}
+	p := t.budget.rooms.plan.Load()
+	if p == nil || len(p.assured) == 0 {
+		return false
+	}
+	return p.account(room).held.Load() < t.budget.share(p)/2
+}
+
+func (b *budget) usable() int64 { return b.max - b.max/spareParts }
+
+func (b *budget) share(p *plan) int64 { return b.usable() / 2 / int64(len(p.assured)) }
+
 // allows reports whether the room may hold so many more bytes.
 func (b *budget) allows(room Room, need Need, bytes int64) bool {
 	p := b.rooms.plan.Load()
@@ -47,11 +63,11 @@ func (b *budget) allows(room Room, need Need, bytes int64) bool {
 	own := p.account(room)
 	held, total := own.held.Load(), b.rooms.held.Load()
 	more := bytes + need.margin(held)
-	usable := b.max - b.max/spareParts
+	usable := b.usable()
 	if total+more <= usable/2 { // every share fits beside it
 		return true
 	}
-	share := usable / 2 / int64(len(p.assured))
+	share := b.share(p)
 	var kept int64
 	for _, other := range p.assured {
 		if other != own {

@@ -107,6 +107,7 @@ func (l *ledger) enter(a account, shadow bool, units int64, f func(mete.Key, met
 func (l *ledger) charge(ctx context.Context, c *mete.Charge) {
 	l.enter(account{c.Key, c.Limit}, c.Shadow, c.Cost, func(key mete.Key, limit mete.Limit) error {
 		booked := mete.Charge{Key: key, Limit: limit, Cost: c.Cost, Holder: c.Holder, Hold: c.Hold, Shadow: c.Shadow}
+		booked.Room = c.Room
 		booked.HasGrace = c.HasGrace
 		answer := make([]mete.Decision, 1)
 		err := l.memory.Take(ctx, []mete.Charge{booked}, answer)
