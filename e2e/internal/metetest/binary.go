@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -30,10 +29,16 @@ func Main(m *testing.M) {
 }
 
 // Root returns the path of a file in the repository.
-func Root(path string) string {
-	_, here, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(here), "../../..", path)
-}
+func Root(path string) string { return filepath.Join(root, path) }
+
+// root is found before any test can change the working directory.
+var root = func() string {
+	out, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/mete/mete").Output()
+	if err != nil {
+		log.Fatal("finding the repository: ", err)
+	}
+	return strings.TrimSpace(string(out))
+}()
 
 // Binary returns the path of mete, built as users build it.
 func Binary(t testing.TB) string {
