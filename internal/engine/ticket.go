@@ -238,7 +238,8 @@ func (t *Ticket) unrecorded(sent *batch, u *Usage) error {
 	for i, answer := range sent.answers {
 		h := &t.holds[i]
 		cost := h.costIn(u)
-		isNews := cost != mete.KeepCost && cost != h.estimate
+		mayBeRaised := h.place == inShare && t.isPortable() // by a renewal on the node that has it
+		isNews := cost != mete.KeepCost && (cost != h.estimate || mayBeRaised)
 		isCounted := h.place != nowhere && !h.shadow && !h.isSlot()
 		if isNews && isCounted && answer.Outcome == mete.Never {
 			return &UnrecordedError{Rule: h.rule}

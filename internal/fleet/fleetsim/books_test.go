@@ -20,7 +20,14 @@ import (
 // agrees with what callers were told; see docs/architecture.md. Repeat a failure
 // with -run 'Books/seed=N$' -count 20.
 func TestBooksBalance(t *testing.T) {
+	const renewedThenSettledElsewhere = 2891 // too rare for a short run to draw
+	all := []uint64{renewedThenSettledElsewhere}
 	for seed := range *seeds {
+		if seed != renewedThenSettledElsewhere {
+			all = append(all, seed)
+		}
+	}
+	for _, seed := range all {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
 			simulate(t, func(f *fleet) {
