@@ -2,6 +2,7 @@ package rulefile
 
 import (
 	"cmp"
+	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -64,6 +65,12 @@ func (r *Reloader) Load(text []byte, version string) error {
 }
 
 func (r *Reloader) parseAndApply(source string, text []byte) error {
+	tooLargeAnywhere := checkSize(text) != nil // which Parse reports
+	if !tooLargeAnywhere {
+		if err := checkRoom(text); err != nil {
+			return fmt.Errorf("%s: %w", source, err)
+		}
+	}
 	file, err := Parse(source, text)
 	if err != nil {
 		return err

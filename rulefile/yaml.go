@@ -28,6 +28,14 @@ func checkSize(data []byte) error {
 	if len(data) > maxSize {
 		return &Error{Line: 1, Err: fmt.Errorf("the file is over %d MiB; %s", maxSize>>20, fix)}
 	}
+	if countMarks(data) > maxMarks {
+		err := fmt.Errorf("the file has over a million fields, list items and brackets; %s", fix)
+		return &Error{Line: 1, Err: err}
+	}
+	return nil
+}
+
+func countMarks(data []byte) int {
 	marks := 0
 	for i, c := range data {
 		switch c {
@@ -41,11 +49,7 @@ func checkSize(data []byte) error {
 			}
 		}
 	}
-	if marks > maxMarks {
-		err := fmt.Errorf("the file has over a million fields, list items and brackets; %s", fix)
-		return &Error{Line: 1, Err: err}
-	}
-	return nil
+	return marks
 }
 
 // parseYAML returns the root of the file's one document, with each alias
