@@ -24,7 +24,8 @@ func checkAnswers(t *testing.T, answers map[string][]answer) {
 			slowest = max(slowest, a.received.Sub(a.sent))
 		}
 		t.Logf("%-15s %6d calls, slowest %4d ms, %v", path, len(answers[path]), slowest.Milliseconds(), outcomes)
-		if (path == "/churn" || path == "/login") && outcomes["allowed"] != len(answers[path]) {
+		allNew := path == "/churn" || path == "/login" || path == "/neighbour"
+		if allNew && outcomes["allowed"] != len(answers[path]) {
 			t.Errorf("%s: a new key was refused", path)
 		}
 	}
@@ -37,6 +38,7 @@ type bound func(admitted []answer) float64
 func checkBounds(t *testing.T, answers map[string][]answer, losses []time.Time) {
 	// Each of these names the budget that admitted an answer, or gives -1.
 	byNode := func(a answer) int { return a.node }
+	byProxy := func(answer) int { return 0 }
 	byShare := func(a answer) int {
 		if !a.Degraded {
 			return -1
@@ -66,6 +68,8 @@ func checkBounds(t *testing.T, answers map[string][]answer, losses []time.Time) 
 		{"/node", "B + r·T on a node", byNode, bucket(5, 5)},
 		{"/slots", "N held at once", byRedis, slots(4)},
 		{"/ban", "N, then none during the ban", byRedis, log(3, 4*time.Second)},
+		{"/proxy-bucket", "B + r·T in any span", byProxy, bucket(20, 20)},
+		{"/known", "B + r·t in a flooded rule", byProxy, sinceFirstUse(100, 100/(24*time.Hour).Seconds())},
 	} {
 		budgets := map[int][]answer{}
 		for _, a := range answers[c.path] {

@@ -4,8 +4,8 @@ package soak
 
 import (
 	"context"
-	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -31,16 +31,18 @@ var gauges = []struct {
 }
 
 type sample struct {
-	nodes     [nodes]map[string]float64
-	redisKeys float64 // 0 while it is away
+	nodes     map[string]map[string]float64 // by name, the proxy included
+	redisKeys float64                       // 0 while it is away
 }
 
 func measure(t *testing.T, f *fleet, redis *redistest.Server) (s sample) {
-	for i, n := range f.nodes {
-		var err error
-		if s.nodes[i], err = n.metrics(); err != nil {
-			t.Errorf("node %d: %v", i, err)
+	s.nodes = map[string]map[string]float64{}
+	for _, n := range f.processes() {
+		series, err := n.metrics()
+		if err != nil {
+			t.Errorf("%s: %v", n.name, err)
 		}
+		s.nodes[n.name] = series
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
@@ -48,7 +50,7 @@ func measure(t *testing.T, f *fleet, redis *redistest.Server) (s sample) {
 	return s
 }
 
-func checkFlat(t *testing.T, samples []sample) {
+func checkFlat(t *testing.T, f *fleet, samples []sample) {
 	t.Logf("%-26s %8s %8s %8s %8s", "median of each third", "first", "second", "last", "peak")
 	check := func(name string, slack float64, read func(sample) float64) (peak float64) {
 		var medians [3]float64
@@ -70,10 +72,13 @@ func checkFlat(t *testing.T, samples []sample) {
 		return peak
 	}
 	for _, g := range gauges {
-		for i := range nodes {
-			peak := check(fmt.Sprintf("%s, node %d", g.name, i), g.slack, func(s sample) float64 { return s.nodes[i][g.series] / g.unit })
+		for _, n := range f.processes() {
+			if n.name == f.proxy.name && strings.HasPrefix(g.series, "mete_redis_") {
+				continue
+			}
+			peak := check(g.name+", "+n.name, g.slack, func(s sample) float64 { return s.nodes[n.name][g.series] / g.unit })
 			if g.series == "process_resident_memory_bytes" && peak*g.unit > residentCap {
-				t.Errorf("node %d took more than %d MiB", i, residentCap/mib)
+				t.Errorf("%s took more than %d MiB", n.name, residentCap/mib)
 			}
 		}
 	}

@@ -37,16 +37,20 @@ const (
 )
 
 type node struct {
+	name       string
 	api, admin string // URLs
 	envoy      rls.RateLimitServiceClient
 	process    *exec.Cmd
 }
 
 type fleet struct {
-	nodes   [nodes]node
-	rules   string // the file's path
-	version string
-	reloads int
+	binary, dir string
+	nodes       [nodes]node
+	proxy       node
+	upstream    upstream
+	rules       string // the file's path
+	version     string
+	reloads     int
 }
 
 func startFleet(t *testing.T, store string) *fleet {
@@ -57,29 +61,17 @@ func startFleet(t *testing.T, store string) *fleet {
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	f := &fleet{rules: filepath.Join(dir, "rules.yaml")}
+	f := &fleet{binary: binary, dir: dir, rules: filepath.Join(dir, "rules.yaml")}
 	f.reload(t, 0)
 	for i := range f.nodes {
-		address := func() string { return "127.0.0.1:" + redistest.FreePort(t) }
-		api, admin, envoy := address(), address(), address()
-		process := exec.Command("prlimit", fmt.Sprint("--data=", memoryCap), binary, "serve",
-			"--rules", f.rules, "--store", store, "--nodes", fmt.Sprint(nodes), "--max-memory", fmt.Sprint(maxMemory),
-			"--state-file", filepath.Join(dir, fmt.Sprint(i, ".state")),
-			"--listen", api, "--admin-listen", admin, "--envoy-listen", envoy, "--forward-auth", "traefik")
-		log := must(os.Create(filepath.Join(dir, fmt.Sprint(i, ".log"))))
-		process.Stderr, process.SysProcAttr = log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-		if err := process.Start(); err != nil {
-			t.Fatal(err)
-		}
+		envoy := freeAddress(t)
+		f.nodes[i] = f.start(t, fmt.Sprint("node-", i), maxMemory, "serve", "--rules", f.rules, "--store", store,
+			"--nodes", fmt.Sprint(nodes), "--envoy-listen", envoy, "--forward-auth", "traefik")
 		conn := must(grpc.NewClient(envoy, grpc.WithTransportCredentials(insecure.NewCredentials())))
-		t.Cleanup(func() {
-			_, _, _, _ = conn.Close(), process.Process.Kill(), process.Wait(), log.Close()
-			if text := must(os.ReadFile(log.Name())); t.Failed() {
-				t.Logf("the end of node %d's log:\n%s", i, text[max(len(text)-1000, 0):])
-			}
-		})
-		f.nodes[i] = node{"http://" + api, "http://" + admin, rls.NewRateLimitServiceClient(conn), process}
+		t.Cleanup(func() { _ = conn.Close() })
+		f.nodes[i].envoy = rls.NewRateLimitServiceClient(conn)
 	}
+	f.startProxy(t)
 	for _, n := range f.nodes {
 		redistest.Await(t, "a node to count the others", func() bool {
 			m, _ := n.metrics()
@@ -88,6 +80,37 @@ func startFleet(t *testing.T, store string) *fleet {
 	}
 	return f
 }
+
+func freeAddress(t *testing.T) string { return "127.0.0.1:" + redistest.FreePort(t) }
+
+// start runs a process under the memory cap, and waits until it answers.
+func (f *fleet) start(t *testing.T, name string, budget int, args ...string) node {
+	api, admin := freeAddress(t), freeAddress(t)
+	process := exec.Command("prlimit", fmt.Sprint("--data=", memoryCap), f.binary)
+	process.Args = append(process.Args, args...)
+	process.Args = append(process.Args, "--listen", api, "--admin-listen", admin,
+		"--max-memory", fmt.Sprint(budget), "--state-file", filepath.Join(f.dir, name+".state"))
+	log := must(os.Create(filepath.Join(f.dir, name+".log")))
+	process.Stderr = log
+	process.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	if err := process.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		_, _, _ = process.Process.Kill(), process.Wait(), log.Close()
+		if text := must(os.ReadFile(log.Name())); t.Failed() {
+			t.Logf("the end of %s's log:\n%s", name, text[max(len(text)-1000, 0):])
+		}
+	})
+	n := node{name: name, api: "http://" + api, admin: "http://" + admin, process: process}
+	redistest.Await(t, name+" to answer", func() bool {
+		_, err := n.metrics()
+		return err == nil
+	})
+	return n
+}
+
+func (f *fleet) processes() []node { return append(f.nodes[:], f.proxy) }
 
 // reload replaces the rules with ones whose last rule has a new name. Every
 // other time, it sends SIGHUP too.
@@ -154,10 +177,10 @@ func (f *fleet) checkWell(t *testing.T) {
 }
 
 func (f *fleet) stop(t *testing.T) {
-	for i, n := range f.nodes {
+	for _, n := range f.processes() {
 		_ = n.process.Process.Signal(syscall.SIGTERM) // Wait tells of a node that was dead
 		if err := n.process.Wait(); err != nil {
-			t.Errorf("node %d: %v", i, err)
+			t.Errorf("%s: %v", n.name, err)
 		}
 	}
 }

@@ -44,8 +44,9 @@ type answer struct {
 type door func(n node, path, ip string) (answer, error)
 
 var (
-	allDoors = []door{take, askEnvoy, askForwardAuth}
-	apiOnly  = []door{take} // the one that tells of tickets and degraded answers
+	allDoors  = []door{take, askEnvoy, askForwardAuth}
+	apiOnly   = []door{take} // the one that tells of tickets and degraded answers
+	proxyOnly = []door{askProxy}
 )
 
 // Each stream asks for more than its rule admits.
@@ -53,18 +54,24 @@ var streams = []struct {
 	path      string
 	perSecond int
 	doors     []door
+	proxied   bool
 }{
-	{"/bucket", 40, allDoors},
-	{"/log", 20, allDoors},
-	{"/leased-bucket", 90, allDoors},
-	{"/leased-window", 90, allDoors},
-	{"/share-bucket", 30, apiOnly},
-	{"/share-window", 30, apiOnly},
-	{"/node", 24, allDoors},
-	{"/slots", 20, apiOnly},
-	{"/ban", 10, apiOnly},
-	{"/churn", 120, allDoors},
-	{"/login", 26, apiOnly},
+	{"/bucket", 40, allDoors, false},
+	{"/log", 20, allDoors, false},
+	{"/leased-bucket", 90, allDoors, false},
+	{"/leased-window", 90, allDoors, false},
+	{"/share-bucket", 30, apiOnly, false},
+	{"/share-window", 30, apiOnly, false},
+	{"/node", 24, allDoors, false},
+	{"/slots", 20, apiOnly, false},
+	{"/ban", 10, apiOnly, false},
+	{"/churn", 120, allDoors, false},
+	{"/login", 26, apiOnly, false},
+	{"/proxy-bucket", 40, proxyOnly, true},
+	{"/proxy-slots", 20, proxyOnly, true},
+	{"/flood", 400, proxyOnly, true},
+	{"/known", 1, proxyOnly, true}, // uses up its limit once the memory is full
+	{"/neighbour", 20, proxyOnly, true},
 }
 
 // offer sends every stream at its rate, over the nodes and its doors in turn,
@@ -76,11 +83,11 @@ func offer(ctx context.Context, f *fleet) map[string][]answer {
 		answers = map[string][]answer{}
 		clients atomic.Uint32
 	)
-	call := func(path string, through door, i int) {
+	call := func(n node, path string, through door, i int) {
 		c := clients.Add(1)
 		ip := netip.AddrFrom4([4]byte{10 + byte(c>>24), byte(c >> 16), byte(c >> 8), byte(c)})
 		sent := time.Now()
-		a, err := through(f.nodes[i%nodes], path, ip.String())
+		a, err := through(n, path, ip.String())
 		a.node, a.sent, a.received, a.released, a.err = i%nodes, sent, time.Now(), sent.Add(hold), err
 		if a.Ticket != "" && i%10 != 0 { // the rest expire
 			time.Sleep(job)
@@ -96,7 +103,11 @@ func offer(ctx context.Context, f *fleet) map[string][]answer {
 	for _, s := range streams {
 		work.Go(func() {
 			every(ctx, time.Second/time.Duration(s.perSecond), func(i int) {
-				work.Go(func() { call(s.path, s.doors[i/nodes%len(s.doors)], i) })
+				n := f.nodes[i%nodes]
+				if s.proxied {
+					n = f.proxy
+				}
+				work.Go(func() { call(n, s.path, s.doors[i/nodes%len(s.doors)], i) })
 			})
 		})
 	}
@@ -160,6 +171,10 @@ func askForwardAuth(n node, path, ip string) (answer, error) {
 	request.Header = http.Header{
 		"X-Forwarded-Method": {"GET"}, "X-Forwarded-Host": {"example.com"}, "X-Forwarded-Uri": {path}, "X-Forwarded-For": {ip},
 	}
+	return askHTTP(request)
+}
+
+func askHTTP(request *http.Request) (answer, error) {
 	response, err := client.Do(request)
 	if err != nil {
 		return answer{}, err
@@ -174,5 +189,5 @@ func askForwardAuth(n node, path, ip string) (answer, error) {
 	case http.StatusServiceUnavailable:
 		return answer{Outcome: "unavailable"}, err
 	}
-	return answer{}, fmt.Errorf("forward-auth: %s: %s", response.Status, text)
+	return answer{}, fmt.Errorf("%s: %s: %s", request.URL.Path, response.Status, text)
 }

@@ -1,7 +1,8 @@
 //go:build soak
 
 // Package soak runs three nodes on one Redis for minutes, through reloads and
-// faults. It checks that nothing grows and that the bounds in docs/fleet.md hold.
+// faults, and a proxy through a flood of keys. It checks that nothing grows and that
+// the bounds in docs/fleet.md hold.
 package soak
 
 import (
@@ -52,7 +53,8 @@ func TestSoak(t *testing.T) {
 
 	checkAnswers(t, answers)
 	checkBounds(t, answers, losses)
-	checkFlat(t, samples)
+	checkFlat(t, fleet, samples)
+	fleet.checkProxy(t, answers)
 	fleet.checkWell(t)
 	fleet.stop(t)
 }
