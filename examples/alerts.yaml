@@ -71,6 +71,14 @@ groups:
           summary: "{{ $labels.instance }} has used {{ $value | humanizePercentage }} of --max-memory"
           description: Past it, on_failure decides new keys. Raise it, or look for a flood of new keys.
 
+      - alert: MeteStateNotSaved
+        expr: mete_state_save_failed == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot save its state file"
+          description: A restart would lose all usage since the last save. The node's log and dashboard have the error.
+
       - alert: MeteReloadFailed
         expr: mete_rules_reload_failed == 1
         for: 2m

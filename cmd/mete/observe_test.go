@@ -136,6 +136,25 @@ func TestReloadsShowInTheMetrics(t *testing.T) {
 	}
 }
 
+func TestFailingSavesShowInTheMetricsAndTheDashboard(t *testing.T) {
+	path := t.TempDir() + "/state"
+	n := startObserved(t, "--state-file", path)
+	n.awaitMetrics(`mete_state_save_failed 0`)
+	if err := os.MkdirAll(path+".tmp/in-the-way", 0o700); err != nil {
+		t.Fatal(err)
+	}
+	n.takes(1, `"user": "ann"`)
+	n.awaitMetrics(`mete_state_save_failed 1`)
+	_, state := n.send(http.MethodGet, n.admin+"/dashboard/state", "0perator-0perator", "")
+	if !strings.Contains(state, `"save_error"`) {
+		t.Errorf("the dashboard has %s", state)
+	}
+	if err := os.RemoveAll(path + ".tmp"); err != nil {
+		t.Fatal(err)
+	}
+	n.awaitMetrics(`mete_state_save_failed 0`)
+}
+
 func TestANodeIsNotReadyWhileItDrains(t *testing.T) {
 	n := startObserved(t)
 	unfinished := ok(net.Dial("tcp", n.api))

@@ -79,6 +79,17 @@ tests:
           - {labels: '{alertname="MeteMemoryNearlyFull", instance="a1"}', value: 1}
           - {labels: '{alertname="MeteMemoryNearlyFull", instance="a2"}', value: 1}
 
+  - name: saves that go on failing
+    interval: 1m
+    input_series:
+      - {series: 'mete_state_save_failed{instance="a"}', values: 1x20}
+      - {series: 'mete_state_save_failed{instance="b"}', values: 1 0x20}
+    promql_expr_test:
+      - expr: count without (alertstate, severity) (ALERTS{alertstate="firing"})
+        eval_time: 2m
+        exp_samples:
+          - {labels: '{alertname="MeteStateNotSaved", instance="a"}', value: 1}
+
   - name: a node left on old rules
     interval: 1m
     input_series:

@@ -16,6 +16,7 @@ import (
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/cmd/mete/internal/cli"
+	"github.com/mete/mete/cmd/mete/internal/node/statefile"
 	"github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/internal/observe/logqueue"
 	"github.com/mete/mete/metrics"
@@ -35,8 +36,9 @@ type node struct {
 	memory  *mete.Memory      // the store, or beside Redis that of the rules of scope node
 	metrics *metrics.Collector
 
-	firstRules *rulefile.File             // what the engine was built with
-	source     atomic.Pointer[ruleSource] // set after the ports open, and before they serve
+	firstRules *rulefile.File                 // what the engine was built with
+	source     atomic.Pointer[ruleSource]     // set after the ports open, and before they serve
+	stateFile  atomic.Pointer[statefile.File] // nil until usage is being saved
 
 	stopping   atomic.Bool
 	onStopping []func() // called when stopping is set

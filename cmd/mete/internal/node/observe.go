@@ -36,6 +36,7 @@ var (
 	reloadFailures = series.New("mete_rules_reload_failures_total", "Reloads that failed.")
 	reloadFailed   = series.New("mete_rules_reload_failed",
 		"1 if the last reload failed, which left the old rules in force.")
+	saveFailed = series.New("mete_state_save_failed", "1 if the last save of the state file failed.")
 )
 
 func (n *node) collectRules(ch chan<- prometheus.Metric) {
@@ -46,11 +47,16 @@ func (n *node) collectRules(ch chan<- prometheus.Metric) {
 	ch <- reloadFailures.Counter(status.Failures)
 }
 
+func (n *node) collectState(ch chan<- prometheus.Metric) {
+	ch <- saveFailed.Flag(n.saveErr() != nil)
+}
+
 func (n *node) metricsHandler() http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
 		n.metrics,
 		prometheus.CollectorFunc(n.collectRules),
+		prometheus.CollectorFunc(n.collectState),
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 	)

@@ -119,6 +119,7 @@ func (n *node) openAdmin() (serveFunc, error) {
 		Engine:  n.engine,
 		Metrics: n.metrics,
 		Status:  n.rulesStatus,
+		SaveErr: n.saveErr,
 		Memory:  n.memory,
 		Redis:   n.redis,
 	})

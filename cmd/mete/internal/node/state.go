@@ -59,6 +59,7 @@ func (k *stateKeeper) open(ctx context.Context) error {
 	k.path = path
 	k.file = file
 	k.takeOver()
+	k.node.stateFile.Store(file)
 	return nil
 }
 
@@ -98,6 +99,15 @@ func (k *stateKeeper) close() error {
 	}
 	k.node.log.Info("saved", "file", k.path)
 	return nil
+}
+
+// saveErr says why usage is not being saved, if it should be.
+func (n *node) saveErr() error {
+	file := n.stateFile.Load()
+	if file == nil {
+		return nil
+	}
+	return file.Err()
 }
 
 // statePath returns the file that --state-file names, or the address's default.

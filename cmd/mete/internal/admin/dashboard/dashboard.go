@@ -30,6 +30,7 @@ type Node struct {
 	Engine  *rules.Engine
 	Metrics *metrics.Collector
 	Status  func() rulefile.Status
+	SaveErr func() error // why the last save of the state file failed
 	Memory  *mete.Memory
 	Redis   *redisstore.Store // nil without Redis
 }

@@ -48,8 +48,11 @@ func newFixture(t *testing.T, text string, redis *redisstore.Store) *fixture {
 	engine := must(rules.New(file.Set, store))
 	f := &fixture{t: t, mux: http.NewServeMux()}
 	f.status.Store(new(file.Status()))
-	f.Dashboard = New(Node{engine, metrics.New(engine), func() rulefile.Status { return *f.status.Load() }, memory,
-		redis})
+	f.Dashboard = New(Node{
+		Engine: engine, Metrics: metrics.New(engine), Memory: memory, Redis: redis,
+		Status:  func() rulefile.Status { return *f.status.Load() },
+		SaveErr: func() error { return nil },
+	})
 	f.Mount(f.mux)
 	tracker := top.New(engine)
 	f.mux.Handle("GET /v1/top", admin.Top(engine, tracker))

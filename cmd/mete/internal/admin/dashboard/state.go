@@ -31,12 +31,13 @@ type state struct {
 }
 
 type storeState struct {
-	Redis    bool    `json:"redis"`
-	Down     bool    `json:"down"`
-	Degraded bool    `json:"degraded"`
-	Nodes    int     `json:"nodes"`
-	Memory   string  `json:"memory"`
-	Full     float64 `json:"full"`
+	Redis     bool    `json:"redis"`
+	Down      bool    `json:"down"`
+	Degraded  bool    `json:"degraded"`
+	Nodes     int     `json:"nodes"`
+	Memory    string  `json:"memory"`
+	Full      float64 `json:"full"`
+	SaveError string  `json:"save_error,omitempty"`
 }
 
 type sourceState struct {
@@ -85,6 +86,9 @@ func (d *Dashboard) store() (s storeState) {
 	}
 	s.Memory = humanize.IBytes(uint64(used)) + " of " + humanize.IBytes(uint64(d.node.Memory.MaxBytes()))
 	s.Full = float64(used) / float64(d.node.Memory.MaxBytes())
+	if err := d.node.SaveErr(); err != nil {
+		s.SaveError = err.Error()
+	}
 	return s
 }
 

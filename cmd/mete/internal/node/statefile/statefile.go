@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -45,8 +46,9 @@ type File struct {
 	lock   *flock.Flock
 	saved  outline
 
-	inherited []byte // the trailer that was read
-	trailer   []byte // the one to write
+	inherited []byte                // the trailer that was read
+	trailer   []byte                // the one to write
+	failure   atomic.Pointer[error] // of the last save, or nil
 
 	stop chan struct{}
 	done chan struct{}
@@ -94,6 +96,14 @@ func (f *File) Close() error { return f.CloseWith(nil) }
 func (f *File) stopSaving() {
 	close(f.stop)
 	<-f.done
+}
+
+// Err returns why the last save failed, or nil if it did not.
+func (f *File) Err() error {
+	if err := f.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
 func (f *File) restore() error {
@@ -156,20 +166,20 @@ func (f *File) keepSaving() {
 	defer close(f.done)
 	ticker := time.NewTicker(Interval)
 	defer ticker.Stop()
-	failing := false
 	for {
 		select {
 		case <-f.stop:
 			return
 		case <-ticker.C:
 		}
+		failing := f.Err() != nil
 		err := f.save()
 		if err != nil && !failing {
 			f.log.Error("state is not being saved", "error", err)
 		} else if err == nil && failing {
 			f.log.Info("state is being saved again", "file", f.path)
 		}
-		failing = err != nil
+		f.failure.Store(&err)
 	}
 }
 

@@ -54,6 +54,9 @@ function troubles() {
   if (source.error) {
     add(`The rules failed to reload. Version ${source.version} stays in force.`, source.error);
   }
+  if (store.save_error) {
+    add("Usage is not being saved, so a restart would lose it.", store.save_error);
+  }
   if (store.down) {
     add(
       "Redis is down, so decisions are degraded.",
