@@ -83,6 +83,7 @@ func (m *Memory) settle(s *Settlement) Decision {
 		d.Outcome = Never
 		return d
 	}
+	d.Conflict = s.Cost != KeepCost && l.Conflicts(&hold, s.Cost)
 	if open {
 		m.updateHold(s, &cell, hold, now)
 	}

@@ -37,7 +37,8 @@ func CalendarWindow(n int64, per Calendar) Limit {
 }
 
 // WithTimezone returns a calendar window that follows the zone's midnights, through
-// daylight saving. Zones with different names keep separate usage.
+// daylight saving. Zones with different names keep separate usage. The limit is valid
+// only if the zone has a fixed offset, or a name that [time.LoadLocation] finds.
 func (l Limit) WithTimezone(zone *time.Location) Limit {
 	l.spec.Zone = zone
 	return l.with(withZone)

@@ -65,6 +65,9 @@ type Decision struct {
 	Banned bool
 	// Shadow repeats [Charge.Shadow]. [Combine] passes over such a decision.
 	Shadow bool
+	// Conflict reports that a [Settlement] changed nothing, since its hold was
+	// already settled at another cost.
+	Conflict bool
 	// Limit is the limit's count.
 	Limit int64
 	// Remaining is the largest cost that would be admitted now, after this

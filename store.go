@@ -28,7 +28,8 @@ type Store interface {
 
 	// Settle ends or renews holds, each on its own, and answers as Amend does.
 	// The decision is [Never] if there is no such hold, or if a renewal comes
-	// after it was settled. Settling it again is Allowed, and changes nothing.
+	// after it was settled. Settling it again is Allowed, and changes nothing; if
+	// that names another cost, and not for slots, the decision has Conflict set.
 	Settle(ctx context.Context, settlements []Settlement, decisions []Decision) error
 
 	// Reset forgets the key's usage under the limit, and lifts its ban.

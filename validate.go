@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/mete/mete/internal/count/algo"
+	"github.com/mete/mete/internal/count/zones"
 )
 
 // Err returns nil if the limit can be used. Otherwise it returns a
@@ -43,6 +44,11 @@ func (l *Limit) fault() LimitError {
 		return LimitError{
 			Option:  "timezone",
 			Problem: "timezone needs a zone, and is only for a calendar day, week or month",
+		}
+	case l.given&withZone != 0 && !zones.CanEncode(s.Zone): // a ticket carries only its name
+		return LimitError{
+			Option:  "timezone",
+			Problem: "timezone needs a fixed offset, or a name that time.LoadLocation finds, such as Europe/Paris",
 		}
 	case l.given&withResetDay != 0 && s.Calendar != algo.Month:
 		return LimitError{Option: "reset_day", Problem: "reset_day is only for a calendar month"}

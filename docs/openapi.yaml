@@ -67,7 +67,7 @@ paths:
             schema: {$ref: "#/components/schemas/Settlement"}
       responses:
         "200":
-          description: The outcome is `settled`. A repeat changes nothing.
+          description: The outcome is `settled`. A repeat changes nothing; one that names another cost gets 404.
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Receipt"}
@@ -139,7 +139,7 @@ components:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
     NoTicket:
-      description: The ticket is unknown, altered or expired, or a settled one was renewed; or a new cost did not reach the rule that `detail` names.
+      description: The ticket is unknown, altered or expired, or a settled one was renewed; or a new cost did not reach the rule that `detail` names, as when the ticket is already settled at another cost.
       content:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}

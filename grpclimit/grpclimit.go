@@ -190,14 +190,11 @@ func peerOf(ctx context.Context) string {
 	return p.Addr.String()
 }
 
-type ticketKey struct{}
-
 // Ticket returns the ticket of the call that has the context, with which a
 // handler can settle the real cost; see [WithHold]. Without that it may be nil.
 // Its methods can be called all the same, and return an error if given a cost.
 func Ticket(ctx context.Context) *rules.Ticket {
-	t, _ := ctx.Value(ticketKey{}).(*rules.Ticket)
-	return t
+	return core.TicketIn(ctx)
 }
 
 var errPanic = errors.New("the handler panicked")
@@ -209,8 +206,5 @@ func (g *Guard) serve(ctx context.Context, t *rules.Ticket, handler func(context
 	}
 	err = errPanic
 	defer func() { core.Finish(ctx, t, httpStatus(err), errors.Is(ctx.Err(), context.DeadlineExceeded)) }()
-	if g.hold && !core.IsEmpty(t) || Ticket(ctx) == nil { // an outer guard's costs stay within reach
-		ctx = context.WithValue(ctx, ticketKey{}, t)
-	}
-	return handler(ctx)
+	return handler(core.WithTicket(ctx, t, g.hold))
 }

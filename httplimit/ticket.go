@@ -14,14 +14,11 @@ import (
 	"github.com/mete/mete/rules"
 )
 
-type ticketKey struct{}
-
 // Ticket returns the ticket of the request that has the context, with which a
 // handler can settle the real cost; see [WithHold]. Without that it may be nil.
 // Its methods can be called all the same, and return an error if given a cost.
 func Ticket(ctx context.Context) *rules.Ticket {
-	t, _ := ctx.Value(ticketKey{}).(*rules.Ticket)
-	return t
+	return core.TicketIn(ctx)
 }
 
 // serveHeld runs the handler, and finishes the ticket however that ends. A
@@ -40,9 +37,7 @@ func (g *guard) serveHeld(t *rules.Ticket, next http.Handler, w http.ResponseWri
 		crashed := panicked && ctx.Err() == nil
 		core.Finish(ctx, t, rec.outcome(ctx, crashed), crashed || errors.Is(ctx.Err(), context.DeadlineExceeded))
 	}()
-	if g.hold && !core.IsEmpty(t) || Ticket(ctx) == nil { // an outer limiter's costs stay within reach
-		r = r.WithContext(context.WithValue(ctx, ticketKey{}, t))
-	}
+	r = r.WithContext(core.WithTicket(ctx, t, g.hold))
 	next.ServeHTTP(w, r)
 	panicked = false
 }

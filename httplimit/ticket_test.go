@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 	"time"
 
@@ -140,5 +141,40 @@ func TestWatchedResponsesCanFlushAndHijack(t *testing.T) {
 	defer res.Body.Close()
 	if body := must(io.ReadAll(res.Body)); string(body) != "hi" {
 		t.Errorf("got %q", body)
+	}
+}
+
+func TestCostReachesEveryNestedLimiterThatReadsIt(t *testing.T) {
+	redis := must(redisstore.Open("redis://"+redistest.Start(t).Addr, redisstore.WithTimeout(10*time.Second)))
+	defer redis.Close()
+	limit := mete.SlidingLog(100, time.Hour)
+	for _, store := range []mete.Store{must(mete.NewMemory()), redis} {
+		outer := must(httplimit.PerClient(limit, httplimit.WithStore("outer", store), httplimit.WithHold()))
+		inner := must(httplimit.PerClient(limit, httplimit.WithStore("inner", store), httplimit.WithHold()))
+		set := rules.Set{
+			Attributes: []rules.Attribute{{Name: "tokens"}},
+			Rules:      []rules.Rule{{Name: "tokens", Limit: limit, Cost: rules.CostFrom("tokens")}},
+		}
+		estimate := httplimit.WithAttribute("tokens", func(*http.Request) string { return "1" })
+		middle := must(httplimit.New(must(rules.New(set, store)), estimate, httplimit.WithHold()))
+		nest := func(h http.Handler) http.Handler { return outer(middle(inner(h))) }
+		call(t.Context(), nest, func(_ http.ResponseWriter, r *http.Request) {
+			ticket := httplimit.Ticket(r.Context())
+			misspelt := rules.Usage{Cost: new(int64(50)), Attributes: map[string]int64{"tokns": 1}}
+			if err := ticket.Settle(r.Context(), misspelt); !errors.Is(err, mete.ErrInvalid) {
+				t.Errorf("%T: a wrong name got %v", store, err)
+			}
+			for _, u := range []rules.Usage{{Cost: new(int64(7))}, {Attributes: map[string]int64{"tokens": 30}}} {
+				if err := ticket.Settle(r.Context(), u); err != nil {
+					t.Errorf("%T: %v", store, err)
+				}
+			}
+		})
+		got := strings.Join(call(t.Context(), nest, answer(200)).Header().Values("RateLimit"), ", ")
+		for _, left := range []string{`"outer";r=92;`, `"tokens";r=69;`, `"inner";r=92;`} {
+			if !strings.Contains(got, left) {
+				t.Errorf("%T: got %s, want %s", store, got, left)
+			}
+		}
 	}
 }

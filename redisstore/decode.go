@@ -66,8 +66,9 @@ func (r *replyReader) decision() (mete.Decision, error) {
 	r.rest = r.rest[1:]
 
 	var d mete.Decision
-	d.Outcome = mete.Outcome(outcome &^ answerBanned)
+	d.Outcome = mete.Outcome(outcome &^ (answerBanned | answerConflict))
 	d.Banned = outcome&answerBanned != 0
+	d.Conflict = outcome&answerConflict != 0
 	d.Remaining = r.number()
 	wait := r.span()
 	d.MoreAfter = r.span()

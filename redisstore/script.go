@@ -66,6 +66,7 @@ func constants() map[string]any {
 		"LATE":          answerLate,
 		"EXTRA":         answerExtra,
 		"BANNED":        answerBanned,
+		"CONFLICT":      answerConflict,
 
 		// A state is a checksum, its TTL's grain and six whole numbers: the most that
 		// Redis keeps in 64 bytes. One that has a sorted set has a seventh.

@@ -33,8 +33,9 @@ const (
 	answerNoRoom       = 16 // an outcome
 	answerClocksDiffer = 5  // an outcome
 	answerExtra        = 6
-	answerLate         = 7 // an outcome
-	answerBanned       = 8 // added to an outcome
+	answerLate         = 7  // an outcome
+	answerBanned       = 8  // added to an outcome
+	answerConflict     = 32 // likewise
 
 	flagStartsBan = 1  // on a charge: a refusal starts the ban
 	flagPostpaid  = 32 // on a charge: one unit is judged, and all are charged

@@ -23,6 +23,7 @@ var (
 	ErrNoRule = engine.ErrNoRule
 
 	// ErrNoTicket is returned for a ticket that is unknown, altered or expired, and
-	// for renewing one that is settled. A cost that came with it was not recorded.
+	// for renewing one that is settled, or settling it at another cost.
+	// A cost that came with it was not recorded.
 	ErrNoTicket = engine.ErrNoTicket
 )

@@ -98,7 +98,7 @@ func TestTicketOutlivesItsRule(t *testing.T) {
 			r.reloadWith(set.Attributes, set.Rules...)
 			r.amends(renew, text, tokens(600), nil)
 			r.amends(settle, text, tokens(10), nil)
-			r.amends(settle, text, tokens(0), nil)
+			r.amends(settle, text, tokens(0), rules.ErrNoTicket)
 			r.reload(budget, slots(1))
 			left -= 10
 			r.remains("tenant=acme tokens=0", left, 1)

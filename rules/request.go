@@ -100,8 +100,9 @@ const (
 //	String() string           the text of a portable ticket; whoever has it can settle it
 //	Degraded() bool           whether the store failed to count some of what is held
 //
-// A ticket settles once: a repeat changes nothing and returns nil. An error is
-// [ErrNoTicket], or wraps [mete.ErrInvalid], or else says why the store could not
+// A ticket settles once: a repeat changes nothing, and returns nil unless it names
+// another cost, which gets [ErrNoTicket]. An error wraps
+// [ErrNoTicket] or [mete.ErrInvalid], or else says why the store could not
 // be reached, and then the call can be repeated. Middleware settles its ticket when
 // the handler returns, so a cost that is named later gets [ErrNoTicket].
 //

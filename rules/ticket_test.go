@@ -89,7 +89,7 @@ func TestTicketSettlesOnceUnderOtherRules(t *testing.T) {
 		u := tokens(512)
 		u.Cost = new(int64(7))
 		r.amends(settle, text, u, nil)
-		r.amends(settle, text, tokens(0), nil)
+		r.amends(settle, text, tokens(0), rules.ErrNoTicket)
 		r.amends(renew, text, tokens(999), rules.ErrNoTicket)
 		r.load(budget, rules.Rule{Name: "calls", Limit: perMinute(100)})
 		r.remains("tenant=acme tokens=0", 488, 93)

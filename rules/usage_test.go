@@ -1,8 +1,10 @@
 package rules_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -217,6 +219,67 @@ func TestStatedBurstScalesWithTheCallersRate(t *testing.T) {
 			if got := r.take(fmt.Sprintf("quota=%s tokens=%d", c.quota, n)).Outcome; got != want {
 				t.Errorf("%v at %s: cost %d is %v, want %v", c.limit, c.quota, n, got, want)
 			}
+		}
+	}
+}
+
+func TestSecondSettlementAtAnotherCostIsReported(t *testing.T) {
+	inBothForms(t, func(r *rig, take func(string, time.Duration) *rules.Ticket) {
+		for first, settled := range map[*rules.Usage]int64{new(tokens(900)): 900, new(tokens(0)): 0, {}: 10} {
+			attrs := fmt.Sprintf("tenant=t%d tokens=", settled)
+			ticket := take(attrs+"10", time.Minute)
+			r.gets(ticket.Settle(r.Context(), *first), nil)
+			for _, n := range []int64{0, 10, 900, 950, 950, settled} {
+				err := ticket.Settle(r.Context(), tokens(n))
+				isTold := errors.Is(err, rules.ErrNoTicket) && strings.Contains(err.Error(), "not recorded")
+				if n == settled && err != nil || n != settled && !isTold {
+					r.Errorf("%d after %d: got %v", n, settled, err)
+				}
+				if text := ticket.String(); text != "" {
+					r.amends(settle, text, tokens(settled), nil)
+					r.amends(settle, text, tokens(settled+1), rules.ErrNoTicket)
+				}
+			}
+			r.gets(ticket.Settle(r.Context(), rules.Usage{}), nil)
+			r.remains(attrs+"0", 1000-settled, 2)
+		}
+	}, budget, slots(2))
+}
+
+func TestSettledCostIsKnownAfterARestore(t *testing.T) {
+	r := newRig(t, budget)
+	text := r.hold("tenant=acme tokens=10")
+	r.amends(settle, text, tokens(900), nil)
+	var saved bytes.Buffer
+	r.gets(r.store.(*mete.Memory).Save(&saved), nil)
+	r.wait(-time.Second) // the restore shifts every state
+	r.useMemory(1 << 20)
+	r.gets(r.store.(*mete.Memory).Restore(&saved), nil)
+	r.load(budget)
+	r.amends(settle, text, tokens(900), nil)
+	r.amends(settle, text, tokens(10), rules.ErrNoTicket)
+}
+
+func TestZoneThatATicketCannotNameIsRefused(t *testing.T) {
+	data, err := os.ReadFile("/usr/share/zoneinfo/Europe/Paris")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range map[string]error{"Office": mete.ErrInvalid, "": mete.ErrInvalid, "Europe/Paris": nil} {
+		zone, err := time.LoadLocationFromTZData(name, data)
+		if err != nil {
+			t.Fatal(err)
+		}
+		rule := budget
+		rule.Limit = rule.Limit.WithTimezone(zone)
+		if err := rule.Limit.Err(); !errors.Is(err, want) {
+			t.Errorf("%q: got %v, want %v", name, err, want)
+		}
+		if want == nil {
+			onBothStores(t, func(r *rig) {
+				r.amends(settle, r.hold("tenant=acme tokens=10"), tokens(900), nil)
+				r.remains("tenant=acme tokens=0", 100)
+			}, rule)
 		}
 	}
 }

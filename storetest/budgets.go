@@ -39,6 +39,9 @@ func testHolds(t *testing.T, open Open) {
 			equal(b, "left after settling", b.settle(c, 10).Remaining, 90)
 			again := b.settle(c, 0)
 			equal(b, "a repeat", [2]any{again.Outcome, again.Remaining}, [2]any{mete.Allowed, int64(90)})
+			equal(b, "another cost conflicts", again.Conflict, true)
+			equal(b, "the same cost conflicts", b.settle(c, 10).Conflict, false)
+			equal(b, "no cost conflicts", b.settle(c, mete.KeepCost).Conflict, false)
 			equal(b, "renewing what is settled", b.renew(c, 0, mins).Outcome, mete.Never)
 			equal(b, "an unknown holder", b.settle(held(limit, 1, mins), 0).Outcome, mete.Never)
 

@@ -36,6 +36,10 @@ type hold struct {
 	real     int64 // the cost to settle at, or KeepCost
 	inFlight int64 // how full an adaptive limit was when last seen
 	done     bool
+
+	unanswered bool // a settlement got no answer, and may have been made
+	revised    bool // the cost has changed since then
+	conflicts  bool // it was, or may have been, settled at a cost other than real
 }
 
 func (h *hold) isTally() bool    { return h.ban > 0 }

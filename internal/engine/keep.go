@@ -93,9 +93,6 @@ func NeedsStatus(t *Ticket) bool {
 	return false
 }
 
-// IsEmpty reports whether the ticket holds nothing, and only takes costs that no rule needs.
-func IsEmpty(t *Ticket) bool { return t.isEmpty() }
-
 // abandon closes the ticket of a request whose charges were undone.
 func (t *Ticket) abandon() {
 	t.mu.Lock()

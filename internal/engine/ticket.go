@@ -20,11 +20,17 @@ import (
 // has finished. A cost that came with it was not recorded.
 var ErrNoTicket = errors.New("rules: the ticket is unknown, expired or settled")
 
-// An UnrecordedError says that a cost did not reach one rule, whose hold has ended or
-// is on another node. The rest of the call took effect. It wraps [ErrNoTicket].
-type UnrecordedError struct{ Rule string }
+// An UnrecordedError says that a cost did not reach one rule, whose hold has ended, is
+// on another node, or is settled. The rest of the call took effect. It wraps [ErrNoTicket].
+type UnrecordedError struct {
+	Rule    string
+	Settled bool // an earlier settlement stands
+}
 
 func (e *UnrecordedError) Error() string {
+	if e.Settled {
+		return fmt.Sprintf("the cost was not recorded under rule %q: the ticket was already settled at another cost", e.Rule)
+	}
 	const format = "the cost was not recorded under rule %q: its hold has ended, or is on the node that issued the ticket"
 	return fmt.Sprintf(format, e.Rule)
 }
@@ -44,6 +50,9 @@ type Ticket struct {
 	holder mete.Key
 	text   string    // empty unless portable
 	start  time.Time // kept only for adaptive limits
+
+	withHold bool    // its door offers it to the handler for costs
+	outer    *Ticket // that of the next such door around it
 
 	mu          sync.Mutex
 	length      time.Duration
@@ -112,8 +121,8 @@ type Usage struct {
 }
 
 // Settle corrects the costs that u names, and frees the slots. A ticket settles
-// once: a repeat changes nothing and returns nil. Middleware settles its ticket
-// when the handler returns, and a cost that comes after that gets [ErrNoTicket].
+// once: a repeat changes nothing, and returns nil unless it names another cost, which
+// gets an [UnrecordedError]. Middleware settles its ticket when the handler returns.
 //
 // The error wraps [ErrNoTicket] or [mete.ErrInvalid], or else says why the store
 // could not be reached, and then the call can be repeated. A cost that was not held,
@@ -122,38 +131,23 @@ func (t *Ticket) Settle(ctx context.Context, u Usage) error {
 	if t == nil {
 		return u.checkWithoutTicket()
 	}
+	if t.outer != nil {
+		return t.applyToNest(ctx, u, (*Ticket).settleOwn)
+	}
+	return t.settleOwn(ctx, u)
+}
+
+func (t *Ticket) settleOwn(ctx context.Context, u Usage) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if err := t.check(ctx, &u); err != nil {
 		return err
 	}
-	if t.isTooLateFor(&u) {
-		return ErrNoTicket
+	t.noteCosts(&u)
+	if err := t.settle(ctx, &u, false); err != nil {
+		return err
 	}
-	for i := range t.holds {
-		h := &t.holds[i]
-		if cost := h.costIn(&u); cost != mete.KeepCost && !h.done {
-			h.real = cost
-		}
-	}
-	return t.settle(ctx, &u, false)
-}
-
-// isTooLateFor reports whether u names a cost that a finished request was not, and
-// can no longer be, settled at.
-func (t *Ticket) isTooLateFor(u *Usage) bool {
-	if t.custody != finished {
-		return false
-	}
-	for i := range t.holds {
-		h := &t.holds[i]
-		cost := h.costIn(u)
-		isNews := cost != mete.KeepCost && cost != h.real
-		if isNews && h.done && !h.shadow {
-			return true
-		}
-	}
-	return false
+	return t.conflict(&u)
 }
 
 // Renew extends the hold, and raises the estimates that u names. It never
@@ -162,6 +156,13 @@ func (t *Ticket) Renew(ctx context.Context, u Usage) error {
 	if t == nil {
 		return u.checkWithoutTicket()
 	}
+	if t.outer != nil {
+		return t.applyToNest(ctx, u, (*Ticket).renewOwn)
+	}
+	return t.renewOwn(ctx, u)
+}
+
+func (t *Ticket) renewOwn(ctx context.Context, u Usage) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if err := t.check(ctx, &u); err != nil {
@@ -240,8 +241,7 @@ func (t *Ticket) unrecorded(sent *batch, u *Usage) error {
 		cost := h.costIn(u)
 		mayBeRaised := h.place == inShare && t.isPortable() // by a renewal on the node that has it
 		isNews := cost != mete.KeepCost && (cost != h.estimate || mayBeRaised)
-		isCounted := h.place != nowhere && !h.shadow && !h.isSlot()
-		if isNews && isCounted && answer.Outcome == mete.Never {
+		if isNews && h.countsCost() && answer.Outcome == mete.Never {
 			return &UnrecordedError{Rule: h.rule}
 		}
 	}
@@ -272,9 +272,11 @@ func (t *Ticket) settle(ctx context.Context, u *Usage, failed bool) error {
 	for i, answer := range open.answers {
 		h := &t.holds[i]
 		if !h.isAnsweredBy(answer) {
+			h.unanswered = true
 			continue
 		}
 		h.done = true
+		h.conflicts = answer.Conflict || h.revised && answer.Outcome == mete.Never
 		if h.isAdaptive() && h.inFlight > 0 {
 			t.observe(h, failed || status >= http.StatusInternalServerError || !answer.Allowed())
 		}

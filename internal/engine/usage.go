@@ -35,6 +35,8 @@ func (u *Usage) cost(name string) (n int64, named bool) {
 	return *u.Cost, true
 }
 
+func (u *Usage) namesCost() bool { return u.Cost != nil || len(u.Attributes) > 0 }
+
 // costIn returns the cost that u gives the hold, or KeepCost.
 func (h *hold) costIn(u *Usage) int64 {
 	if !h.takesCost() {
@@ -48,7 +50,7 @@ func (h *hold) costIn(u *Usage) int64 {
 
 // checkWithoutTicket is [Ticket.check] for a request that holds nothing.
 func (u *Usage) checkWithoutTicket() error {
-	if u.Cost != nil || len(u.Attributes) > 0 {
+	if u.namesCost() {
 		return policy.Invalid("the request has no ticket, so its cost cannot be corrected; " + howToHold)
 	}
 	return nil

@@ -9,7 +9,7 @@ hold = {
   left = 0, -- how long it lasts; 0 if there is none
   receipt = 0,
   cost = 0, -- charged so far
-  refundable = 0, -- the part of the cost that the receipt covers
+  refundable = 0, -- the part of the cost that the receipt covers; above the cost, it marks that as final
   settled = false, -- it is kept only to recognise a repeat
 }
 

@@ -12,6 +12,9 @@ elseif hold.left == 0 or hold.settled and renewing then
   outcome = NEVER
 elseif hold.settled then -- a repeat, which only learns how the state stands
   apply(key, AMEND, 0, 0, kind, count, period, capacity, options)
+  local costIsFinal = hold.refundable > hold.cost
+  local namesAnother = amount ~= KEEP_COST and amount ~= hold.cost and kind ~= CONCURRENCY
+  if outcome == ALLOWED and costIsFinal and namesAnother then outcome = outcome + CONFLICT end
 else
   local answerIsSet = false
   local function amend(how, units, ofReceipt)
@@ -52,6 +55,8 @@ else
   if not answerIsSet then amend(AMEND, 0, 0) end
 
   if outcome == ALLOWED then
+    -- Earlier releases leave the estimate in a settled hold, and never more refundable than that.
+    if not renewing then hold.cost, hold.refundable = cost, cost + 1 end
     if flag == FORGET and not renewing then hold.left = 0 end
     local settledInTime = flag == HAS_GRACE and not renewing and hold.left > GRACE
     if settledInTime then hold.left = hold.left - GRACE end

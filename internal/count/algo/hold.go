@@ -17,6 +17,17 @@ type Hold struct {
 // Refundable because a hold is stored in the four numbers of a [Head].
 const Settled = -1
 
+// costIsFinal stands in the Receipt of a settled hold whose Cost is the one that it was
+// settled at. Earlier releases left the estimate there. It is far below any receipt,
+// since a restore may shift it as it does a time.
+const costIsFinal = -maxTime / 2
+
+// Conflicts reports whether the hold is known to be settled at another cost.
+func (l *Limit) Conflicts(h *Hold, cost int64) bool {
+	isFinal := h.Refundable == Settled && h.Receipt < costIsFinal/2
+	return isFinal && h.Cost != cost && l.Kind != Concurrency
+}
+
 // Keep charges the cost, which may be 0, and returns its hold for so long.
 func (l *Limit) Keep(s *State, cost, span int64) Hold {
 	h := Hold{Expiry: s.At + span, Cost: cost, Refundable: cost}
@@ -35,13 +46,14 @@ func (l *Limit) Keep(s *State, cost, span int64) Hold {
 // freed whatever the cost. newestOnly is as for [Limit.Refund].
 func (l *Limit) Settle(s *State, h *Hold, cost int64, newestOnly bool) (changed bool) {
 	excess := min(h.Cost-cost, h.Refundable)
-	h.Refundable = Settled
+	held := *h
+	*h = Hold{Expiry: h.Expiry, Receipt: costIsFinal, Cost: cost, Refundable: Settled}
 	switch {
 	case l.Kind == Concurrency:
-		freed := s.vacate(h.Cost, h.Receipt)
+		freed := s.vacate(held.Cost, held.Receipt)
 		return freed > 0
 	case excess > 0:
-		refunded := l.Refund(s, excess, h.Receipt, newestOnly)
+		refunded := l.Refund(s, excess, held.Receipt, newestOnly)
 		return refunded > 0
 	case excess < 0:
 		l.Charge(s, -excess)

@@ -49,3 +49,12 @@ func fixedOffset(zone *time.Location) (seconds int, isFixed bool) {
 	_, seconds = t.Zone()
 	return seconds, start.IsZero() && end.IsZero()
 }
+
+// CanEncode reports whether [Decode] can read what [Encode] writes for the zone.
+func CanEncode(zone *time.Location) bool {
+	if _, isFixed := fixedOffset(zone); isFixed {
+		return true
+	}
+	_, err := Load(zone.String())
+	return err == nil && zone.String() != "" // which Load takes for UTC
+}

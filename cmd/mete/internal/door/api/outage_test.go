@@ -118,7 +118,8 @@ func TestTicketsOfAnOutage(t *testing.T) {
 	wantAnswer(t, amend(b, "settle", ticket, `,"cost":1`), 503, "again")
 	wantAnswer(t, amend(a, "renew", ticket, ""), 200, "renewed")
 	wantAnswer(t, amend(a, "settle", ticket, `,"cost":1`), 200, settled)
-	wantAnswer(t, amend(a, "settle", ticket, `,"cost":0`), 200, settled)
+	wantAnswer(t, amend(a, "settle", ticket, `,"cost":1`), 200, settled)
+	wantAnswer(t, amend(a, "settle", ticket, `,"cost":0`), 404, "not recorded")
 	ticket = wantAnswer(t, post(a, local), 200, `"remaining":5,`)
 
 	redis.Restart()
@@ -146,6 +147,7 @@ func TestTicketSpansClusterSlots(t *testing.T) {
 	wantAnswer(t, post(b, acme), 429, `"rule":"slots","outcome":"limited"`)
 	wantAnswer(t, amend(b, "renew", ticket, ""), 200, "renewed")
 	wantAnswer(t, amend(b, "settle", ticket, `,"cost":2`), 200, `"degraded":false`)
-	wantAnswer(t, amend(a, "settle", ticket, `,"cost":0`), 200, "settled")
+	wantAnswer(t, amend(a, "settle", ticket, `,"cost":2`), 200, "settled")
+	wantAnswer(t, amend(a, "settle", ticket, `,"cost":0`), 404, "not recorded")
 	wantAnswer(t, post(a, acme), 200, `"remaining":17,`, `"remaining":47,`)
 }
