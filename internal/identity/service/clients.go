@@ -13,7 +13,10 @@ import (
 // most 404s that the address can cause in any second.
 const placesPerClient = 50
 
-var errCapped = errors.New("the client's address has asked for too many values that the lookup does not know")
+var (
+	errCapped  = errors.New("too many lookups for the client's address have just found nothing")
+	errCrowded = errors.New("too many lookups for the client's address are in flight")
+)
 
 // clients keeps the places of each address that holds or awaits one.
 type clients struct {
@@ -65,7 +68,7 @@ func (c *clients) wait(ctx context.Context, client netip.Addr) (*place, error) {
 		return p, nil
 	case <-time.After(timeout):
 		p.leave()
-		return nil, errCapped
+		return nil, errCrowded
 	case <-ctx.Done():
 		p.leave()
 		return nil, ctx.Err()

@@ -130,7 +130,7 @@ func (s *source) find(ctx context.Context, value string, client netip.Addr) (ans
 		// This wait is the caller's own, so that a client's cap holds up no other.
 		var held *place
 		held, err = s.clients.wait(ctx, client)
-		if errors.Is(err, errCapped) {
+		if err != nil && ctx.Err() == nil {
 			s.warnings.Warn("a client's new keys are not being looked up", err)
 		}
 		if err != nil {
