@@ -2,7 +2,6 @@ package mete
 
 import (
 	"context"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,8 +15,7 @@ import (
 type Keyed struct {
 	memory Memory
 	limit  atomic.Pointer[Limit]
-	// shapes has a Limit of each shape that keys have had usage under, for Reset.
-	shapes sync.Map
+	shapes shapes
 }
 
 // NewKeyed returns a limiter that gives each key the limit.
@@ -78,7 +76,7 @@ func (k *Keyed) TakeUnder(limit Limit, key string, cost int64) (d Decision, err 
 		return Decision{}, err
 	}
 	if limit.shape != k.limit.Load().shape {
-		k.noteShape(&limit)
+		k.shapes.note(&limit)
 	}
 	err = k.take(&d, key, &limit, cost, 0, false)
 	return d, err
@@ -105,14 +103,8 @@ func (k *Keyed) Wait(ctx context.Context, key string, cost int64) error {
 
 // Reset forgets the key's usage, under every limit that it may have been given.
 func (k *Keyed) Reset(key string) {
-	for _, limit := range k.shapes.Range {
-		k.memory.reset(fingerprint(key), limit.(*Limit))
-	}
-}
-
-func (k *Keyed) noteShape(limit *Limit) {
-	if _, known := k.shapes.Load(limit.shape); !known {
-		k.shapes.Store(limit.shape, new(*limit))
+	for limit := range k.shapes.all {
+		k.memory.reset(fingerprint(key), limit)
 	}
 }
 
@@ -124,7 +116,7 @@ func (k *Keyed) SetLimit(limit Limit) error {
 	if err := checkPerKey(&limit); err != nil {
 		return err
 	}
-	k.noteShape(&limit)
+	k.shapes.note(&limit)
 	k.limit.Store(&limit)
 	return nil
 }

@@ -23,6 +23,7 @@ type Shared struct {
 	fleet    fleetStore // the store again, if it acts on lease and onFailure itself
 	base     Key
 	limit    atomic.Pointer[Limit]
+	shapes   shapes
 
 	lease     bool
 	onFailure FailurePolicy
@@ -87,6 +88,18 @@ func (s *Shared) Take(ctx context.Context, key string, cost int64) (Decision, er
 	return s.take(ctx, key, s.limit.Load(), cost, 0, false)
 }
 
+// TakeUnder is Take under a limit chosen for this call, such as the key's
+// plan's. The key's usage carries over as it does for [Shared.SetLimit].
+func (s *Shared) TakeUnder(ctx context.Context, limit Limit, key string, cost int64) (Decision, error) {
+	if err := s.check(&limit); err != nil {
+		return Decision{}, err
+	}
+	if limit.shape != s.limit.Load().shape {
+		s.shapes.note(&limit)
+	}
+	return s.take(ctx, key, &limit, cost, 0, false)
+}
+
 // Peek returns the decision that Take would, and charges nothing.
 func (s *Shared) Peek(ctx context.Context, key string, cost int64) (Decision, error) {
 	return s.take(ctx, key, s.limit.Load(), cost, 0, true)
@@ -128,9 +141,15 @@ func (s *Shared) warnOf(message string, err error) {
 	}
 }
 
-// Reset forgets the key's usage, for every process.
+// Reset forgets the key's usage, for every process, under every limit that this
+// Shared has been given.
 func (s *Shared) Reset(ctx context.Context, key string) error {
-	return s.store.Reset(ctx, s.key(key), *s.limit.Load())
+	for limit := range s.shapes.all {
+		if err := s.store.Reset(ctx, s.key(key), *limit); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Limit returns the limit in force in this process.
@@ -139,16 +158,24 @@ func (s *Shared) Limit() Limit { return *s.limit.Load() }
 // SetLimit changes every key's limit, as [Limiter.SetLimit] does. Other
 // processes keep judging the same usage by their own limits.
 func (s *Shared) SetLimit(limit Limit) error {
+	if err := s.check(&limit); err != nil {
+		return err
+	}
+	s.shapes.note(&limit)
+	s.limit.Store(&limit)
+	return nil
+}
+
+func (s *Shared) check(limit *Limit) error {
 	if err := limit.err(); err != nil {
 		return err
 	}
 	if _, ok := limit.Adaptive(); ok {
 		return invalid("an adaptive limit belongs to one process; use a Semaphore")
 	}
-	if c := (Charge{Limit: limit}); s.lease && !c.Leasable() {
+	if c := (Charge{Limit: *limit}); s.lease && !c.Leasable() {
 		return invalid("leases are for token buckets without warm-up, and fixed windows")
 	}
-	s.limit.Store(&limit)
 	return nil
 }
 

@@ -42,6 +42,36 @@ func TestSharedRefusesBadInput(t *testing.T) {
 	equal(t, "initial", must(shared.Peek(t.Context(), "", 1)).Remaining, 1)
 }
 
+func TestSharedTakesUnderALimitChosenForTheCall(t *testing.T) {
+	ctx, free := t.Context(), mete.TokenBucket(3, time.Hour)
+	pro, logged := mete.TokenBucket(10, time.Hour), mete.SlidingLog(5, time.Hour)
+	shared := must(mete.NewShared(must(mete.NewMemory()), "api", free))
+	equal(t, "on the free plan", must(shared.Take(ctx, "k", 3)).Remaining, 0)
+	equal(t, "usage carries over", must(shared.TakeUnder(ctx, pro, "k", 1)).Remaining, 6)
+	equal(t, "back on the free plan", must(shared.Take(ctx, "k", 1)).Outcome, mete.Limited)
+	equal(t, "another algorithm", must(shared.TakeUnder(ctx, logged, "k", 5)).Remaining, 0)
+	equal(t, "the limit in force", shared.Limit(), free)
+	equal(t, "Reset", shared.Reset(ctx, "k"), nil)
+	equal(t, "the bucket after Reset", must(shared.TakeUnder(ctx, pro, "k", 1)).Remaining, 9)
+	equal(t, "the log after Reset", must(shared.TakeUnder(ctx, logged, "k", 1)).Remaining, 4)
+	equal(t, "allocations", testing.AllocsPerRun(100, func() { must(shared.TakeUnder(ctx, pro, "k", 1)) }), 0)
+}
+
+func TestSharedRefusesALimitThatItCannotTakeUnder(t *testing.T) {
+	ctx, limit := t.Context(), mete.TokenBucket(3, time.Hour)
+	shared := must(mete.NewShared(must(mete.NewMemory()), "api", limit, mete.WithLease()))
+	for name, bad := range map[string]mete.Limit{
+		"no limit":        {},
+		"concurrency":     mete.Concurrency(2),
+		"initial per key": limit.WithInitial(1),
+		"not leasable":    mete.SlidingLog(5, time.Hour),
+	} {
+		_, err := shared.TakeUnder(ctx, bad, "k", 1)
+		equal(t, name, errors.Is(err, mete.ErrInvalid), true)
+	}
+	equal(t, "nothing is charged", must(shared.Peek(ctx, "k", 1)).Remaining, 3)
+}
+
 func TestSharedAllocatesNothing(t *testing.T) {
 	ctx, shared := t.Context(), must(mete.NewShared(must(mete.NewMemory()), "api", mete.TokenBucket(50, time.Hour)))
 	equal(t, "allocations", testing.AllocsPerRun(1000, func() { must(shared.Take(ctx, "k", 1)) }), 0)
