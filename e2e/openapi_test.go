@@ -229,6 +229,9 @@ func TestOpenAPIDescribesEveryAnswerAndNoOther(t *testing.T) {
 		c.call(s, path, text(ticket), 200)
 		c.call(s, path, text(`{"ticket":"unknown"}`), 404)
 	}
+	reports := newAPI(t, store, access.Token{}, "{name: used, limit: 9/h, cost: tokens, postpaid: true}")
+	redis.Pause() // a report now times out, and may yet be recorded
+	c.call(reports, "/v1/take", text(`{"attributes":{"tokens":5}}`), 200)
 	redis.Kill()
 	c.call(s, "/v1/take", text(acme), 503)
 	c.call(s, "/v1/renew", text(ticket), 503)

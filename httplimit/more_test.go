@@ -58,7 +58,11 @@ func TestTheHeaderSaysWhenThereIsMoreQuotaOnRedis(t *testing.T) {
 			var left, seconds int
 			_, err := fmt.Sscanf(w.Header().Get("RateLimit"), `"`+name+`";r=%d;t=%d`, &left, &seconds)
 			wait := time.Duration(seconds) * time.Second
-			if err != nil || w.Code != http.StatusOK || wait > interval+time.Second || wait < interval-time.Since(start) {
+			right := wait <= interval+time.Second && wait >= interval-time.Since(start)
+			if left == 0 { // only a share runs out here, and Redis may soon be back with room
+				right = wait == 5*time.Second
+			}
+			if err != nil || w.Code != http.StatusOK || !right {
 				t.Fatalf("%s: status %d with %v, want t near %v", name, w.Code, w.Header(), interval)
 			}
 		}

@@ -27,8 +27,8 @@ func TestWhileRedisIsDown(t *testing.T) {
 	hourly := mete.TokenBucket(2, time.Hour)
 
 	local := guard("local", hourly, httplimit.WithLease())
-	wantResponse(t, serve(t, local, from(peer)), 200, `RateLimit: "local";r=0;t=3600`, "X-RateLimit-Remaining: 0")
-	wantResponse(t, serve(t, local, from(peer)), 429, "Retry-After: 3600")
+	wantResponse(t, serve(t, local, from(peer)), 200, `RateLimit: "local";r=0;t=5`, "X-RateLimit-Remaining: 0")
+	wantResponse(t, serve(t, local, from(peer)), 429, "Retry-After: 5")
 	for policy, status := range map[mete.FailurePolicy]int{mete.FailAllow: 200, mete.FailRefuse: 503} {
 		wantResponse(t, serve(t, guard("other", hourly, httplimit.WithFailurePolicy(policy)), from(peer)), status,
 			"RateLimit: ", "RateLimit-Policy: ", "Retry-After: ", "X-RateLimit-Remaining: ")
@@ -46,11 +46,16 @@ func TestWhileRedisIsDown(t *testing.T) {
 		wantStatuses(t, slots, "200 200", from(peer), from(peer))
 	}
 
-	login := rules.Rule{Name: "login", Limit: mete.SlidingLog(2, time.Minute), CountStatus: []int{401}, Ban: time.Hour}
-	logins := must(httplimit.New(must(rules.New(rules.Set{Rules: []rules.Rule{login}}, store))))
-	wantResponse(t, call(t.Context(), logins, answer(200)), 200)
-	wantResponse(t, call(t.Context(), logins, answer(401)), 401)
-	wantResponse(t, call(t.Context(), logins, answer(200)), 429, "Retry-After: 3600")
+	// One failure uses the share of either limit, but earns the ban only if it is the whole.
+	for count, wait := range map[int64]string{1: "3600", 2: "5"} {
+		login := rules.Rule{
+			Name: "login-" + wait, Limit: mete.SlidingLog(count, time.Minute), CountStatus: []int{401}, Ban: time.Hour,
+		}
+		logins := must(httplimit.New(must(rules.New(rules.Set{Rules: []rules.Rule{login}}, store))))
+		wantResponse(t, call(t.Context(), logins, answer(200)), 200)
+		wantResponse(t, call(t.Context(), logins, answer(401)), 401)
+		wantResponse(t, call(t.Context(), logins, answer(200)), 429, "Retry-After: "+wait)
+	}
 }
 
 func TestLeaseAndFailureOptionsRefuseMisuse(t *testing.T) {

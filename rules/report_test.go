@@ -58,6 +58,40 @@ func TestARefusedEstimateRecordsNothing(t *testing.T) {
 	}
 }
 
+func TestAReportTakesOneRoundTrip(t *testing.T) {
+	server := redistest.Start(t)
+	reads := func() int {
+		n, err := strconv.Atoi(server.Client().InfoMap(t.Context(), "stats").Item("Stats", "total_reads_processed"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return n
+	}
+	r := newRig(t, everyone)
+	r.useRedisAt(server.URL, slog.New(slog.DiscardHandler))
+	const reports = 300
+	for _, c := range []struct {
+		name        string
+		tokens      int64
+		calls       int64
+		wantAllowed int
+	}{
+		{"roomy", 1_000_000, 1000, reports},
+		{"in-debt", 1000, 1000, 10},
+		{"refused-by-another", 1_000_000, 1, 1},
+	} {
+		used := postpaid(mete.SlidingWindow(c.tokens, time.Hour))
+		used.Name = c.name
+		r.load(used, rules.Rule{Name: c.name + "-calls", Limit: mete.SlidingLog(c.calls, time.Hour)})
+		before := reads()
+		r.admits(c.wantAllowed, reports, "tokens=100")
+		// Connecting and the heartbeat add a few.
+		if got := reads() - before; got < reports || got > reports+reports/4 {
+			t.Errorf("%s: Redis read %d requests for %d reports", c.name, got, reports)
+		}
+	}
+}
+
 func TestAReportWhoseReplyIsLostIsRecordedWholeAndFlagged(t *testing.T) {
 	server := redistest.Start(t)
 	proxy := redistest.StartProxy(t, server.Addr)

@@ -195,7 +195,7 @@ func TestShadowsWhenRedisFails(t *testing.T) {
 	defer client.Close()
 	hourly := func(n int64) mete.Limit { return mete.TokenBucket(n, time.Hour) }
 	strict := shadow(rules.Rule{Name: "strict", Limit: hourly(9), OnFailure: mete.FailRefuse})
-	local := shadow(rules.Rule{Name: "local", Limit: hourly(2)})
+	local := shadow(rules.Rule{Name: "local", Limit: hourly(3)}) // its share is the two that Redis last showed
 	r := &rig{T: t, now: start, store: store}
 	r.load(strict, local)
 	r.judges(r.take(""), mete.Allowed, mete.Allowed)
@@ -213,7 +213,7 @@ func TestShadowsWhenRedisFails(t *testing.T) {
 	held := r.takePortable("").Ticket.String()
 	r.load(strict, rules.Rule{Name: "real", Limit: hourly(9)}, local)
 	_ = store.Close() // every call fails from here on
-	if res := r.take(""); !res.Allowed() || res.Limits[1].Decision.Remaining != 8 {
+	if res := r.take(""); !res.Allowed() || res.Limits[1].Decision.Remaining != 5 { // of the six that Redis last showed
 		t.Errorf("the enforced rule's share was not charged: %+v", res)
 	}
 	r.load(strict, local)

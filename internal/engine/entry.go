@@ -104,9 +104,3 @@ func (b *bill) all() []*fleet.Entry {
 	}
 	return b.pointers
 }
-
-// only is like all, for one entry.
-func (b *bill) only(e *entry) []*fleet.Entry {
-	b.pointers = append(b.pointers[:0], &e.Entry)
-	return b.pointers
-}

@@ -68,15 +68,17 @@ func TestAnswersWhileRedisIsDown(t *testing.T) {
 	for _, lease := range []string{"true", "false"} {
 		s := newNode(t, url, 2, "{name: api, limit: 2/h, lease: "+lease+"}")
 		wantAnswer(t, post(s, `{"attributes":{},"peek":true}`), 200, degraded, `"limit":2,"remaining":1,`)
+		wantAnswer(t, post(s, `{"attributes":{},"cost":2}`), 503, degraded, `"outcome":"unavailable","limit":2,"shadow":false}`)
 		wantAnswer(t, post(s, acme), 200, degraded, `"limit":2,"remaining":0,`)
 		w := post(s, acme)
-		wantAnswer(t, w, 429, degraded, `"remaining":0,"retry_after_ms":3`)
-		if h := w.Header(); h.Get("Retry-After") != "3600" || h.Get("RateLimit") != `"api";r=0;t=3600` {
+		wantAnswer(t, w, 429, degraded, `"remaining":0,"retry_after_ms":5000,`)
+		if h := w.Header(); h.Get("Retry-After") != "5" || h.Get("RateLimit") != `"api";r=0;t=5` {
 			t.Errorf("a share of one an hour has the headers %v", h)
 		}
-		wantAnswer(t, post(s, `{"attributes":{},"cost":2}`), 503, degraded, `"outcome":"unavailable","limit":2,"shadow":false}`)
+		// The node's own usage now shows that the whole limit has no room for two.
+		wantAnswer(t, post(s, `{"attributes":{},"cost":2}`), 429, degraded, `"remaining":0,"retry_after_ms":1`)
 		wantAnswer(t, post(s, `{"attributes":{},"cost":3}`), 429, `"outcome":"never","limit":2,"shadow":false}`)
-		if got := s.engine.Stats()[0]; got.Local != 2 || got.Undecided != 2 { // the peek is in neither
+		if got := s.engine.Stats()[0]; got.Local != 3 || got.Undecided != 2 { // the peek is in neither
 			t.Errorf("got %+v", got)
 		}
 	}
