@@ -1,6 +1,7 @@
 package token
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -52,6 +53,9 @@ func fetch(location string, transport http.RoundTripper) ([]byte, error) {
 	request.Close = true // the next fetch is minutes away
 	client := http.Client{Transport: transport, CheckRedirect: checkRedirect, Timeout: fetchTimeout}
 	response, err := client.Do(request)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil, fmt.Errorf("it did not answer within %v", fetchTimeout)
+	}
 	if err != nil {
 		return nil, withoutURL(err)
 	}
