@@ -276,6 +276,6 @@ func (s *Store) Reset(ctx context.Context, key mete.Key, limit mete.Limit) error
 	s.exhausted.forget(key.Ban())
 	s.remainders.forget(key.Under(limit))
 	s.bans.lift(key)
-	s.ledger.withdraw(ctx, account{key, limit})
+	s.ledger.withdraw(ctx, account{key: key, limit: limit})
 	return s.call(ctx, key, func(ctx context.Context) error { return s.Remote.Reset(ctx, key, limit) })
 }

@@ -21,10 +21,12 @@ type ledger struct {
 
 	mu       sync.Mutex
 	accounts map[mete.Key]account
-	credits  []mete.Amendment // see credits.go
+	inRoom   map[mete.Room]int // how many accounts each rule has, if any
+	credits  []mete.Amendment  // see credits.go
 }
 
-// Usage under more keys than this, in one outage, is not written back.
+// Past this many keys in one outage, usage is written back only for the rules that
+// have less than an equal part of them.
 const maxAccounts = 100_000
 
 var errLedgerFull = errors.New("there is no room for more usage to write back")
@@ -41,6 +43,7 @@ func mostKeys(shadow bool) int {
 type account struct {
 	key   mete.Key
 	limit mete.Limit
+	room  mete.Room
 }
 
 var ledgerName = mete.NewKey("\x00ledger")
@@ -90,22 +93,49 @@ func (l *ledger) enter(a account, shadow bool, units int64, f func(mete.Key, met
 	defer l.mu.Unlock()
 	id := key.Under(limit)
 	if _, open := l.accounts[id]; !open {
-		if len(l.accounts) >= mostKeys(shadow) {
+		if !l.hasRoom(a.room, shadow) {
 			l.lost.Add(loss.NotWrittenBack, units, errLedgerFull)
 			return
 		}
 		if l.accounts == nil {
 			l.accounts = map[mete.Key]account{}
+			l.inRoom = map[mete.Room]int{}
 		}
 		l.accounts[id] = a
+		l.inRoom[a.room]++
 	}
 	if err := f(key, limit); err != nil {
 		l.lost.Add(loss.NotWrittenBack, units, err)
 	}
 }
 
+// hasRoom reports whether a rule may open an account. An enforced rule can always
+// have its equal part, so another's flood costs it nothing. It needs the ledger locked.
+func (l *ledger) hasRoom(room mete.Room, shadow bool) bool {
+	if len(l.accounts) < mostKeys(shadow) {
+		return true
+	}
+	return !shadow && l.inRoom[room] < maxAccounts/len(l.inRoom)
+}
+
+// close needs the ledger locked.
+func (l *ledger) close(id mete.Key) {
+	a, open := l.accounts[id]
+	if !open {
+		return
+	}
+	delete(l.accounts, id)
+	l.inRoom[a.room]--
+	if l.inRoom[a.room] == 0 {
+		delete(l.inRoom, a.room)
+	}
+	if len(l.accounts) == 0 {
+		l.accounts = nil // a map never shrinks
+	}
+}
+
 func (l *ledger) charge(ctx context.Context, c *mete.Charge) {
-	l.enter(account{c.Key, c.Limit}, c.Shadow, c.Cost, func(key mete.Key, limit mete.Limit) error {
+	l.enter(account{c.Key, c.Limit, c.Room}, c.Shadow, c.Cost, func(key mete.Key, limit mete.Limit) error {
 		booked := mete.Charge{Key: key, Limit: limit, Cost: c.Cost, Holder: c.Holder, Hold: c.Hold, Shadow: c.Shadow}
 		booked.Room = c.Room
 		booked.HasGrace = c.HasGrace
@@ -119,7 +149,7 @@ func (l *ledger) charge(ctx context.Context, c *mete.Charge) {
 }
 
 func (l *ledger) amend(ctx context.Context, a mete.Amendment) {
-	l.enter(account{a.Key, a.Limit}, false, a.Change, func(key mete.Key, limit mete.Limit) error {
+	l.enter(account{a.Key, a.Limit, a.Room}, false, a.Change, func(key mete.Key, limit mete.Limit) error {
 		a.Key = key
 		a.Limit = limit
 		// Their receipts name an instant, which the book's may not share.
@@ -131,7 +161,7 @@ func (l *ledger) amend(ctx context.Context, a mete.Amendment) {
 }
 
 func (l *ledger) settle(ctx context.Context, s mete.Settlement) {
-	whole := account{s.Key, s.Limit}
+	whole := account{key: s.Key, limit: s.Limit}
 	l.enter(whole, false, s.Cost, func(key mete.Key, limit mete.Limit) error {
 		s.Key = key
 		s.Limit = limit
@@ -160,7 +190,7 @@ type debt struct {
 }
 
 func (d debt) amendment() mete.Amendment {
-	return mete.Amendment{Key: d.key, Limit: d.limit, Change: d.units}
+	return mete.Amendment{Key: d.key, Limit: d.limit, Change: d.units, Room: d.room}
 }
 
 // stillCounts is false for usage that is about to lapse, and could land in the next window.
@@ -177,10 +207,7 @@ func (l *ledger) withdraw(ctx context.Context, a account) debt {
 	now := time.Now()
 	held := make([]mete.Decision, 1)
 	err := l.memory.Take(ctx, []mete.Charge{{Key: key, Limit: limit, Peek: true}}, held)
-	delete(l.accounts, key.Under(limit))
-	if len(l.accounts) == 0 {
-		l.accounts = nil // a map never shrinks
-	}
+	l.close(key.Under(limit))
 	if err != nil { // a full table, which has no such book
 		return debt{}
 	}

@@ -74,7 +74,7 @@ func (s *Store) book(ctx context.Context, e *entry.Entry, cause error) {
 func (s *Store) recordRefused(ctx context.Context, e *entry.Entry, cause error) {
 	exhausted := e.Decision.Source == mete.FromShare
 	if e.Owed() && exhausted && errors.Is(cause, ErrNotRun) {
-		report := mete.Amendment{Key: e.Key, Limit: e.Limit, Change: e.Cost}
+		report := mete.Amendment{Key: e.Key, Limit: e.Limit, Change: e.Cost, Room: e.Room}
 		e.Decision.Receipt = s.amendShare(ctx, report).Receipt
 	}
 }

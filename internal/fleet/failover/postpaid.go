@@ -17,7 +17,7 @@ func (s *Store) keepReports(ctx context.Context, entries []*entry.Entry, cause e
 		case !errors.Is(cause, ErrNotRun):
 			e.Unconfirmed = cause
 		case !e.Charged():
-			kept := s.amendShare(ctx, mete.Amendment{Key: e.Key, Limit: e.Limit, Change: e.Cost})
+			kept := s.amendShare(ctx, mete.Amendment{Key: e.Key, Limit: e.Limit, Change: e.Cost, Room: e.Room})
 			e.Decision.Receipt = kept.Receipt
 		}
 	}
