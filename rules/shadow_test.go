@@ -212,7 +212,7 @@ func TestShadowsWhenRedisFails(t *testing.T) {
 	r.load(shadow(slots(1)))
 	held := r.takePortable("").Ticket.String()
 	r.load(strict, rules.Rule{Name: "real", Limit: hourly(9)}, local)
-	_ = store.Close() // every call fails from here on
+	_ = store.Close()                                                               // every call fails from here on
 	if res := r.take(""); !res.Allowed() || res.Limits[1].Decision.Remaining != 5 { // of the six that Redis last showed
 		t.Errorf("the enforced rule's share was not charged: %+v", res)
 	}

@@ -35,6 +35,10 @@ type unsentBan struct {
 
 const unsentFormat = 1
 
+// longestBan is the most that a store takes. A saved ban can seem longer, if the
+// clock was set back since.
+const longestBan = 400 * 24 * time.Hour
+
 var (
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 	errClosed  = errors.New("the store was closed before the usage of an outage was written back or saved")
@@ -137,7 +141,7 @@ func (s *Store) RestoreUnsent(r io.Reader) error {
 		if err := key.UnmarshalBinary(ban.Key); err != nil {
 			return fmt.Errorf("%w: %w", mete.ErrDamaged, err)
 		}
-		s.bans.start(key, time.Until(ban.Until), false)
+		s.bans.start(key, min(time.Until(ban.Until), longestBan), false)
 	}
 	return nil
 }
