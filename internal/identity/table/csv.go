@@ -12,6 +12,8 @@ import (
 // maxHeaderRows is how far down the header may be, not counting blank rows.
 const maxHeaderRows = 10
 
+const noBreakSpace = "\u00a0"
+
 // A sheet reads the rows of CSV that are not blank, and trims their cells.
 type sheet struct {
 	reader *csv.Reader
@@ -145,7 +147,7 @@ func (l *loader) errBothKeys() error {
 	return fmt.Errorf("the file has both %s and %s%s; keep one", l.By, l.By, hashSuffix)
 }
 
-var wordJoiners = strings.NewReplacer(" ", "_", "\u00a0", "_", "-", "_")
+var wordJoiners = strings.NewReplacer(" ", "_", noBreakSpace, "_", "-", "_")
 
 // named returns the columns that have a name. "API Key" is a way to write api_key.
 func named(header []string, name string) (found []int) {
@@ -178,7 +180,7 @@ func (l *loader) pick(cells, row []string, at columns) error {
 		if err := checkCell(row[column]); err != nil {
 			return fmt.Errorf("%s %w", l.Fields[field], err)
 		}
-		cells[field] = row[column]
+		cells[field] = strings.ReplaceAll(row[column], noBreakSpace, " ")
 	}
 	return nil
 }

@@ -10,12 +10,13 @@ import (
 )
 
 // The decoder's own errors are not passed on, since they quote the text.
-var errNotObject = errors.New("the line is not one whole JSON object, with each name once")
+var errNotObject = errors.New("the line is not one valid JSON object: it is cut short, has a syntax error or repeats a name")
 
 // An objectReader takes what is wanted from one line after another.
 type objectReader struct {
 	names   []string // the fields, then the key's two names
 	texts   []string // what the latest line has under each
+	met     []bool   // whether any line has had each
 	decoder jsontext.Decoder
 	input   bytes.Buffer
 	name    []byte
@@ -23,7 +24,7 @@ type objectReader struct {
 
 func (l *loader) readJSONLines(text io.Reader) error {
 	fields := len(l.Fields)
-	o := &objectReader{texts: make([]string, fields+2)}
+	o := &objectReader{texts: make([]string, fields+2), met: make([]bool, fields+2)}
 	o.names = append(o.names, l.Fields...)
 	o.names = append(o.names, l.By, l.By+hashSuffix)
 
@@ -44,7 +45,16 @@ func (l *loader) readJSONLines(text io.Reader) error {
 			return lineError{line, err}
 		}
 	}
-	return lines.Err()
+	if err := lines.Err(); err != nil {
+		return err
+	}
+	// No header shows a misspelt name. But nor need any account have the field yet.
+	for i, name := range l.Fields {
+		if !o.met[i] {
+			l.Log.Warn("no line of a lookup file has a field", "file", l.Path, "field", name)
+		}
+	}
+	return nil
 }
 
 // chooseKey returns a row's key, which must be of the same kind as the first row's.
@@ -68,6 +78,9 @@ func (o *objectReader) read(line []byte) error {
 	o.input.Write(line)
 	o.decoder.Reset(&o.input)
 	opening, err := o.decoder.ReadToken()
+	if opening.Kind() == '[' {
+		return errors.New("the line begins an array; write one object on each line, as jq -c '.[]' does")
+	}
 	if err != nil || opening.Kind() != '{' {
 		return errNotObject
 	}
@@ -100,6 +113,7 @@ func (o *objectReader) readMember() error {
 		if name != string(o.name) {
 			continue
 		}
+		o.met[i] = true
 		o.texts[i], err = textOf(value)
 		if err != nil {
 			return fmt.Errorf("%s %w", name, err)

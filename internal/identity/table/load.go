@@ -24,6 +24,7 @@ const (
 
 var (
 	errChanged = errors.New("the file changed while it was being read")
+	errControl = errors.New("has a line break, a tab or another control character")
 	errEmpty   = errors.New("the file is empty")
 )
 
@@ -124,6 +125,9 @@ func (l *loader) add(line int, key string, cells []string) error {
 	if key == "" {
 		return fmt.Errorf("the row has no %s", l.keyColumn())
 	}
+	if hasControl(key) {
+		return fmt.Errorf("%s %w", l.keyColumn(), errControl)
+	}
 	if l.index.hashed {
 		var room [sha256.Size]byte
 		sum, err := hex.AppendDecode(room[:0], []byte(key))
@@ -138,17 +142,27 @@ func (l *loader) add(line int, key string, cells []string) error {
 		}
 	}
 	earlier, err := l.index.add(key, line, cells)
-	switch {
-	case earlier != 0:
+	if earlier != 0 {
 		return fmt.Errorf("%s repeats that of line %d", l.keyColumn(), earlier)
-	case l.index.rows > maxRows:
-		return errTooManyRows
 	}
 	return err
 }
 
+// hasControl finds what cannot be seen in a cell, yet would keep it from matching.
+func hasControl(text string) bool {
+	for i := range len(text) {
+		if text[i] < ' ' || text[i] == 0x7f {
+			return true
+		}
+	}
+	return false
+}
+
 // check asks Check about a cell. Most files have a few limits, many times over.
 func (l *loader) check(c cell) error {
+	if hasControl(c.text) {
+		return fmt.Errorf("%s %w", l.Fields[c.field], errControl)
+	}
 	if l.Check == nil || c.text == "" || l.accepted[c] {
 		return nil
 	}

@@ -21,7 +21,7 @@ var (
 	errLongLine    = errors.New("the line is longer than 64 KiB")
 	errOpenQuote   = errors.New("a quote is not closed within 64 KiB")
 	errNotUTF8     = errors.New(`the text is not UTF-8; in a spreadsheet, save it as "CSV UTF-8"`)
-	errBareCR      = errors.New(`lines end in a bare carriage return; in a spreadsheet, save the file as "CSV UTF-8"`)
+	errBareCR      = errors.New(`lines end in a bare carriage return; save the file with line feeds, or as "CSV UTF-8"`)
 )
 
 // survey counts the rows that are not blank, far faster than they can be parsed, so a
@@ -30,6 +30,10 @@ var (
 func survey(text io.Reader, isCSV bool) (rows int, err error) {
 	lines := bufio.NewReaderSize(text, 2*maxRowBytes)
 	var firstLine, size, quotes int // of the row
+	limit := maxRows
+	if isCSV {
+		limit++ // the header
+	}
 	for line := 1; ; line++ {
 		content, err := lines.ReadSlice('\n')
 		atEnd := errors.Is(err, io.EOF)
@@ -44,7 +48,7 @@ func survey(text io.Reader, isCSV bool) (rows int, err error) {
 			quotes += bytes.Count(content, []byte{'"'})
 		}
 		switch {
-		case line == 1 && isCSV && bytes.ContainsRune(bytes.TrimSpace(content), '\r'):
+		case line == 1 && quotes%2 == 0 && bytes.ContainsRune(bytes.TrimSpace(content), '\r'):
 			return 0, lineError{line, errBareCR}
 		case len(content) > maxRowBytes:
 			return 0, lineError{line, errLongLine}
@@ -59,7 +63,7 @@ func survey(text io.Reader, isCSV bool) (rows int, err error) {
 				rows++
 			}
 		}
-		if rows > maxRows+maxHeaderRows {
+		if rows > limit {
 			return 0, errTooManyRows
 		}
 		if atEnd {
