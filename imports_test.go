@@ -23,6 +23,8 @@ var (
 		"google.golang.org/grpc", "google.golang.org/protobuf", "google.golang.org/genproto/googleapis/rpc",
 		"golang.org/x/net", "golang.org/x/sys", "golang.org/x/text",
 	}
+	jwt  = []string{"github.com/golang-jwt/jwt/v5", "github.com/MicahParks/jwkset", "golang.org/x/time"}
+	yaml = []string{"go.yaml.in/yaml/v4", "github.com/fsnotify/fsnotify", "golang.org/x/sys"}
 )
 
 // thirdParty lists the modules that each package may bring into a user's
@@ -37,7 +39,7 @@ var thirdParty = map[string][]string{
 	"/metrics/redismetrics": slices.Concat(prometheus, redis),
 	"/pace":                 nil,
 	"/redisstore":           redis,
-	"/rulefile":             {"go.yaml.in/yaml/v4", "github.com/fsnotify/fsnotify", "golang.org/x/sys"},
+	"/rulefile":             slices.Concat(yaml, jwt),
 	"/rules":                nil,
 	"/storetest":            nil,
 }
@@ -79,11 +81,11 @@ var layers = [][]string{
 	{"/internal/count", "/internal/observe/warn"},
 	{""},
 	{"/internal/text", "/internal/observe"},
-	{"/internal/fleet"},
+	{"/internal/fleet", "/internal/identity"},
 	{"/internal/engine"},
 	{"/rules"},
 	{"/internal/text/header", "/internal/text/grpcstatus", "/internal/observe/tally"}, // they report a rules.Result
-	{"/grpclimit", "/httplimit", "/pace", "/redisstore", "/rulefile", "/storetest"},
+	{"/grpclimit", "/httplimit", "/jwtverify", "/pace", "/redisstore", "/rulefile", "/storetest"},
 	{"/metrics"},
 	{"/cmd/mete", "/examples", "/scripts"},
 }
