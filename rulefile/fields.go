@@ -13,6 +13,8 @@ import (
 
 var setFields = table[rules.Set]{
 	"client":     func(s *rules.Set, e entry) error { return into(&s.Client, clientFields.read, e) },
+	"jwt":        func(s *rules.Set, e entry) error { return into(&s.JWT, jwt, e) },
+	"lookups":    func(s *rules.Set, e entry) error { return into(&s.Lookups, lookups, e) },
 	"attributes": func(s *rules.Set, e entry) error { return into(&s.Attributes, attributes, e) },
 	"rules":      func(s *rules.Set, e entry) error { return into(&s.Rules, listOf(rule), e) },
 }
@@ -25,9 +27,11 @@ var clientFields = table[rules.Client]{
 }
 
 var attributeFields = table[rules.Attribute]{
-	"header": source(rules.FromHeader),
+	"header": headers,
 	"query":  source(rules.FromQuery),
 	"cookie": source(rules.FromCookie),
+	"jwt":    source(rules.FromJWT),
+	"lookup": source(rules.FromLookup),
 	"from":   func(a *rules.Attribute, e entry) error { return into(&a.From, caller, e) },
 	"show":   show,
 }
@@ -82,6 +86,7 @@ var ruleFields = table[ruleDraft]{
 	"scope":        func(r *ruleDraft, e entry) error { return into(&r.Scope, scope, e) },
 	"lease":        func(r *ruleDraft, e entry) error { return into(&r.Lease, boolean, e) },
 	"postpaid":     func(r *ruleDraft, e entry) error { return into(&r.Postpaid, boolean, e) },
+	"require":      func(r *ruleDraft, e entry) error { return into(&r.Require, boolean, e) },
 	"shadow":       func(r *ruleDraft, e entry) error { return into(&r.Shadow, boolean, e) },
 	"overrides":    func(r *ruleDraft, e entry) error { return into(&r.overrides, listOf(override), e) },
 }
@@ -192,7 +197,7 @@ func attributes(e entry) ([]rules.Attribute, error) {
 		sources := slices.DeleteFunc(fields, func(f entry) bool { return f.key.Value == "show" })
 		if len(sources) != 1 {
 			return nil, errorAt(d.key, "%s needs one source; "+
-				"write {header: NAME}, {query: NAME}, {cookie: NAME} or {from: caller}", what)
+				"write {header: NAME}, {query: NAME}, {cookie: NAME}, {jwt: CLAIM}, {lookup: NAME} or {from: caller}", what)
 		}
 		if err := attributeFields.decode(&list[i], d.value, what); err != nil {
 			return nil, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 
@@ -41,7 +42,9 @@ func Read(path string) (*File, error) {
 	return Parse(path, text)
 }
 
-// Parse reads and validates rules that are already in memory. Errors call the file name.
+// Parse reads and validates rules that are already in memory. Errors call the file
+// name, and the files that the rules name are relative to it. Those are not read until
+// [rules.New].
 func Parse(name string, text []byte) (*File, error) {
 	f := &File{name: name}
 	err := f.decode(text)
@@ -66,6 +69,7 @@ func (f *File) decode(text []byte) error {
 	if err := setFields.decode(&f.Set, root, "the file"); err != nil {
 		return err
 	}
+	anchorFiles(&f.Set, filepath.Dir(f.name))
 	if len(f.Set.Rules) == 0 {
 		return errorAt(find(root, "rules").key, "the file has no rules; "+
 			"add one, like rules: [{name: per-client, key: [ip], limit: 100/min}]")

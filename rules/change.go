@@ -2,8 +2,8 @@ package rules
 
 import (
 	"cmp"
-	"net/textproto"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/mete/mete"
@@ -85,7 +85,7 @@ func (c change) checkKey() error {
 	usesAddress := false
 	for i, name := range c.next.Key {
 		before := c.old.attribute(c.old.Key[i])
-		moved := originOf(before) != originOf(c.next.attribute(name))
+		moved := !keepsValues(before, c.next.attribute(name))
 		if moved && name != before.Name {
 			return discards(c.at.Field("key"), "key")
 		}
@@ -131,15 +131,21 @@ func (v version) attribute(name string) Attribute {
 	return Attribute{Name: name}
 }
 
-// An origin is where an attribute's values are found.
-type origin struct {
-	from Source
-	name string
+// keepsValues reports whether callers have the same values under both declarations.
+func keepsValues(old, next Attribute) bool {
+	switch {
+	case old.From == FromHeader && next.From == FromHeader:
+		return keepsHeaders(old.fields(), next.fields())
+	case old.From == next.From && old.From != FromLookup:
+		return cmp.Or(old.Field, old.Name) == cmp.Or(next.Field, next.Name)
+	}
+	// A tenant stays the same when its name moves from code to a lookup or a token.
+	return old.Trusted() && next.Trusted() && old.Name == next.Name
 }
 
-func originOf(a Attribute) origin {
-	if a.From == FromHeader {
-		return origin{a.From, textproto.CanonicalMIMEHeaderKey(a.Field)}
-	}
-	return origin{a.From, cmp.Or(a.Field, a.Name)}
+// keepsHeaders allows headers to be added, unless that takes "Bearer " off the values.
+func keepsHeaders(old, next []string) bool {
+	losesScheme := len(old) == 1 && len(next) > 1 && strings.HasSuffix(old[0], "Authorization")
+	anyDropped := slices.ContainsFunc(old, func(name string) bool { return !slices.Contains(next, name) })
+	return !losesScheme && !anyDropped
 }

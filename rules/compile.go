@@ -3,7 +3,6 @@ package rules
 import (
 	"fmt"
 	"maps"
-	"net/textproto"
 	"net/url"
 	"slices"
 	"strings"
@@ -47,9 +46,13 @@ func compile(s Set) (*policy.Policy, error) {
 			return nil, err
 		}
 	}
+	if err := c.verifiers(&s); err != nil {
+		return nil, err
+	}
 	if err := c.rules(s.Rules); err != nil {
 		return nil, err
 	}
+	c.describeSources(&s)
 	return c.Policy, nil
 }
 
@@ -131,28 +134,33 @@ func (c compiler) declare(a Attribute) error {
 		return at.Fault(the+" is built in", "remove the declaration, or choose another name")
 	case taken:
 		return at.Fault(the+" is declared twice", "remove one of them")
-	case a.From > FromCookie:
-		return at.Fault(the+" has an unknown source", "use the caller, a header, a query parameter or a cookie")
+	case a.From > FromLookup:
+		return at.Fault(the+" has an unknown source", "use the caller, a header, a query parameter, a cookie, a JWT or a lookup")
 	case a.From == FromCaller && a.Field != "":
 		return at.Fault(fmt.Sprintf("%s is the caller's, but names the field %.64q", the, a.Field),
 			"say whether that is a header, a query parameter or a cookie")
 	case a.From != FromCaller && a.Field == "":
 		return field.Fault(fmt.Sprintf("%s does not say which %s", the, a.From), "add the name")
-	case (a.From == FromHeader || a.From == FromCookie) && !isToken(a.Field):
-		return field.Fault(fmt.Sprintf("%.64q cannot be the name of a %s", a.Field, a.From),
-			"write the name alone, such as X-API-Key")
-	case a.From == FromHeader && strings.EqualFold(a.Field, "host"):
-		return field.Fault("Host is not kept among a request's headers", "use the built-in attribute host")
+	case a.From != FromHeader && len(a.OrHeaders) > 0:
+		return at.Fault(the+" lists headers, but is not from one", "remove them, or change its source")
 	}
-	if a.From == FromHeader {
-		a.Field = textproto.CanonicalMIMEHeaderKey(a.Field)
+	fields := a.fields()
+	for _, name := range fields {
+		switch {
+		case (a.From == FromHeader || a.From == FromCookie) && !isToken(name), a.From == FromHeader && name == "":
+			return field.Fault(fmt.Sprintf("%.64q cannot be the name of a %s", name, a.From),
+				"write the name alone, such as X-API-Key")
+		case a.From == FromHeader && name == "Host":
+			return field.Fault("Host is not kept among a request's headers", "use the built-in attribute host")
+		}
 	}
 	c.add(policy.Attribute{
-		Name:     a.Name,
-		From:     a.From,
-		Field:    a.Field,
-		OrClient: a.OrClient || a.From != FromCaller,
-		Secret:   a.Secret(),
+		Name:      a.Name,
+		From:      a.From,
+		Field:     fields[0],
+		OrHeaders: fields[1:],
+		OrClient:  a.OrClient || a.From != FromCaller,
+		Secret:    a.Secret(),
 	})
 	return nil
 }

@@ -19,6 +19,11 @@ func (c compiler) rule(r *policy.Rule, src *Rule, at site) error {
 		Lease:     src.Lease,
 		Postpaid:  src.Postpaid,
 		Shadow:    src.Shadow,
+		Require:   src.Require,
+	}
+	if src.Require && len(src.Key) == 0 {
+		return at.Field("require").Fault("require is about the key, and the rule has none",
+			"add what is required, such as key: [tenant]")
 	}
 	if err := c.key(r, src.Key, at.Field("key")); err != nil {
 		return err
@@ -191,9 +196,9 @@ func (c compiler) from(r *policy.Rule, src From, at site) error {
 		if err != nil {
 			return err
 		}
-		if !c.IsCallers(attr) {
+		if !c.IsTrusted(attr) {
 			return at.Fault(fmt.Sprintf("with %.64q a client could choose its own %s", field.attribute, field.name),
-				"use an attribute that is declared from: caller")
+				"use an attribute that is declared from: caller, or comes from a lookup or a jwt")
 		}
 		if err := checkFrom(r, field.name, at); err != nil {
 			return err

@@ -33,7 +33,8 @@ func WithShadow() Option { return engine.WithShadow() }
 func WithDigestSecret(secret string) Option { return engine.WithDigestSecret(secret) }
 
 // New returns an engine that keeps usage in store, under the rules' names.
-// A fault in the set is returned as an [*Error].
+// A fault in the set is returned as an [*Error], and so is one in a file that it
+// names. If it has lookups or a JWT, call [Engine.Close] when done.
 func New(set Set, store mete.Store, opts ...Option) (*Engine, error) {
 	core, err := engine.New(store, func(e *engine.Engine) {
 		for _, opt := range opts {
@@ -53,7 +54,8 @@ func New(set Set, store mete.Store, opts ...Option) (*Engine, error) {
 // SetRules replaces the rules at one stroke: each request is decided wholly by
 // the old ones or wholly by the new. Usage, bans and tickets carry over, since
 // they belong to a rule's name. The rules must work in all middleware that uses
-// the engine. On an error, the old rules stay.
+// the engine. On an error, the old rules stay. A lookup or JWT whose settings are
+// unchanged keeps its table or cache.
 //
 // The set must not be changed afterwards.
 func (e *Engine) SetRules(set Set) error {

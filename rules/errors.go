@@ -13,7 +13,15 @@ import (
 //	Fix     string    what is likely to mend it
 type Error = policy.Error
 
+// A RequiredError says that a request lacks the Attribute of a Rule with
+// [Rule.Require]. It wraps [mete.ErrInvalid].
+type RequiredError = engine.RequiredError
+
 var (
+	// ErrIdentity is wrapped by the Err of an unavailable [Result] when a lookup or
+	// the JWT's keys could not tell who is calling.
+	ErrIdentity = engine.ErrIdentity
+
 	// ErrCaller is wrapped by the error of a bad request when the fault is in what
 	// the caller supplied, and not in what the client sent.
 	ErrCaller = engine.ErrCaller

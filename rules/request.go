@@ -3,6 +3,7 @@ package rules
 import (
 	"net/http"
 
+	"github.com/mete/mete"
 	"github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/internal/engine/policy"
 )
@@ -40,6 +41,13 @@ func (r *Request) core() *engine.Request { return (*engine.Request)(r) }
 // attributes are cleaned, so path may be a whole request target and ip may
 // have a port. The error wraps [mete.ErrInvalid].
 func (r *Request) Set(name, text string) error { return r.core().Set(name, text) }
+
+// SetLimit gives a caller's attribute a limit as its value, for rules that name it
+// in [From]. It must have their algorithm, and is taken as an override's is. The
+// error wraps [mete.ErrInvalid].
+func (r *Request) SetLimit(name string, limit mete.Limit) error {
+	return r.core().SetLimit(name, limit)
+}
 
 // SetHTTP sets ip, method, host, path and the attributes that are declared
 // from headers, query parameters and cookies. An empty value is absent.

@@ -15,6 +15,8 @@ import (
 // A Set is a whole policy. Every rule that matches a request applies to it.
 type Set struct {
 	Client     Client
+	JWT        *JWT
+	Lookups    []Lookup
 	Attributes []Attribute
 	Rules      []Rule
 }
@@ -58,8 +60,11 @@ const (
 type Attribute struct {
 	Name string
 	From Source
-	// Field names the header, query parameter or cookie.
+	// Field names the header, query parameter, cookie, claim or lookup.
 	Field string
+	// OrHeaders are tried in turn if Field's header is absent. The value is then
+	// without "Bearer ", so that it is the same in any of them.
+	OrHeaders []string
 	// OrClient counts an HTTP request that lacks this caller's attribute under
 	// its client address, as is always done for the other sources. Otherwise a
 	// rule with the attribute in its key does not apply to that request.
@@ -67,6 +72,17 @@ type Attribute struct {
 	// Show says that the value is no secret, and Hide that it is one, whatever
 	// [Attribute.Secret] would assume. Hide wins over Show.
 	Show, Hide bool
+}
+
+// fields returns Field and OrHeaders, with headers in canonical form.
+func (a Attribute) fields() []string {
+	fields := append([]string{a.Field}, a.OrHeaders...)
+	if a.From == FromHeader {
+		for i, name := range fields {
+			fields[i] = textproto.CanonicalMIMEHeaderKey(name)
+		}
+	}
+	return fields
 }
 
 var secretWords = []string{"key", "token", "secret", "pass", "auth", "session"}
@@ -82,11 +98,15 @@ func (a Attribute) Secret() bool {
 	case a.Show:
 		return false
 	case a.From != FromCaller:
-		return true
+		return !a.Trusted()
 	}
 	name := strings.ToLower(a.Name)
 	return slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(name, word) })
 }
+
+// Trusted reports whether the value comes from the caller, a token or a lookup, so
+// that the client cannot choose it.
+func (a Attribute) Trusted() bool { return !a.From.IsChosenByClient() }
 
 // A Source says where the value of an attribute comes from.
 type Source = policy.Source
@@ -98,6 +118,8 @@ const (
 	FromHeader Source = policy.FromHeader
 	FromQuery  Source = policy.FromQuery
 	FromCookie Source = policy.FromCookie
+	FromJWT    Source = policy.FromJWT
+	FromLookup Source = policy.FromLookup
 )
 
 // A Rule limits the requests that it matches.
@@ -108,6 +130,9 @@ type Rule struct {
 	// Key lists the attributes whose values get a budget each.
 	// With none there is one budget for all.
 	Key []string
+	// Require makes a request that lacks a part of Key a bad one, with a
+	// [*RequiredError]. CORS preflights are exempt.
+	Require bool
 	// Either Limit or Unlimited must be set.
 	Limit     mete.Limit
 	Unlimited bool
@@ -166,11 +191,11 @@ type Override struct {
 // of ip are addresses and ranges.
 type Match map[string][]string
 
-// From names caller's attributes that replace parts of a rule's limit in
+// From names trusted attributes that replace parts of a rule's limit in
 // requests that give them. An override that sets a limit takes precedence.
 type From struct {
 	// Limit's value is a rate such as "100/min", "unlimited", or a whole
-	// number of units for the rule's period.
+	// number of units for the rule's period. See also [Request.SetLimit].
 	Limit string
 	// Burst's value is a whole number.
 	Burst string

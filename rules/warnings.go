@@ -31,7 +31,7 @@ func (w Warning) String() string { return fmt.Sprintf("rule %q: %s; %s", w.Rule,
 func (s Set) Warnings() []Warning {
 	l := linter{chosen: map[string]Attribute{}}
 	for _, a := range s.Attributes {
-		if a.From == FromHeader || a.From == FromQuery || a.From == FromCookie {
+		if !a.Trusted() && !s.verifies(a.Name) {
 			l.chosen[a.Name] = a
 		}
 	}
@@ -39,6 +39,12 @@ func (s Set) Warnings() []Warning {
 		l.rule(&s.Rules[i], policy.RuleSite(i, s.Rules[i].Name))
 	}
 	return l.warnings
+}
+
+// verifies reports whether the attribute is absent unless a lookup or the JWT knows its value.
+func (s Set) verifies(attribute string) bool {
+	isToken := s.JWT != nil && s.JWT.Token == attribute
+	return isToken || slices.ContainsFunc(s.Lookups, func(l Lookup) bool { return l.By == attribute })
 }
 
 type linter struct {

@@ -33,6 +33,11 @@ func (r *Request) charge(matching []int32) error {
 
 // fillEntry reports whether the rule has a charge to make.
 func (r *Request) fillEntry(e *entry, rule *policy.Rule) (applies bool, err error) {
+	if rule.Require {
+		if err := r.checkRequired(rule); err != nil {
+			return false, err
+		}
+	}
 	// A bad price matters only if the request turns out to have the rule's key.
 	priceErr := r.strictestPrice(e, rule)
 	if e.unlimited && priceErr == nil {
@@ -111,8 +116,19 @@ func (r *Request) clientBytes(ip *match.Value) [16]byte {
 // a header must not lift a limit, so the client's address stands in for it.
 func (r *Request) keyPart(attr int) (v *match.Value, standIn bool) {
 	v = &r.values[attr]
-	if !v.Present && r.fromClient && r.policy.Attributes[attr].OrClient {
-		return &r.values[policy.AttrIP], true
+	if v.Present {
+		return v, false
+	}
+	a, ip := &r.policy.Attributes[attr], &r.values[policy.AttrIP]
+	isVerified := a.GivenBy|a.CheckedBy != 0
+	switch {
+	case isVerified && !ip.Present:
+		return &anyone, true
+	case isVerified, r.fromClient && a.OrClient:
+		return ip, true
 	}
 	return v, false
 }
+
+// anyone is the client of all unidentified requests that have no address.
+var anyone = match.Value{Text: "anyone", Present: true}

@@ -3,6 +3,7 @@
 // A request goes one way, and [Engine.Take] shows it:
 //
 //	identify  identify.go, client.go  a door's request becomes attributes
+//	          verify.go               lookups and tokens add trusted ones, as rules need them
 //	match     readings.go             the rules that apply are found
 //	charge    charge.go, price.go     each yields an entry: a key, a limit and a cost
 //	store     store.go, postpaid.go   the entries are put to the stores, all or nothing

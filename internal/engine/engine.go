@@ -22,6 +22,7 @@ type Engine struct {
 	now        func() time.Time
 	newKey     func(name string) mete.Key
 	allShadows bool
+	filesOnly  bool
 	log        *slog.Logger // nil for the default
 	warnings   *warn.Log
 	digests    digester
@@ -29,8 +30,9 @@ type Engine struct {
 
 	requests, groups sync.Pool
 
-	mu    sync.Mutex    // held to change the policy, the doors or the observers
-	doors []policy.Door // those that a new policy must work in
+	mu     sync.Mutex    // held to change the policy, the doors or the observers
+	doors  []policy.Door // those that a new policy must work in
+	closed bool
 }
 
 // An Option configures an [Engine].
@@ -79,19 +81,27 @@ func New(store mete.Store, opts ...Option) (*Engine, error) {
 func (e *Engine) Take(ctx context.Context, r *Request) (*Result, error) {
 	timing := e.startTiming()
 
-	matching, err := r.match()
+	matching, err := r.matchVerified(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if err := r.charge(matching); err != nil {
 		return nil, err
 	}
-	ticket := r.prepareTicket()
+	var ticket *Ticket
+	if r.verified.outage == nil {
+		ticket = r.prepareTicket()
+	} else {
+		r.bill.refuse()
+	}
 	if err := r.bill.decide(ctx); err != nil {
 		return nil, err
 	}
 	res := &r.result
 	r.bill.answer(res)
+	if r.verified.outage != nil {
+		r.verified.markOutage(res)
+	}
 	if ticket != nil && res.Allowed() && !r.Peek {
 		r.bill.undoHalves(ctx)
 		res.Ticket = ticket.issue(r.bill.entries, res.Delay, r.Hold > 0)
@@ -110,14 +120,22 @@ func (e *Engine) SetPolicy(p *policy.Policy) error {
 	p.Prepare(e.newKey)
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	if e.closed {
+		return policy.Invalid("the engine is closed")
+	}
 	for _, door := range e.doors {
 		if err := p.CheckDoor(door); err != nil {
 			return err
 		}
 	}
-	p.Succeed(e.Policy())
+	old := e.Policy()
+	if err := e.openSources(p, old); err != nil {
+		return err
+	}
+	p.Succeed(old)
 	e.setRooms(p)
 	e.policy.Store(p)
+	closeSources(old, p)
 	return nil
 }
 

@@ -93,6 +93,13 @@ func (b *bill) add() *entry {
 	return &b.entries[len(b.entries)-1]
 }
 
+// refuse has the entries charge nothing but the costs that are owed.
+func (b *bill) refuse() {
+	for i := range b.entries {
+		b.entries[i].Refuse()
+	}
+}
+
 // dropLast takes back the last add.
 func (b *bill) dropLast() { b.entries = b.entries[:len(b.entries)-1] }
 

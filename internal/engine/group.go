@@ -23,6 +23,7 @@ type Group struct {
 	takes, refunds bill
 	places         map[budget]int
 	result         Result
+	identified     []bool // by rule; see leaveToIdentified
 }
 
 // A budget is what the entries that are merged have in common.
@@ -104,15 +105,19 @@ func (p *Part) Result() *Result { return &p.result }
 func (e *Engine) TakeGroup(ctx context.Context, g *Group) *Result {
 	timing := e.startTiming()
 
-	badPart := g.gather()
-	if badPart != nil {
-		for i := range g.takes.entries {
-			g.takes.entries[i].Refuse()
-		}
+	badPart := g.gather(ctx)
+	anyOutage := slices.ContainsFunc(g.parts, func(p *Part) bool { return p.verified.outage != nil })
+	if badPart != nil || anyOutage {
+		g.takes.refuse()
 	}
 	badCharge := g.takes.decide(ctx)
 	res := &g.result
 	g.takes.answer(res)
+	for _, p := range g.parts {
+		if p.verified.outage != nil {
+			p.verified.markOutage(res)
+		}
+	}
 	if bad := cmp.Or(badPart, badCharge); bad != nil {
 		res.Decision = mete.Decision{Outcome: mete.Never}
 		res.Err = bad
@@ -129,16 +134,22 @@ func (e *Engine) TakeGroup(ctx context.Context, g *Group) *Result {
 }
 
 // gather fills the group's bills. The error is that of the first bad part.
-func (g *Group) gather() (bad error) {
+func (g *Group) gather(ctx context.Context) (bad error) {
 	g.takes.restart(g.engine, g.policy)
 	g.refunds.restart(g.engine, g.policy)
 	g.takes.peeks = true
 	clear(g.places)
 	for _, p := range g.parts {
+		p.matching, p.result.Err = p.matchVerified(ctx)
+	}
+	g.leaveToIdentified()
+	for _, p := range g.parts {
 		if !p.Peek {
 			g.takes.peeks = false
 		}
-		p.result.Err = p.prepare()
+		if p.result.Err == nil {
+			p.result.Err = p.prepare()
+		}
 		if p.result.Err != nil {
 			p.bill.restart(g.engine, g.policy)
 			bad = cmp.Or(bad, p.result.Err)
@@ -150,6 +161,30 @@ func (g *Group) gather() (bad error) {
 	return bad
 }
 
+// leaveToIdentified takes a rule from the parts that do not say who is calling, if
+// another does. They are one request, which must not be counted as anonymous too.
+func (g *Group) leaveToIdentified() {
+	if len(g.parts) == 1 || len(g.policy.Verifiers) == 0 && !g.policy.AnyRequires {
+		return
+	}
+	g.identified = resized(g.identified, len(g.policy.Rules))
+	clear(g.identified)
+	for _, p := range g.parts {
+		for _, number := range p.matching {
+			rule := &g.policy.Rules[number]
+			isAboutIdentity := rule.Require || rule.Needs != 0
+			if isAboutIdentity && p.firstLacking(rule) == policy.NoAttr {
+				g.identified[number] = true
+			}
+		}
+	}
+	for _, p := range g.parts {
+		p.matching = slices.DeleteFunc(p.matching, func(number int32) bool {
+			return g.identified[number] && p.firstLacking(&g.policy.Rules[number]) != policy.NoAttr
+		})
+	}
+}
+
 func (g *Group) billOf(p *Part) *bill {
 	if p.Refund && !p.Peek {
 		return &g.refunds
@@ -159,11 +194,7 @@ func (g *Group) billOf(p *Part) *bill {
 
 // prepare fills the part's own bill.
 func (p *Part) prepare() error {
-	matching, err := p.match()
-	if err != nil {
-		return err
-	}
-	if err := p.charge(matching); err != nil {
+	if err := p.charge(p.matching); err != nil {
 		return err
 	}
 	for i := range p.bill.entries {
@@ -285,5 +316,7 @@ func (p *Part) answer(whole *bill) {
 	res.Decision = p.bill.verdict()
 	if res.Err != nil {
 		res.Outcome = mete.Never
+	} else if p.verified.outage != nil {
+		p.verified.markOutage(res)
 	}
 }

@@ -58,7 +58,9 @@ func (r *Request) SetMessage(m *Message, headers Headers) {
 // identify reads all but the headers that override the method.
 func (r *Request) identify(m *Message, headers Headers) {
 	p := r.policy
+	r.unverify()
 	r.setPeer(m.Peer, headers)
+	r.preflight = p.AnyRequires && looksLikePreflight(m, headers)
 	if p.Attributes[policy.AttrMethod].Used && m.Method != "" {
 		r.put(policy.AttrMethod, p.Canonical(policy.AttrMethod, m.Method))
 	}
@@ -81,7 +83,7 @@ func (r *Request) identify(m *Message, headers Headers) {
 func (r *Request) readDeclared(attr int, m *Message, headers Headers) {
 	switch a := &r.policy.Attributes[attr]; a.From {
 	case policy.FromHeader:
-		r.setRepeated(attr, headers(a.Field))
+		r.setRepeated(attr, firstHeader(a, headers))
 	case policy.FromQuery:
 		var room [2]string
 		r.setRepeated(attr, clean.AppendParameter(room[:0], m.Query, a.Field))
@@ -90,6 +92,7 @@ func (r *Request) readDeclared(attr int, m *Message, headers Headers) {
 			r.put(attr, text)
 		}
 	case policy.FromCaller: // see Set
+	case policy.FromJWT, policy.FromLookup: // see verify.go
 	}
 }
 

@@ -49,12 +49,21 @@ func (r *Request) lookUp(name string, attributes map[string]string) (*policy.Rul
 			err := policy.Invalidf("the attribute %.64q is not declared; %s", other, r.describeKey(rule))
 			return nil, mete.Key{}, err
 		}
-		if err := r.Set(other, others[other]); err != nil {
+		if err := r.setNamed(other, others[other]); err != nil {
 			return nil, mete.Key{}, err
 		}
 	}
 	key, err := r.readKey(rule, attributes)
 	return rule, key, err
+}
+
+// setNamed is [Request.Set] for an operator, who may give verified attributes too.
+func (r *Request) setNamed(name, text string) error {
+	attr, err := r.policy.Settable(name)
+	if err != nil {
+		return err
+	}
+	return r.set(attr, text)
 }
 
 func (r *Request) describeKey(rule *policy.Rule) string {
@@ -93,7 +102,8 @@ func (r *Request) readKey(rule *policy.Rule, attributes map[string]string) (mete
 		case attr == policy.AttrVia:
 			r.put(attr, text)
 		default:
-			err = r.Set(a.Name, text)
+			err = r.set(attr, text)
+			r.restoreScheme(attr)
 		}
 		if err != nil {
 			return mete.Key{}, err

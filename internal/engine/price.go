@@ -117,12 +117,9 @@ func (r *Request) callersRate(rule *policy.Rule, limit *mete.Limit) (unlimited b
 		*limit = limit.WithInitial(0)
 	}
 	if attr := rule.From.Limit; r.gives(attr) {
-		given, err := notation.ParseLimit(r.values[attr].Text)
-		if err == nil && given.Unlimited {
+		*limit, unlimited, err = r.givenLimit(rule, attr)
+		if unlimited {
 			return true, nil
-		}
-		if err == nil {
-			*limit, err = withRate(rule.Limit, given)
 		}
 		if err != nil {
 			return false, r.badAttribute(rule, attr, "limit", "it is no limit: "+err.Error())
@@ -201,7 +198,7 @@ func (e callersError) Unwrap() []error { return []error{e.error, ErrCaller} }
 func (r *Request) badAttribute(rule *policy.Rule, attr int, use, problem string) error {
 	name := r.policy.Attributes[attr].Name
 	err := policy.Invalidf("rule %q takes its %s from the attribute %q, but %s", rule.Name, use, name, problem)
-	if r.policy.IsCallers(attr) {
+	if r.policy.IsTrusted(attr) {
 		return callersError{err}
 	}
 	return err

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/mete/mete/internal/engine/match"
@@ -190,11 +191,15 @@ func (e *entry) tighten(other *entry) {
 func (r *Request) checkKey(rule *policy.Rule) error {
 	for _, attr := range rule.Key {
 		if attr >= policy.BuiltIns && r.doubtOn(attr) != nil {
-			a := &r.policy.Attributes[attr]
-			return policy.Invalidf("the %s gives %s several values; send one", describeSource(a.From), a.Field)
+			return severalValues(&r.policy.Attributes[attr])
 		}
 	}
 	return nil
+}
+
+func severalValues(a *policy.Attribute) error {
+	field := strings.Join(append([]string{a.Field}, a.OrHeaders...), " or ")
+	return policy.Invalidf("the %s gives %s several values; send one", describeSource(a.From), field)
 }
 
 func describeSource(from policy.Source) string {

@@ -6,9 +6,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mete/mete"
 	"github.com/mete/mete/internal/engine/match"
 	"github.com/mete/mete/internal/engine/policy"
 	"github.com/mete/mete/internal/text/clean"
+	"github.com/mete/mete/internal/text/notation"
 )
 
 // A Request holds the attributes of one request, and the room to decide it.
@@ -35,6 +37,8 @@ type Request struct {
 	// What the door found.
 	values     []match.Value // by attribute
 	fromClient bool          // whether the client itself chose which headers to send
+	preflight  bool          // set only if a rule has Require
+	limits     []mete.Limit  // by attribute, for values that are limits
 	doubts     []doubt
 	unknown    unknowns
 	fault      error // why the attributes make a bad request
@@ -42,6 +46,7 @@ type Request struct {
 	unreadHeader http.Header
 
 	// What the last take made of it.
+	verified verification
 	readings int
 	now      time.Time // zero until an override needs it
 	gaps     []Gap
@@ -51,6 +56,7 @@ type Request struct {
 	// Working memory.
 	scratch                                      match.Scratch
 	matching, candidateRules, candidateOverrides []int32
+	rates                                        map[string]notation.Rate
 }
 
 // NewRequest returns a request with no attribute but via. Call
@@ -77,6 +83,7 @@ func (r *Request) begin(p *policy.Policy, via policy.Via) {
 	r.doubts = r.doubts[:0]
 	r.unknown = unknowns{}
 	r.fault = nil
+	r.preflight = false
 	r.result.Via = via
 	r.put(policy.AttrVia, string(via))
 }
@@ -101,6 +108,9 @@ func (r *Request) Release() {
 func (r *Request) forget() {
 	clear(r.values)
 	clear(r.doubts)
+	if len(r.policy.Verifiers) > 0 {
+		r.verified.reset()
+	}
 	r.unreadHeader = nil
 	r.result.Ticket = nil
 }
@@ -115,6 +125,14 @@ func (r *Request) Set(name, text string) error {
 	if err != nil {
 		return err
 	}
+	if a := &r.policy.Attributes[attr]; a.GivenBy != 0 {
+		return policy.Invalidf("the attribute %.64q comes from a %s, and cannot be given", name, a.From)
+	}
+	return r.set(attr, text)
+}
+
+func (r *Request) set(attr int, text string) error {
+	r.willSet(attr)
 	if attr != policy.AttrIP {
 		r.setText(attr, text)
 		return nil
@@ -140,15 +158,16 @@ func (r *Request) Supply(name, text string) error {
 }
 
 // Offer is [Request.Set] for a door that passes on whatever it is told, and must
-// not fail. It ignores an attribute that is undeclared or already has a value,
+// not fail. It ignores an attribute that is undeclared, verified or has a value,
 // but a second method is another reading. It takes as ip whatever names the
 // client, such as a host name in a log. A name is a key like any other, and is in
 // no range.
 func (r *Request) Offer(name, text string) {
 	attr, declared := r.policy.Numbers[name]
-	if !declared {
+	if !declared || r.policy.Attributes[attr].GivenBy != 0 {
 		return
 	}
+	r.willSet(attr)
 	if r.values[attr].Present {
 		if attr == policy.AttrMethod {
 			r.addMethod(text)

@@ -33,6 +33,13 @@ func (e *Engine) Reset(
 	if err != nil {
 		return Cleared{}, err
 	}
+	// The limit may be in the row of a value that was given.
+	from := &found.From
+	needs := r.policy.Needs(from.Limit, from.Burst, from.Timezone, from.ResetDay)
+	r.ask(ctx, needs)
+	if err := r.verified.failureOf(needs); err != nil {
+		return Cleared{}, err
+	}
 	limits, err := r.limitsOf(found, also)
 	if err != nil || len(limits) == 0 {
 		return Cleared{}, err

@@ -56,6 +56,9 @@ func (a *Applied) ShownKey() []KeyPart {
 // showPart returns a value whole or, failing that, what goes before its digest.
 func (r *Request) showPart(attr int) (text string, whole bool) {
 	v, standIn := r.keyPart(attr)
+	if v == &anyone {
+		return absentMark + anyone.Text, true
+	}
 	if standIn {
 		text, whole = r.showPart(policy.AttrIP)
 		if !v.Addr.IsValid() && len(text) > maxExcerpt {

@@ -4,6 +4,7 @@ package identity
 
 import (
 	"context"
+	"log/slog"
 	"net/netip"
 	"time"
 )
@@ -41,4 +42,13 @@ type Stats struct {
 	Checked time.Time
 	// Err is why its latest attempt to do so failed, or nil.
 	Err error
+}
+
+// TokenConfig says which tokens count. It is here, and not with the code that
+// verifies them, so that package rules can name it and import nothing third-party.
+type TokenConfig struct {
+	JWKS, Issuer, Audience string
+	Secret                 []byte
+	Claims                 []string
+	Log                    *slog.Logger
 }

@@ -21,6 +21,8 @@ type Value struct {
 	Unknown bool
 	// Unparsed says that Text may be an address, which nothing has needed yet.
 	Unparsed bool
+	// IsLimit says that the value is a limit from Go, which has no text.
+	IsLimit bool
 }
 
 // Scratch is working memory, which saves allocations. The zero value is ready.

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/mete/mete/internal/text/clean"
@@ -24,12 +25,34 @@ type Attribute struct {
 	Name string
 	From Source
 	// Field names the query parameter, the cookie, or in canonical form the header.
+	// For a verified attribute it names the claim or the lookup.
 	Field string
+	// OrHeaders are tried in turn if Field's header is absent.
+	OrHeaders []string
 	// OrClient is whether the client's address stands in for an absent value.
 	OrClient bool
 	Secret   bool
 	// Used is whether any rule reads it, and Matched whether any match tests it.
 	Used, Matched bool
+	// GivenBy is the verifier that gives the value, if one does.
+	GivenBy Verifiers
+	// CheckedBy are those that are asked about a value that the client chooses. If
+	// none knows it, it is absent.
+	CheckedBy Verifiers
+	// IsAskedAbout is whether it is the By of any verifier.
+	IsAskedAbout bool
+}
+
+// Bearer starts the canonical form of a bearer token.
+const Bearer = "Bearer "
+
+// ReadsAuthorization reports whether a value may start with a scheme, such as Bearer.
+func (a *Attribute) ReadsAuthorization() bool {
+	return a.From == FromHeader && (hasScheme(a.Field) || slices.ContainsFunc(a.OrHeaders, hasScheme))
+}
+
+func hasScheme(header string) bool {
+	return header == "Authorization" || header == "Proxy-Authorization"
 }
 
 // A Source says where the value of an attribute comes from.
@@ -41,9 +64,14 @@ const (
 	FromHeader
 	FromQuery
 	FromCookie
+	FromJWT
+	FromLookup
 )
 
-// String returns "caller", "header", "query" or "cookie".
+// IsChosenByClient reports whether the client can send any value that it likes.
+func (s Source) IsChosenByClient() bool { return s == FromHeader || s == FromQuery || s == FromCookie }
+
+// String returns "caller", "header", "query", "cookie", "jwt" or "lookup".
 func (s Source) String() string {
 	switch s {
 	case FromCaller:
@@ -54,6 +82,10 @@ func (s Source) String() string {
 		return "query"
 	case FromCookie:
 		return "cookie"
+	case FromJWT:
+		return "jwt"
+	case FromLookup:
+		return "lookup"
 	}
 	return "unknown"
 }
@@ -61,6 +93,11 @@ func (s Source) String() string {
 // IsCallers reports whether only the caller can give the attribute.
 func (p *Policy) IsCallers(attr int) bool {
 	return attr >= BuiltIns && p.Attributes[attr].From == FromCaller
+}
+
+// IsTrusted reports whether the attribute is the caller's, or verified.
+func (p *Policy) IsTrusted(attr int) bool {
+	return attr >= BuiltIns && !p.Attributes[attr].From.IsChosenByClient()
 }
 
 // Settable returns the number of an attribute that a caller may give.
@@ -91,7 +128,9 @@ func (p *Policy) Canonical(attr int, text string) string {
 		return clean.Bearer(text)
 	case a.From == FromCookie:
 		return clean.Unescape(text)
-	case a.From == FromHeader && (a.Field == "Authorization" || a.Field == "Proxy-Authorization"):
+	case len(a.OrHeaders) > 0 && a.ReadsAuthorization(): // one key has one value, whichever header has it
+		return strings.TrimPrefix(clean.Credentials(text), Bearer)
+	case a.ReadsAuthorization():
 		return clean.Credentials(text)
 	}
 	return text

@@ -105,11 +105,13 @@ func (d doorCheck) attribute(attr int, at Site) error {
 	if !d.lacks(attr) {
 		return nil
 	}
-	problem := fmt.Sprintf("requests via %s never have the attribute %.64q", d.Via, d.policy.Attributes[attr].Name)
+	name := d.policy.Attributes[d.policy.Root(attr)].Name
+	problem := fmt.Sprintf("requests via %s never have the attribute %.64q", d.Via, name)
 	return at.Fault(problem, "supply it from Go, read it from a header, query or cookie, or "+fixOtherDoor)
 }
 
 func (d doorCheck) lacks(attr int) bool {
+	attr = d.policy.Root(attr)
 	mustBeGiven := d.policy.IsCallers(attr) || attr == AttrDomain
 	return mustBeGiven && d.Via != ViaEnvoy && !slices.Contains(d.Given, d.policy.Attributes[attr].Name)
 }

@@ -30,6 +30,8 @@ type Policy struct {
 	Attributes []Attribute
 	Numbers    map[string]int
 	Rules      []Rule
+	// Verifiers has the JWT, if there is one, and then the lookups.
+	Verifiers []Verifier
 
 	// The rest is filled by [Policy.Prepare].
 
@@ -38,7 +40,12 @@ type Policy struct {
 	// MethodCanWait is whether another method can matter only to a candidate rule
 	// that fails on its method alone. It cannot if the index or an override reads it.
 	MethodCanWait bool
-	controllers   map[adaptiveID]*adaptive.Controller
+	// GateIndex is over the Rest of each of the Gates.
+	Gates     []Gate
+	GateIndex match.Index
+	// AnyRequires is whether any rule has Require.
+	AnyRequires bool
+	controllers map[adaptiveID]*adaptive.Controller
 }
 
 // Client says how the client's address is found and grouped.
@@ -75,6 +82,7 @@ type Rule struct {
 	Lease     bool
 	Postpaid  bool
 	Shadow    bool
+	Require   bool
 	Overrides []Override
 
 	// The rest is filled by [Policy.Prepare].
@@ -88,6 +96,8 @@ type Rule struct {
 	QuotedName    string
 	OverrideIndex match.Index
 	Counts        *Counts
+	// Needs are the verifiers on which anything that the rule reads depends.
+	Needs Verifiers
 }
 
 // HasTally reports whether the rule's ban is started by counted responses. Those

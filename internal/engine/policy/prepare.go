@@ -18,6 +18,7 @@ func (p *Policy) Prepare(newKey func(name string) mete.Key) {
 		r.prepare()
 		matchers[i] = r.Match
 	}
+	p.prepareVerifiers()
 	p.Index = match.NewIndex(matchers)
 	p.MethodCanWait = !p.Index.Files(AttrMethod) && !p.anyOverrideTests(AttrMethod)
 }

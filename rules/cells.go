@@ -1,0 +1,89 @@
+package rules
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/mete/mete"
+	"github.com/mete/mete/internal/count/zones"
+	"github.com/mete/mete/internal/engine/policy"
+	"github.com/mete/mete/internal/text/notation"
+)
+
+// A use is a way in which rules read a column of a lookup file. A cell that would fail
+// there is refused when the file loads, and not on its customer's requests.
+type use struct {
+	as        string         // a field of from, or "cost"
+	algorithm mete.Algorithm // of a limit
+}
+
+// columnUses has each column's.
+type columnUses [][]use
+
+func (c compiler) usesOf(columns []int) columnUses {
+	all := make(columnUses, len(columns))
+	note := func(attr int, u use) {
+		if i := slices.Index(columns, attr); i >= 0 && !slices.Contains(all[i], u) {
+			all[i] = append(all[i], u)
+		}
+	}
+	for i := range c.Rules {
+		r := &c.Rules[i]
+		note(r.From.Limit, use{as: "limit", algorithm: r.Limit.Algorithm()})
+		note(r.From.Burst, use{as: "burst"})
+		note(r.From.Timezone, use{as: "timezone"})
+		note(r.From.ResetDay, use{as: "reset_day"})
+		for t := range r.AllTerms {
+			if t.Cost.Source == policy.CostOfAttribute {
+				note(t.Cost.Attr, use{as: "cost"})
+			}
+		}
+	}
+	return all
+}
+
+func (all columnUses) check(column int, text string) error {
+	if text == "" {
+		return nil
+	}
+	for _, u := range all[column] {
+		if err := u.check(text); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (u use) check(text string) error {
+	n, err := strconv.ParseUint(text, 10, 64)
+	isCount := err == nil && n <= mete.MaxUnits
+	switch {
+	case u.as == "limit" && !isCount:
+		return checkLimitCell(text, u.algorithm)
+	case u.as == "timezone":
+		_, err := zones.Parse(text)
+		return err
+	case u.as == "reset_day" && (!isCount || n < 1 || n > 31):
+		return errors.New("a reset_day must be from 1 to 31")
+	case u.as == "burst" && (!isCount || n == 0):
+		return errors.New("a burst must be a whole number from 1 to below 10^15")
+	case !isCount:
+		return errors.New("a cost must be a whole number from 0 to below 10^15")
+	}
+	return nil
+}
+
+// checkLimitCell does not quote the text, which may be a key in the wrong column.
+func checkLimitCell(text string, algorithm mete.Algorithm) error {
+	rate, err := notation.ParseLimit(text)
+	switch {
+	case err != nil || rate.Count > mete.MaxUnits:
+		return errors.New("it is no limit; write it like 1000, 100/min or unlimited")
+	case rate.Unlimited || rate.Period == 0:
+		return nil
+	}
+	limit, err := rate.Limit(algorithm)
+	return cmp.Or(err, limit.Err())
+}

@@ -1,0 +1,87 @@
+package rules
+
+import (
+	"time"
+
+	"github.com/mete/mete/internal/engine"
+	"github.com/mete/mete/internal/engine/policy"
+	"github.com/mete/mete/internal/identity"
+)
+
+// A Lookup finds what is known of a value that requests bring, such as an API key.
+// Attributes that are declared [FromLookup] get the fields of their names. If the
+// value is unknown they are absent, and so is the value, if the client chose it.
+type Lookup struct {
+	Name string
+	// By is the attribute whose value is looked up. Of "Bearer k", that is k.
+	By string
+
+	// Exactly one of File, URL and Func must be set.
+
+	// File is CSV or JSON Lines, and is read again when it changes.
+	File string
+	// URL is a service that is asked about each value, and whose answers are
+	// cached for TTL. TokenEnv names the variable that holds its bearer token,
+	// and must begin with METE_SECRET_.
+	URL      string
+	TTL      time.Duration
+	TokenEnv string
+	// Func is called for each request that needs it, with no cache.
+	Func LookupFunc
+}
+
+// A LookupFunc returns the [Record] of a value, or nil if the value is unknown:
+//
+//	func(ctx context.Context, value string) (*Record, error)
+//
+// An error makes the request unavailable, and may be logged, so it must not quote a
+// secret. The function is called concurrently.
+type LookupFunc = policy.LookupFunc
+
+// A Record gives attributes their values, by name. The engine only reads it, so it
+// can be cached.
+//
+//	Fields map[string]string      "" is absent
+//	Limits map[string]mete.Limit  for From.Limit, as with Request.SetLimit
+type Record = policy.Record
+
+// JWT says which signed tokens count. Attributes that are declared [FromJWT] get
+// their claims, which are absent if a request has no such token.
+type JWT struct {
+	// JWKS is the file or URL of the public keys. It needs Issuer and Audience.
+	JWKS             string
+	Issuer, Audience string
+	// For HMAC, give Secret in place of JWKS, or the name of the variable that holds
+	// it, which must begin with METE_SECRET_.
+	Secret    []byte
+	SecretEnv string
+	// Token is the attribute that holds the token. The default is the header
+	// Authorization.
+	Token string
+	// Verifier must be set. Package rulefile does so.
+	Verifier Verifier
+}
+
+// A Verifier checks signatures. It comes from another package, so that only programs
+// that use a [JWT] depend on a library for them.
+type Verifier func(identity.TokenConfig) (identity.Source, error)
+
+// SourceStats describes a lookup, or the JWT.
+//
+//	Name     string             the lookup's, or "jwt"
+//	Kind     string             "file", "url", "func" or "jwt"
+//	Hits     uint64             values that it knew
+//	Misses   uint64             values that it did not
+//	Errors   uint64             failures to read a file, or to get an answer
+//	Rejected map[string]uint64  tokens that did not count, by reason
+//	Rows     int                how many it holds in memory
+//	Checked  time.Time          when it last knew that they are current, or zero
+//	Err      error              why its latest attempt to do so failed, or nil
+type SourceStats = engine.SourceStats
+
+// SourceStats returns the counts of the JWT, and then of each lookup.
+func (e *Engine) SourceStats() []SourceStats { return e.core().SourceStats() }
+
+// Close stops following the files and keys of the lookups and the JWT. An engine
+// without any needs no closing. Afterwards its rules cannot be replaced.
+func (e *Engine) Close() { e.core().Close() }
