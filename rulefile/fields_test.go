@@ -30,6 +30,8 @@ func TestSchemaHasTheLoadersFields(t *testing.T) {
 	for name, want := range map[string][]string{
 		"file":      sortedKeys(setFields),
 		"client":    sortedKeys(clientFields),
+		"jwt":       sortedKeys(jwtFields),
+		"lookup":    sortedKeys(lookupFields),
 		"attribute": sortedKeys(attributeFields),
 		"rule":      sortedKeys(ruleFields),
 		"override":  sortedKeys(overrideFields),

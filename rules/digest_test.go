@@ -35,7 +35,7 @@ func showing(t *testing.T, a rules.Attribute, options ...rules.Option) (*rules.E
 }
 
 func TestACallersAttributeIsHiddenByItsName(t *testing.T) {
-	for a, hidden := range map[rules.Attribute]bool{
+	for a, hidden := range map[*rules.Attribute]bool{
 		{Name: "api_key"}: true, {Name: "accessToken"}: true, {Name: "SECRET"}: true, {Name: "password"}: true,
 		{Name: "authorization"}: true, {Name: "session_id"}: true, {Name: "email", Hide: true}: true,
 		{Name: "tenant"}: false, {Name: "author", Show: true}: false,
