@@ -40,7 +40,7 @@ func TestACallersAttributeIsHiddenByItsName(t *testing.T) {
 		{Name: "authorization"}: true, {Name: "session_id"}: true, {Name: "email", Hide: true}: true,
 		{Name: "tenant"}: false, {Name: "author", Show: true}: false,
 	} {
-		engine, applied := showing(t, a)
+		engine, applied := showing(t, *a)
 		shown := shownOf(applied)
 		if strings.HasPrefix(shown[a.Name], "digest:") != hidden || (shown[a.Name] == "1234") == hidden {
 			t.Errorf("%+v is shown as %q", a, shown[a.Name])
