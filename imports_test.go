@@ -35,6 +35,7 @@ var thirdParty = map[string][]string{
 	"/httplimit":            nil,
 	"/internal/count/algo":  nil,
 	"/internal/count/table": nil,
+	"/jwtverify":            jwt,
 	"/metrics":              prometheus,
 	"/metrics/redismetrics": slices.Concat(prometheus, redis),
 	"/pace":                 nil,

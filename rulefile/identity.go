@@ -4,7 +4,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/mete/mete/internal/identity"
 	"github.com/mete/mete/internal/identity/token"
 	"github.com/mete/mete/internal/text/hint"
 	"github.com/mete/mete/rules"
@@ -31,14 +30,8 @@ func jwt(e entry) (*rules.JWT, error) {
 		return nil, nil
 	}
 	j, err := jwtFields.read(e)
-	j.Verifier = openTokens
+	j.Verifier = token.Open
 	return &j, err
-}
-
-func openTokens(c identity.TokenConfig) (identity.Source, error) {
-	return token.Open(token.Config{
-		JWKS: c.JWKS, Issuer: c.Issuer, Audience: c.Audience, Secret: c.Secret, Claims: c.Claims, Log: c.Log,
-	})
 }
 
 func lookups(e entry) ([]rules.Lookup, error) {

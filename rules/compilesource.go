@@ -47,7 +47,7 @@ func (c compiler) jwt(j *JWT) error {
 		return at.Field("audience").Fault("jwks needs an audience, or tokens for other services would count",
 			"add the aud claim of your tokens as audience")
 	case j.Verifier == nil:
-		return at.Fault("the JWT has no Verifier", "set it, or read the rules with package rulefile")
+		return at.Fault("the JWT has no Verifier", "set it to jwtverify.Verifier, or read the rules with package rulefile")
 	}
 	if err := checkSecretName(j.SecretEnv, at.Field("secret_env")); err != nil {
 		return err

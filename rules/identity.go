@@ -58,7 +58,7 @@ type JWT struct {
 	// Token is the attribute that holds the token. The default is the header
 	// Authorization.
 	Token string
-	// Verifier must be set. Package rulefile does so.
+	// Verifier must be set, to jwtverify.Verifier. Package rulefile does so.
 	Verifier Verifier
 }
 

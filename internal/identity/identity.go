@@ -47,8 +47,14 @@ type Stats struct {
 // TokenConfig says which tokens count. It is here, and not with the code that
 // verifies them, so that package rules can name it and import nothing third-party.
 type TokenConfig struct {
-	JWKS, Issuer, Audience string
-	Secret                 []byte
-	Claims                 []string
-	Log                    *slog.Logger
+	// JWKS is where the issuer's public keys are: an HTTPS or loopback URL, or a file.
+	JWKS string
+	// Issuer and Audience are what a token's iss and aud must have. JWKS needs both.
+	Issuer, Audience string
+	// Secret is the key of tokens signed with HMAC, in place of JWKS.
+	Secret []byte
+	// Claims are the fields of a row. Failing a claim of that name, a dot leads into an object.
+	Claims []string
+	// Log is told of keys that cannot be read. Nil means the default.
+	Log *slog.Logger
 }

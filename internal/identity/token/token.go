@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -27,20 +26,9 @@ const (
 )
 
 // Config says which tokens count, and what is wanted of them.
-type Config struct {
-	// JWKS is where the issuer's public keys are: an HTTPS or loopback URL, or a file.
-	JWKS string
-	// Issuer and Audience are what a token's iss and aud must have. JWKS needs both.
-	Issuer, Audience string
-	// Secret is the key of tokens signed with HMAC, in place of JWKS.
-	Secret []byte
-	// Claims are the fields of a row. Failing a claim of that name, a dot leads into an object.
-	Claims []string
-	// Log is told of keys that cannot be read. Nil means the default.
-	Log *slog.Logger
-}
+type Config = identity.TokenConfig
 
-func (c Config) check() error {
+func check(c Config) error {
 	hasJWKS := c.JWKS != ""
 	hasSecret := len(c.Secret) > 0
 	switch {
@@ -76,7 +64,7 @@ func Open(c Config) (identity.Source, error) {
 }
 
 func open(c Config, transport http.RoundTripper) (identity.Source, error) {
-	err := c.check()
+	err := check(c)
 	if err != nil {
 		return nil, err
 	}
