@@ -119,7 +119,8 @@ func tokenJob(a, b running) {
 	b.expect(429, "take", take, 9000)
 	b.expect(200, "renew", `{"ticket": %q}`, first)
 	b.expect(200, "settle", settle, first, 500)
-	a.expect(200, "settle", settle, first, 1)
+	a.expect(200, "settle", settle, first, 500)
+	a.expect(404, "settle", settle, first, 1) // another cost is not recorded, and the caller is told
 	a.expect(404, "settle", settle, "made-up", 1)
 
 	second := b.expect(200, "take", take, 9000)
