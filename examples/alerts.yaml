@@ -79,6 +79,14 @@ groups:
           summary: "{{ $labels.instance }} cannot save its state file"
           description: A restart would lose all usage since the last save. The node's log and dashboard have the error.
 
+      - alert: MeteIdentityFailing
+        expr: mete_identity_failing == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot read or reach {{ $labels.source }} ({{ $labels.kind }})"
+          description: Callers are identified by old data, or are turned away. The node's log has the error.
+
       - alert: MeteReloadFailed
         expr: mete_rules_reload_failed == 1
         for: 2m

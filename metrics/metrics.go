@@ -1,8 +1,8 @@
 // Package metrics counts an engine's decisions for Prometheus.
 //
-// Labels are rule names and the fixed sets of outcomes and doors, so no request
-// can add a series. Counting takes no lock and allocates nothing. Peeks are not
-// counted.
+// Labels are the names of rules and lookups, and fixed sets such as outcomes and
+// doors, so no request can add a series. Counting takes no lock and allocates
+// nothing. Peeks are not counted.
 package metrics
 
 import (
@@ -35,7 +35,10 @@ func New(engine *rules.Engine, opts ...Option) *Collector {
 }
 
 // Describe implements [prometheus.Collector].
-func (c *Collector) Describe(ch chan<- *prometheus.Desc) { prometheus.DescribeByCollect(c, ch) }
+func (c *Collector) Describe(ch chan<- *prometheus.Desc) {
+	prometheus.DescribeByCollect(c, ch)
+	tally.DescribeSources(ch)
+}
 
 // Collect implements [prometheus.Collector].
 func (c *Collector) Collect(ch chan<- prometheus.Metric) { (*tally.Collector)(c).Collect(ch) }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -79,7 +80,15 @@ func TestAlertsFireWhenTheyShould(t *testing.T) {
 }
 
 func TestAlertsAndDocsNameTheMetricsOfARealScrape(t *testing.T) {
-	n := startObserved(t, "--store", redistest.Start(t).URL, "--store-timeout", "5s")
+	accounts := filepath.Join(t.TempDir(), "accounts.csv")
+	if err := os.WriteFile(accounts, []byte("user,plan\nann,pro\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("METE_SECRET_JWT", strings.Repeat("s", 32))
+	sources := "jwt: {secret_env: METE_SECRET_JWT}\nlookups: {accounts: {by: user, file: '" + accounts + "'}}\n" +
+		"attributes: {plan: {lookup: accounts}, sub: {jwt: sub}, "
+	n := startNode(t, inProcess, "serve", strings.Replace(observedRules, "attributes: {", sources, 1),
+		"--store", redistest.Start(t).URL, "--store-timeout", "5s", "--admin-token", "0perator-0perator")
 	n.takes(50, `"user": "ann"`)
 	scrape := n.awaitMetrics(`mete_rule_decisions_total{outcome="limited",rule="per \\"user\\""} 49`, `mete_rule_skipped_total{rule="per-key"} 50`,
 		`mete_redis_nodes 1`, `mete_redis_breaker_open 0`, `mete_redis_batch_size_count [1-9]\d*`, `mete_redis_batch_failures_total 0`,

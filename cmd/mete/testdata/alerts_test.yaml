@@ -134,3 +134,14 @@ tests:
         eval_time: 20m
         exp_samples:
           - {labels: '{alertname="MeteRuleAlwaysSkipped", rule="a"}', value: 1}
+
+  - name: a lookup that fails, and one that failed once
+    interval: 1m
+    input_series:
+      - {series: 'mete_identity_failing{instance="a", source="accounts", kind="url"}', values: 0 1x10}
+      - {series: 'mete_identity_failing{instance="b", source="accounts", kind="url"}', values: 0 1 0x9}
+    promql_expr_test:
+      - expr: count without (alertstate, severity) (ALERTS{alertstate="firing"})
+        eval_time: 7m
+        exp_samples:
+          - {labels: '{alertname="MeteIdentityFailing", instance="a", source="accounts", kind="url"}', value: 1}

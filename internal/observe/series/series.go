@@ -15,6 +15,9 @@ func New(name, help string, labels ...string) Family {
 	return Family{prometheus.NewDesc(name, help, labels, nil)}
 }
 
+// Desc returns its description.
+func (f Family) Desc() *prometheus.Desc { return f.desc }
+
 // Counter returns a running total.
 func (f Family) Counter(n uint64, labels ...string) prometheus.Metric {
 	return prometheus.MustNewConstMetric(f.desc, prometheus.CounterValue, float64(n), labels...)
@@ -26,11 +29,11 @@ func (f Family) Gauge(value float64, labels ...string) prometheus.Metric {
 }
 
 // Flag returns a gauge of 1 or 0.
-func (f Family) Flag(set bool) prometheus.Metric {
+func (f Family) Flag(set bool, labels ...string) prometheus.Metric {
 	if set {
-		return f.Gauge(1)
+		return f.Gauge(1, labels...)
 	}
-	return f.Gauge(0)
+	return f.Gauge(0, labels...)
 }
 
 // Histogram returns a distribution.

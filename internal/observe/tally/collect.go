@@ -63,6 +63,8 @@ func (c *Collector) Collect(ch chan<- prometheus.Metric) {
 		ch <- used.Histogram(counts.used.Snapshot(), rule)
 	}
 
+	c.collectSources(ch)
+
 	if c.memory != nil {
 		ch <- memoryBytes.Gauge(float64(c.memory.Bytes()))
 		ch <- memoryMax.Gauge(float64(c.memory.MaxBytes()))
