@@ -135,7 +135,7 @@ func (c compiler) declare(a Attribute) error {
 	case taken:
 		return at.Fault(the+" is declared twice", "remove one of them")
 	case a.From > FromLookup:
-		return at.Fault(the+" has an unknown source", "use the caller, a header, a query parameter, a cookie, a JWT or a lookup")
+		return at.Fault(the+" has an unknown source", "use one of the From constants")
 	case a.From == FromCaller && a.Field != "":
 		return at.Fault(fmt.Sprintf("%s is the caller's, but names the field %.64q", the, a.Field),
 			"say whether that is a header, a query parameter or a cookie")

@@ -62,7 +62,7 @@ type JWT struct {
 	Verifier Verifier
 }
 
-// A Verifier checks signatures. It comes from another package, so that only programs
+// A Verifier checks signatures. It comes from package jwtverify, so that only programs
 // that use a [JWT] depend on a library for them.
 type Verifier func(identity.TokenConfig) (identity.Source, error)
 
