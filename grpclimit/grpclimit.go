@@ -30,6 +30,7 @@ import (
 type Guard struct {
 	engine     *core.Engine
 	attributes []attribute
+	limits     []suppliedLimit
 	hold       bool
 	warnings   *warn.Log
 }
@@ -39,6 +40,11 @@ type attribute struct {
 	value func(context.Context) string
 }
 
+type suppliedLimit struct {
+	name  string
+	value func(context.Context) mete.Limit
+}
+
 // An Option configures a [Guard].
 type Option func(*Guard)
 
@@ -46,6 +52,12 @@ type Option func(*Guard)
 // earlier interceptor found. "" supplies nothing.
 func WithAttribute(name string, value func(context.Context) string) Option {
 	return func(g *Guard) { g.attributes = append(g.attributes, attribute{name, value}) }
+}
+
+// WithLimit supplies the attribute that a rule names in from.limit, as a value
+// that needs no parsing. The zero Limit supplies nothing.
+func WithLimit(name string, value func(context.Context) mete.Limit) Option {
+	return func(g *Guard) { g.limits = append(g.limits, suppliedLimit{name, value}) }
 }
 
 // WithHold treats each call's costs as estimates, which the handler can correct
@@ -72,6 +84,12 @@ func New(engine *rules.Engine, opts ...Option) (*Guard, error) {
 			return nil, fmt.Errorf("%w: the attribute %q needs a function", mete.ErrInvalid, a.name)
 		}
 		given = append(given, a.name)
+	}
+	for _, l := range g.limits {
+		if l.value == nil {
+			return nil, fmt.Errorf("%w: the limit %q needs a function", mete.ErrInvalid, l.name)
+		}
+		given = append(given, l.name)
 	}
 	if err := g.engine.AddDoor(rules.ViaGRPC, given...); err != nil {
 		return nil, err
@@ -149,6 +167,9 @@ func (g *Guard) admit(ctx context.Context, method string) (*rules.Ticket, error)
 		g.warnings.Warn("the server gave the rate limiter a bad attribute", err)
 		return nil, status.Error(codes.Internal, "internal error")
 	}
+	if _, unknown := errors.AsType[*rules.RequiredError](err); unknown {
+		return nil, status.Error(codes.Unauthenticated, err.Error())
+	}
 	if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
@@ -173,6 +194,11 @@ func (g *Guard) take(ctx context.Context, req *core.Request, method string) (*ru
 	}
 	for _, a := range g.attributes {
 		if err := req.Supply(a.name, a.value(ctx)); err != nil {
+			return nil, err
+		}
+	}
+	for _, l := range g.limits {
+		if err := req.SupplyLimit(l.name, l.value(ctx)); err != nil {
 			return nil, err
 		}
 	}

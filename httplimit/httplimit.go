@@ -46,8 +46,8 @@ func single(rule rules.Rule, key []attribute, opts []Option) (func(http.Handler)
 	if err := rule.Limit.Err(); err != nil {
 		return nil, err
 	}
-	if len(c.attributes) > 0 {
-		return nil, fmt.Errorf("%w: WithAttribute is for the rules of New", mete.ErrInvalid)
+	if len(c.attributes) > 0 || len(c.limits) > 0 {
+		return nil, fmt.Errorf("%w: WithAttribute and WithLimit are for the rules of New", mete.ErrInvalid)
 	}
 	if c.lease && c.hold {
 		return nil, fmt.Errorf("%w: WithLease cannot go with WithHold, "+
@@ -101,6 +101,9 @@ func New(engine *rules.Engine, opts ...Option) (func(http.Handler) http.Handler,
 	var given []string
 	for _, a := range c.attributes {
 		given = append(given, a.name)
+	}
+	for _, l := range c.limits {
+		given = append(given, l.name)
 	}
 	if err := (*core.Engine)(engine).AddDoor(rules.ViaHTTP, given...); err != nil {
 		return nil, err
@@ -194,14 +197,16 @@ func (g *guard) reject(w http.ResponseWriter, r *http.Request, err error) {
 		header.Refuse(w, http.StatusServiceUnavailable)
 		return
 	}
-	status, text := http.StatusBadRequest, err.Error()
+	if g.answersPreflight(w, r) {
+		return
+	}
 	if errors.Is(err, rules.ErrCaller) {
 		g.warnings.Warn("the server gave the rate limiter a bad attribute", err)
-		status, text = http.StatusInternalServerError, http.StatusText(http.StatusInternalServerError)
+		http.Error(w, http.StatusText(http.StatusInternalServerError), http.StatusInternalServerError)
+		return
 	}
-	if !g.answersPreflight(w, r) {
-		http.Error(w, text, status)
-	}
+	status := header.Reject(w.Header(), err)
+	http.Error(w, err.Error(), status)
 }
 
 // answersPreflight lets a page read the refusal, if its origin may. It reports
@@ -221,6 +226,11 @@ func (g *guard) take(req *core.Request, r *http.Request) (*rules.Result, error) 
 	}
 	for _, a := range g.attributes {
 		if err := req.Supply(a.name, a.value(r)); err != nil {
+			return nil, err
+		}
+	}
+	for _, l := range g.limits {
+		if err := req.SupplyLimit(l.name, l.value(r)); err != nil {
 			return nil, err
 		}
 	}

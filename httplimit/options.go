@@ -18,6 +18,7 @@ type config struct {
 	setsClient bool
 	logger     *slog.Logger
 	attributes []attribute
+	limits     []suppliedLimit
 	refusal    func(http.ResponseWriter, *http.Request, *rules.Result)
 	legacy     bool
 	hold       bool
@@ -30,6 +31,11 @@ type config struct {
 type attribute struct {
 	name  string
 	value func(*http.Request) string
+}
+
+type suppliedLimit struct {
+	name  string
+	value func(*http.Request) mete.Limit
 }
 
 func configure(opts []Option) (c config, err error) {
@@ -172,6 +178,18 @@ func WithRefusal(refuse func(http.ResponseWriter, *http.Request, *rules.Result))
 func WithXRateLimit() Option {
 	return func(c *config) error {
 		c.legacy = true
+		return nil
+	}
+}
+
+// WithLimit supplies the attribute that a rule names in from.limit, as a value
+// that needs no parsing. The zero Limit supplies nothing. It is for [New].
+func WithLimit(name string, value func(*http.Request) mete.Limit) Option {
+	return func(c *config) error {
+		if value == nil {
+			return fmt.Errorf("%w: the limit %q needs a function", mete.ErrInvalid, name)
+		}
+		c.limits = append(c.limits, suppliedLimit{name, value})
 		return nil
 	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json/v2"
 	"log/slog"
@@ -77,11 +78,13 @@ func ok[T any](v T, err error) T {
 	return v
 }
 
+var doors = map[string]func(*testing.T, *rules.Engine) func(visit) string{
+	"middleware": middlewareDoor, "api": apiDoor, "proxy": proxyDoor, "envoy": envoyDoor,
+	"grpc": grpcDoor, "grpc-proxy": grpcProxyDoor,
+	"nginx": forwardAuthDoor("nginx"), "traefik": forwardAuthDoor("traefik"), "caddy": forwardAuthDoor("caddy"),
+}
+
 func TestEveryDoorGivesTheSameVerdicts(t *testing.T) {
-	doors := map[string]func(*testing.T, *rules.Engine) func(visit) string{
-		"middleware": middlewareDoor, "api": apiDoor, "proxy": proxyDoor, "envoy": envoyDoor, "grpc": grpcDoor,
-		"nginx": forwardAuthDoor("nginx"), "traefik": forwardAuthDoor("traefik"), "caddy": forwardAuthDoor("caddy"),
-	}
 	for name, open := range doors {
 		t.Run(name, func(t *testing.T) {
 			now := time.Now()
@@ -98,12 +101,13 @@ func TestEveryDoorGivesTheSameVerdicts(t *testing.T) {
 
 var noLog = slog.New(slog.DiscardHandler)
 
-func verdictOf(allowed, refused bool, retryAfter string) string {
+// verdictOf returns other if the visit was neither allowed nor over a limit.
+func verdictOf(allowed, refused bool, retryAfter, other string) string {
 	switch {
 	case allowed:
 		return "ok"
 	case !refused:
-		return "an error"
+		return other
 	case retryAfter == "":
 		return "never"
 	}
@@ -117,7 +121,8 @@ func askHTTP(request *http.Request) string {
 	}
 	defer response.Body.Close()
 	refused := response.StatusCode == http.StatusTooManyRequests || response.Header.Get("Mete-Status") == "429"
-	return verdictOf(response.StatusCode < 300, refused, response.Header.Get("Retry-After"))
+	other := cmp.Or(response.Header.Get("Mete-Status"), response.Status[:3]) + " " + response.Header.Get("WWW-Authenticate")
+	return verdictOf(response.StatusCode < 300, refused, response.Header.Get("Retry-After"), strings.TrimSpace(other))
 }
 
 func hosted(t *testing.T, handler http.Handler) string {
@@ -152,12 +157,16 @@ func middlewareDoor(t *testing.T, e *rules.Engine) func(visit) string {
 }
 
 func proxyDoor(t *testing.T, e *rules.Engine) func(visit) string {
+	return visiting(t, "http://"+proxying(t, e, hosted(t, application)))
+}
+
+func proxying(t *testing.T, e *rules.Engine, url string) (address string) {
 	var upstream proxy.Upstream
-	if err := upstream.UnmarshalText([]byte(hosted(t, application))); err != nil {
+	if err := upstream.UnmarshalText([]byte(url)); err != nil {
 		t.Fatal(err)
 	}
 	p := ok(proxy.New(e, upstream, noLog))
-	return visiting(t, "http://"+listening(t, func(ctx context.Context, l net.Listener) error { return p.Serve(ctx, l, nil) }))
+	return listening(t, func(ctx context.Context, l net.Listener) error { return p.Serve(ctx, l, nil) })
 }
 
 func (v visit) attributes() map[string]string {
@@ -198,23 +207,35 @@ func envoyDoor(t *testing.T, e *rules.Engine) func(visit) string {
 		for name, value := range v.attributes() {
 			descriptor.Entries = append(descriptor.Entries, &common.RateLimitDescriptor_Entry{Key: strings.Replace(name, "ip", "remote_address", 1), Value: value})
 		}
-		response := ok(client.ShouldRateLimit(t.Context(), &rls.RateLimitRequest{Domain: "edge", Descriptors: []*common.RateLimitDescriptor{descriptor}}))
+		response, err := client.ShouldRateLimit(t.Context(), &rls.RateLimitRequest{Domain: "edge", Descriptors: []*common.RateLimitDescriptor{descriptor}})
 		headers := http.Header{}
 		for _, h := range response.GetResponseHeadersToAdd() {
 			headers.Add(h.GetKey(), h.GetValue())
 		}
 		code := response.GetOverallCode()
-		return verdictOf(code == rls.RateLimitResponse_OK, code == rls.RateLimitResponse_OVER_LIMIT, headers.Get("Retry-After"))
+		return verdictOf(code == rls.RateLimitResponse_OK, code == rls.RateLimitResponse_OVER_LIMIT, headers.Get("Retry-After"), status.Code(err).String())
 	}
 }
 
 func grpcDoor(t *testing.T, e *rules.Engine) func(visit) string {
-	s := grpc.NewServer(grpc.StreamInterceptor(ok(grpclimit.New(e)).Stream),
-		grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error { return stream.SendMsg(new(emptypb.Empty)) }))
-	conn := dialed(t, listening(t, func(ctx context.Context, l net.Listener) error {
+	return calling(t, grpcApplication(t, grpc.StreamInterceptor(ok(grpclimit.New(e)).Stream)))
+}
+
+func grpcProxyDoor(t *testing.T, e *rules.Engine) func(visit) string {
+	return calling(t, proxying(t, e, "http://"+grpcApplication(t)))
+}
+
+func grpcApplication(t *testing.T, options ...grpc.ServerOption) (address string) {
+	answer := func(_ any, stream grpc.ServerStream) error { return stream.SendMsg(new(emptypb.Empty)) }
+	s := grpc.NewServer(append(options, grpc.UnknownServiceHandler(answer))...)
+	return listening(t, func(ctx context.Context, l net.Listener) error {
 		context.AfterFunc(ctx, s.Stop)
 		return s.Serve(l)
-	}))
+	})
+}
+
+func calling(t *testing.T, address string) func(visit) string {
+	conn := dialed(t, address)
 	return func(v visit) string {
 		ctx := metadata.AppendToOutgoingContext(t.Context(), "x-forwarded-for", v.ip, "x-api-key", v.key)
 		answer := status.Convert(conn.Invoke(ctx, v.path, new(emptypb.Empty), new(emptypb.Empty), grpc.CallAuthority(v.host)))
@@ -224,6 +245,6 @@ func grpcDoor(t *testing.T, e *rules.Engine) func(visit) string {
 				retryAfter = string(ok(json.Marshal(info.GetRetryDelay().AsDuration().Seconds())))
 			}
 		}
-		return verdictOf(answer.Code() == codes.OK, answer.Code() == codes.ResourceExhausted, retryAfter)
+		return verdictOf(answer.Code() == codes.OK, answer.Code() == codes.ResourceExhausted, retryAfter, answer.Code().String())
 	}
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"strconv"
 	"strings"
 
@@ -85,4 +86,15 @@ func (r *Request) parseRate(text string) (notation.Rate, error) {
 	}
 	r.rates[strings.Clone(text)] = rate
 	return rate, nil
+}
+
+// SupplyLimit is [Request.Supply] for a limit. The zero Limit supplies nothing.
+func (r *Request) SupplyLimit(name string, limit mete.Limit) error {
+	if limit == (mete.Limit{}) {
+		return nil
+	}
+	if err := r.SetLimit(name, limit); err != nil {
+		return errors.Join(ErrCaller, err)
+	}
+	return nil
 }

@@ -215,7 +215,8 @@ func (s *Server) Decide(ctx context.Context, request []byte) ([]byte, error) {
 		s.warnings.Warn("cannot decide", result.Err)
 		return nil, status.Error(codes.Unavailable, "no decision could be made")
 	}
-	if errors.Is(result.Err, mete.ErrInvalid) {
+	_, unknownCaller := errors.AsType[*rules.RequiredError](result.Err) // which is no fault in the set-up
+	if errors.Is(result.Err, mete.ErrInvalid) && !unknownCaller {
 		s.warnings.Warn("refused a bad request from Envoy", result.Err)
 	}
 	return answer(result, group.Parts()), nil

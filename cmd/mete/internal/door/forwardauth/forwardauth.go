@@ -90,7 +90,8 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if err != nil {
-		h.refuse(w, &c, http.StatusBadRequest, err)
+		status := header.Reject(w.Header(), err)
+		h.refuse(w, &c, status, err)
 		return
 	}
 	if res.Err != nil {

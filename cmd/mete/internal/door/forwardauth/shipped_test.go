@@ -156,7 +156,7 @@ func testShipped(t *testing.T, proxy Proxy, start func(*site), more ...func(*sit
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, proxy, token)
 			start(s)
-			for _, test := range append(more, verdicts, readings, pages, forgeries, balancer, attributes, outages) {
+			for _, test := range append(more, verdicts, readings, pages, forgeries, balancer, attributes, strangers, outages) {
 				test(s)
 			}
 		})
@@ -277,6 +277,34 @@ rules:
 		s.t.Errorf("the application got Authorization %q", got)
 	}
 	s.expect(400, "GET /priced", "X-N: many")
+}
+
+func strangers(s *site) {
+	const origin = "https://app.example"
+	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch string(must(io.ReadAll(r.Body))) {
+		case `{"key":"known"}`:
+			_, _ = io.WriteString(w, `{"tenant": "acme"}`)
+		case `{"key":"invented"}`:
+			w.WriteHeader(http.StatusNotFound)
+		default:
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+	}))
+	defer service.Close()
+	s.use(`
+client: {cors_origins: ["`+origin+`"]}
+lookups: {accounts: {by: key, url: "`+service.URL+`"}}
+attributes: {key: {header: Authorization}, tenant: {lookup: accounts}}
+rules: [{name: each, key: [tenant], require: true, limit: 9/h}]`, nil)
+	s.expect(200, "GET /", "Authorization: Bearer known")
+	s.expect(200, "OPTIONS /", "Origin: "+origin, "Access-Control-Request-Method: PUT")
+	s.expect(401, "GET /")
+	r := s.expect(401, "GET /", "Authorization: Bearer invented", "Origin: "+origin)
+	if fmt.Sprint(r.Values("WWW-Authenticate")) != "[Bearer]" || r.Get("Access-Control-Allow-Origin") != origin {
+		s.t.Errorf("an invented key: got %v", r)
+	}
+	s.expect(503, "GET /", "Authorization: Bearer other")
 }
 
 func outages(s *site) {
