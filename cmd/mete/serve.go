@@ -44,6 +44,7 @@ type nodeFlags struct {
 	AdminListen listen.Address `default:"127.0.0.1:8421" help:"The address of /metrics, the probes and the other admin routes. Beyond loopback it needs --admin-token."`
 	Shadow      bool           `help:"Make every rule a shadow: count what it would refuse, and refuse nothing."`
 	engineFlags
+	AllowSource []string `placeholder:"PREFIX" help:"A folder or URL under which rules from Redis may name lookups and JWT keys. Repeat it for more. Relative paths in those rules start at the first folder."`
 
 	Store        cli.Sensitive `default:"memory" help:"Where usage is kept: memory, or a Redis URL such as redis://localhost:6379."`
 	StorePrefix  string        `default:"mete:" help:"What the names of Redis keys begin with."`
@@ -73,6 +74,7 @@ func (f *nodeFlags) Validate() error {
 func (f *nodeFlags) config() node.Config {
 	return node.Config{
 		Rules:          f.Rules,
+		AllowSource:    f.AllowSource,
 		Shadow:         f.Shadow,
 		MaxMemory:      int64(f.MaxMemory),
 		DigestSecret:   access.NewToken(os.Getenv("METE_DIGEST_SECRET")),

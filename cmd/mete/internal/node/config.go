@@ -19,6 +19,7 @@ const (
 // says more.
 type Config struct {
 	Rules        string // a file, or "store"
+	AllowSource  []string
 	Shadow       bool
 	MaxMemory    int64
 	DigestSecret access.Token // if unset, AdminToken serves
@@ -48,6 +49,9 @@ func (c *Config) check(ports []Port) error {
 	}
 	if c.DrainTimeout < 0 || c.drainDelay(ports) < 0 {
 		return cli.Usagef("--drain-delay and --drain-timeout cannot be negative")
+	}
+	if len(c.AllowSource) > 0 && c.Rules != storedRules {
+		return cli.Usagef("--allow-source binds only the rules in Redis; remove it, or use --rules store")
 	}
 	if (c.TLSCert == "") != (c.TLSKey == "") {
 		return cli.Usagef("give both --tls-cert and --tls-key; they may name the same file")

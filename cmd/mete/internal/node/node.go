@@ -83,6 +83,7 @@ func Run(ctx context.Context, config Config, logTo io.Writer, doors ...Port) err
 	if err != nil {
 		return n.firstRules.Locate(err)
 	}
+	defer n.engine.Close()
 	flushDecisions := n.observe()
 	defer flushDecisions()
 	return n.run(ctx, ports)

@@ -12,7 +12,9 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/mete/mete/cmd/mete/internal/cli"
 	"github.com/mete/mete/cmd/mete/internal/door/listen"
+	"github.com/mete/mete/cmd/mete/internal/node/allow"
 	"github.com/mete/mete/cmd/mete/internal/node/rulestore"
 	"github.com/mete/mete/rulefile"
 	"github.com/mete/mete/rules"
@@ -93,6 +95,17 @@ func (n *node) openRuleSource(ctx context.Context, state *stateKeeper) (ruleSour
 func (n *node) followStoredRules(
 	ctx context.Context, apply func(rules.Set) error, address listen.Address,
 ) (ruleSource, error) {
+	allowed, err := allow.Parse(n.config.AllowSource)
+	if err != nil {
+		return nil, cli.Usagef("--allow-source: %w", err)
+	}
+	applyIfAllowed := func(set rules.Set) error {
+		set, err := allowed.Confine(set)
+		if err != nil {
+			return err
+		}
+		return apply(set)
+	}
 	store, err := OpenRuleStore(n.config.Store, n.config.StorePrefix)
 	if err != nil {
 		return nil, err
@@ -100,7 +113,7 @@ func (n *node) followStoredRules(
 	source := storedSource{store: store}
 	copyPath, err := n.config.rulesCopyPath(address)
 	if err == nil {
-		source.ruleSource, err = store.Follow(ctx, apply, copyPath, n.log)
+		source.ruleSource, err = store.Follow(ctx, applyIfAllowed, copyPath, n.log)
 	}
 	if err != nil {
 		_ = store.Close() // it was only read
