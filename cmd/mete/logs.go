@@ -40,10 +40,11 @@ func (c *replayCmd) Run(ctx context.Context, s streams) error {
 
 type suggestCmd struct {
 	logFlags
-	Key       []string    `default:"ip" placeholder:"ATTRIBUTE" help:"What gets a budget each: ip (the default), host, method, path, header:NAME, query:NAME, cookie:NAME or an attribute of JSON Lines. Several, as in ip,path, make one key."`
-	Short     limitPeriod `default:"10s" help:"The period of the limit on bursts."`
-	Long      limitPeriod `placeholder:"PERIOD" help:"The period of the sustained limit. The default is the longest of 24h, 1h and 1m that the logs cover twice."`
-	MaxMemory byteSize    `default:"256MiB" help:"The memory budget for keys and their requests. Past it, the command fails."`
+	Key        []string    `default:"ip" placeholder:"ATTRIBUTE" help:"What gets a budget each: ip (the default), host, method, path, header:NAME, query:NAME, cookie:NAME or an attribute of JSON Lines. Several, as in ip,path, make one key."`
+	Attributes string      `placeholder:"FILE" help:"A rule file whose attributes --key may name, such as the tenant that a lookup in a file gives."`
+	Short      limitPeriod `default:"10s" help:"The period of the limit on bursts."`
+	Long       limitPeriod `placeholder:"PERIOD" help:"The period of the sustained limit. The default is the longest of 24h, 1h and 1m that the logs cover twice."`
+	MaxMemory  byteSize    `default:"256MiB" help:"The memory budget for keys and their requests. Past it, the command fails."`
 }
 
 func (c *suggestCmd) Validate() error {
@@ -55,11 +56,12 @@ func (c *suggestCmd) Validate() error {
 
 func (c *suggestCmd) Run(ctx context.Context, s streams) error {
 	command := logs.Suggest{
-		Source:    c.source(s),
-		Key:       c.Key,
-		Short:     time.Duration(c.Short),
-		Long:      time.Duration(c.Long),
-		MaxMemory: int64(c.MaxMemory),
+		Source:     c.source(s),
+		Key:        c.Key,
+		Attributes: c.Attributes,
+		Short:      time.Duration(c.Short),
+		Long:       time.Duration(c.Long),
+		MaxMemory:  int64(c.MaxMemory),
 	}
 	return command.Run(ctx, s.out, s.err)
 }

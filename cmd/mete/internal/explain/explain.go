@@ -51,6 +51,9 @@ func Rule(r *rules.Rule, nodes int64) []Line {
 	}
 	p.line("applies to", Requests(r.Match))
 	p.line("budget", budget(r.Key))
+	if r.Require {
+		p.line("require", "turns away a request that lacks a part of the key, and charges nothing")
+	}
 	if r.Scope == rules.ScopeNode {
 		p.line("scope", "each node counts alone, so a fleet admits these figures once per node")
 	}

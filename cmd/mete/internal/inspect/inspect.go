@@ -9,7 +9,8 @@ import (
 	"github.com/mete/mete/rules"
 )
 
-// UsedAttributes returns the names that some rule or override reads.
+// UsedAttributes returns the names that some rule or override reads, and those
+// from which they are derived.
 func UsedAttributes(set rules.Set) map[string]bool {
 	used := map[string]bool{}
 	use := func(names ...string) {
@@ -26,6 +27,11 @@ func UsedAttributes(set rules.Set) map[string]bool {
 			o := &r.Overrides[j]
 			use(slices.Collect(maps.Keys(o.Match))...)
 			use(o.Cost.Attribute())
+		}
+	}
+	for _, name := range slices.Collect(maps.Keys(used)) {
+		for _, a := range Chain(set, name) {
+			use(Input(set, a))
 		}
 	}
 	delete(used, "") // a field that names no attribute

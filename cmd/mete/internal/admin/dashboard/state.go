@@ -137,7 +137,13 @@ func attributesUsed(set rules.Set) []string {
 	used := inspect.UsedAttributes(set)
 	names := []string{rules.AttrIP, rules.AttrMethod, rules.AttrHost, rules.AttrPath, rules.AttrDomain}
 	for _, a := range set.Attributes {
-		names = append(names, a.Name)
+		if !inspect.IsDerived(a) {
+			names = append(names, a.Name)
+		}
+	}
+	if hasBareToken(set) {
+		names = append(names, tokenField)
+		used[tokenField] = true
 	}
 	return slices.DeleteFunc(names, func(name string) bool { return !used[name] })
 }

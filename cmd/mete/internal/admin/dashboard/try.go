@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json/v2"
 	"fmt"
+	"maps"
 	"net/http"
 	"regexp"
 	"slices"
@@ -37,7 +38,7 @@ func (d *Dashboard) serveTry(w http.ResponseWriter, r *http.Request) {
 	request := d.node.Engine.NewRequest(t.Via)
 	defer request.Release()
 	var result *rules.Result
-	err := t.fill(request)
+	err := t.fill(request, set)
 	if err == nil {
 		result, err = d.node.Engine.Take(r.Context(), request)
 	}
@@ -48,7 +49,7 @@ func (d *Dashboard) serveTry(w http.ResponseWriter, r *http.Request) {
 	writeJSON(w, t.verdict(result, set))
 }
 
-func (t *trial) fill(request *rules.Request) (err error) {
+func (t *trial) fill(request *rules.Request, set rules.Set) (err error) {
 	if !slices.Contains(doors, t.Via) {
 		return fmt.Errorf("via must be one of %q", doors)
 	}
@@ -60,7 +61,12 @@ func (t *trial) fill(request *rules.Request) (err error) {
 	if err != nil {
 		return fmt.Errorf("cost: %w", err)
 	}
-	for name, value := range t.Attributes {
+	attributes := maps.Clone(t.Attributes)
+	if hasBareToken(set) {
+		setToken(request, attributes[tokenField])
+		delete(attributes, tokenField)
+	}
+	for name, value := range attributes {
 		if shownDigest.MatchString(value) {
 			return fmt.Errorf("%.64s is a digest, which only a reset accepts; give the value itself", name)
 		}

@@ -2,23 +2,26 @@ package dashboard
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/mete/mete/cmd/mete/internal/inspect"
 	"github.com/mete/mete/cmd/mete/internal/words"
 	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/rules"
 )
 
 type verdict struct {
-	Outcome     string        `json:"outcome"`
-	RetryMillis float64       `json:"retry_after_ms"`
-	DelayMillis float64       `json:"delay_ms"`
-	Applied     int           `json:"applied"`
-	Limits      []ruleVerdict `json:"limits"`
-	UnusedTotal int           `json:"unused_total"`
-	Unused      []unusedRule  `json:"unused"`
+	Outcome      string        `json:"outcome"`
+	RetryMillis  float64       `json:"retry_after_ms"`
+	DelayMillis  float64       `json:"delay_ms"`
+	Unidentified bool          `json:"unidentified"`
+	Applied      int           `json:"applied"`
+	Limits       []ruleVerdict `json:"limits"`
+	UnusedTotal  int           `json:"unused_total"`
+	Unused       []unusedRule  `json:"unused"`
 }
 
 type ruleVerdict struct {
@@ -41,11 +44,12 @@ type unusedRule struct {
 
 func (t *trial) verdict(result *rules.Result, set rules.Set) verdict {
 	v := verdict{
-		Outcome:     result.Outcome.String(),
-		RetryMillis: millis(result.RetryAfter),
-		DelayMillis: millis(result.Delay),
-		Applied:     len(result.Limits),
-		Limits:      []ruleVerdict{},
+		Outcome:      result.Outcome.String(),
+		RetryMillis:  millis(result.RetryAfter),
+		DelayMillis:  millis(result.Delay),
+		Unidentified: errors.Is(result.Err, rules.ErrIdentity),
+		Applied:      len(result.Limits),
+		Limits:       []ruleVerdict{},
 	}
 	applied := map[string]bool{}
 	for _, a := range result.Limits {
@@ -66,7 +70,7 @@ func (t *trial) verdict(result *rules.Result, set rules.Set) verdict {
 		}
 		v.UnusedTotal++
 		if len(v.Unused) < mostShown {
-			v.Unused = append(v.Unused, unusedRule{Rule: r.Name, Why: t.whyUnused(r, set)})
+			v.Unused = append(v.Unused, unusedRule{Rule: r.Name, Why: t.whyUnused(r, set, result)})
 		}
 	}
 	return v
@@ -88,10 +92,13 @@ func newRuleVerdict(a *rules.Applied) ruleVerdict {
 }
 
 // whyUnused names what the trial left out. Beyond that, only the engine knows.
-func (t *trial) whyUnused(r *rules.Rule, set rules.Set) string {
+func (t *trial) whyUnused(r *rules.Rule, set rules.Set, result *rules.Result) string {
+	if errors.Is(result.Err, rules.ErrIdentity) {
+		return "It was not tried."
+	}
 	absent := func(name string) bool {
 		_, given := t.Attributes[name]
-		return !given && name != rules.AttrVia
+		return !given && name != rules.AttrVia && !inspect.IsDerived(inspect.Attribute(set, name))
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Match)) {
 		if absent(name) {

@@ -1,6 +1,8 @@
 package replay
 
 import (
+	"cmp"
+
 	"github.com/mete/mete/cmd/mete/internal/inspect"
 	"github.com/mete/mete/cmd/mete/internal/logs/accesslog"
 	core "github.com/mete/mete/internal/engine"
@@ -34,7 +36,7 @@ func NewFiller(set rules.Set) *Filler {
 	}
 	used := inspect.UsedAttributes(set)
 	for _, a := range set.Attributes {
-		if used[a.Name] {
+		if used[a.Name] && a.From != rules.FromLookup { // the engine fills those; no line records a claim
 			f.declared = append(f.declared, a)
 		}
 	}
@@ -63,7 +65,7 @@ func (f *Filler) Headers() (names []string) {
 	for _, a := range f.declared {
 		switch a.From {
 		case rules.FromHeader:
-			names = append(names, a.Field)
+			names = append(names, inspect.Headers(a)...)
 		case rules.FromCookie:
 			names = append(names, "Cookie")
 		default:
@@ -157,11 +159,23 @@ func (f *Filler) countProxied(r *rules.Request, logged *accesslog.Request) {
 	}
 }
 
+// recordsOneOf reports whether the line has one of an attribute's headers, or
+// tells that all were absent.
+func recordsOneOf(logged *accesslog.Request, a *rules.Attribute) bool {
+	value, all := logged.Header(a.Field)
+	for _, name := range a.OrHeaders {
+		other, known := logged.Header(name)
+		value = cmp.Or(value, other)
+		all = all && known
+	}
+	return value != "" || all
+}
+
 // records reports whether the line tells a declared attribute's value, or its absence.
 func records(logged *accesslog.Request, a *rules.Attribute) (known bool) {
 	switch a.From {
 	case rules.FromHeader:
-		_, known = logged.Header(a.Field)
+		known = recordsOneOf(logged, a)
 	case rules.FromCookie:
 		_, known = logged.Header("Cookie")
 	case rules.FromQuery:

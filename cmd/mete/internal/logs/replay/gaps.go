@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/mete/mete/cmd/mete/internal/inspect"
 	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/rules"
 )
@@ -25,16 +26,30 @@ func (g *gaps) add(gap core.Gap) {
 func (g *gaps) lacks(set rules.Set) (words []string) {
 	for _, name := range g.needs {
 		word := "the attribute " + name
-		i := slices.IndexFunc(set.Attributes, func(a rules.Attribute) bool { return a.Name == name })
+		chain := inspect.Chain(set, name)
 		switch {
 		case name == core.UnknownDuration:
 			word = "durations"
 		case name == core.UnknownStatus:
 			word = "statuses"
-		case i >= 0 && set.Attributes[i].From != rules.FromCaller:
-			word = fmt.Sprintf("the %s %s", set.Attributes[i].From, printable(set.Attributes[i].Field))
+		case inspect.NeedsLiveSource(set, name):
+			word += " (a replay verifies no token and calls no URL)"
+		case len(chain) > 0:
+			word = inLog(set, chain[len(chain)-1])
 		}
 		words = append(words, word)
 	}
 	return words
+}
+
+// inLog names an attribute as a log would have it.
+func inLog(set rules.Set, a rules.Attribute) string {
+	switch a.From {
+	case rules.FromCaller:
+		return "the attribute " + a.Name
+	case rules.FromLookup: // by a built-in attribute
+		return "the attribute " + inspect.Input(set, a)
+	default:
+		return fmt.Sprintf("the %s %s", a.From, printable(a.Field))
+	}
 }

@@ -2,6 +2,8 @@ package replay
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -14,7 +16,7 @@ func (s *Summary) note(format string, args ...any) {
 	s.Notes = append(s.Notes, fmt.Sprintf(format, args...))
 }
 
-// noteLog says where the log itself distorts the figures.
+// noteLog says where the log itself distorts the figures, and what is in no rule's own.
 func (s *Summary) noteLog(r *replayer) {
 	var coarse []string
 	for i := range r.rules {
@@ -31,6 +33,10 @@ func (s *Summary) noteLog(r *replayer) {
 	if n := r.player.filler.proxied; n > 0 {
 		s.note("The log names a trusted proxy, without X-Forwarded-For, for %s: the proxy counts as the client.",
 			words.Plural(n, "request"))
+	}
+	for _, rule := range slices.Sorted(maps.Keys(r.player.turnedAway)) {
+		s.note("%s: turned away %s that lacked a part of its key; the totals count them as refused.",
+			rule, words.Plural(r.player.turnedAway[rule], "request"))
 	}
 }
 

@@ -25,7 +25,8 @@ type player struct {
 	// The store has no timer on a log's clock. A sweep takes as long as the
 	// store is large, so they are that many requests apart.
 	sweepEvery, unswept int64
-	uncounted           int // requests that the store had no room for
+	uncounted           int              // requests that the store had no room for
+	turnedAway          map[string]int64 // by the rule whose require they failed
 }
 
 // A full store is slow on a log's clock, and its figures say little of the rules.
@@ -50,13 +51,14 @@ type response struct {
 
 func newPlayer(set rules.Set, start time.Time, maxMemory int64) (*player, error) {
 	p := &player{set: set, filler: NewFiller(set), now: start, sweepEvery: max(maxMemory>>9, 256)}
+	p.turnedAway = map[string]int64{}
 	clock := func() time.Time { return p.now }
 	var err error
 	p.store, err = mete.NewMemory(mete.WithClock(clock), mete.WithMaxMemory(maxMemory))
 	if err != nil {
 		return nil, err
 	}
-	p.engine, err = rules.New(steady(set), p.store, rules.WithClock(clock), core.WithLocalKeys())
+	p.engine, err = rules.New(steady(set), p.store, rules.WithClock(clock), core.WithLocalKeys(), core.WithFilesOnly())
 	return p, err
 }
 
@@ -75,6 +77,10 @@ func (p *player) decide(ctx context.Context, logged *accesslog.Request) (*rules.
 		return nil, err
 	}
 	result, err := p.engine.Take(ctx, p.request)
+	if lack, ok := errors.AsType[*rules.RequiredError](err); ok {
+		p.turnedAway[lack.Rule]++
+		return &rules.Result{Outcome: mete.Never}, nil
+	}
 	if err != nil {
 		return nil, err
 	}

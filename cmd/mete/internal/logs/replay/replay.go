@@ -71,6 +71,7 @@ func Run(ctx context.Context, set rules.Set, stream *accesslog.Stream, options O
 			if err != nil {
 				return nil, err
 			}
+			defer r.close()
 		}
 		if err := r.decide(ctx, logged); err != nil {
 			return nil, err
@@ -106,6 +107,7 @@ func newReplayer(set rules.Set, names []string, first int64, options Options) (*
 	if options.Against != nil {
 		r.comparer, err = newComparer(*options.Against, time.UnixMicro(first), options.MaxMemory)
 		if err != nil {
+			r.close()
 			return nil, err
 		}
 	}
@@ -128,6 +130,14 @@ func newReplayer(set rules.Set, names []string, first int64, options Options) (*
 		}
 	}
 	return r, nil
+}
+
+// close stops following the lookups' files.
+func (r *replayer) close() {
+	r.player.engine.Close()
+	if r.comparer != nil {
+		r.comparer.player.engine.Close()
+	}
 }
 
 // decide counts one request. A bad one is no error.

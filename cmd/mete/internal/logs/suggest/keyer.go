@@ -46,6 +46,7 @@ func (k Key) set(probes []string) rules.Set {
 	limit := mete.TokenBucket(1, time.Second)
 	set := rules.Set{
 		Attributes: slices.Clone(k.declared),
+		Lookups:    k.lookups,
 		Rules:      []rules.Rule{keyRule: {Name: "key", Key: k.names, Limit: limit}},
 	}
 	for i, name := range probes {

@@ -53,6 +53,7 @@ func readTraffic(ctx context.Context, stream *accesslog.Stream, o Options) (*tra
 	if err != nil {
 		return nil, err
 	}
+	defer keyer.engine.Close()
 	t := &traffic{keyer: keyer, histories: &histories{byKey: map[mete.Key]*history{}, budget: o.MaxMemory}}
 	for logged := range stream.All() {
 		if logged.Take != nil && logged.Take.Peek { // it charges nothing

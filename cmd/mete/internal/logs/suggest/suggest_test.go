@@ -36,7 +36,7 @@ func open(t *testing.T, name, log string, headers []string) *accesslog.Stream {
 
 func run(t *testing.T, name, log string, maxMemory int64, parts ...string) (*Suggestion, error) {
 	t.Helper()
-	key, err := ParseKey(parts)
+	key, err := ParseKey(parts, rules.Set{})
 	if err != nil {
 		t.Fatal(err)
 	}

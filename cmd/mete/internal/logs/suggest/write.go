@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/cmd/mete/internal/inspect"
 	"github.com/mete/mete/cmd/mete/internal/words"
 	"github.com/mete/mete/internal/text/hint"
 	"github.com/mete/mete/internal/text/notation"
@@ -43,22 +44,35 @@ func (s *Suggestion) File() string {
 		f.WriteString("#\n")
 		f.comment("", "%s", note)
 	}
-	if len(s.key.declared) > 0 {
-		f.WriteString("\nattributes:\n")
-	}
-	for _, a := range s.key.declared {
-		if a.From == rules.FromCaller {
-			fmt.Fprintf(&f, "  %s: {from: caller}\n", scalar(a.Name))
-		} else {
-			fmt.Fprintf(&f, "  %s: {%s: %s}\n", scalar(a.Name), a.From, scalar(a.Field))
-		}
-	}
+	s.key.writeDeclarations(&f)
 	f.WriteString("\nrules:")
 	for _, t := range s.tiers {
 		f.WriteString("\n")
 		s.writeTier(&f, t)
 	}
 	return f.String()
+}
+
+func (k Key) writeDeclarations(f *file) {
+	if len(k.lookups) > 0 {
+		f.WriteString("\nlookups:\n")
+	}
+	for _, l := range k.lookups {
+		fmt.Fprintf(f, "  %s: {by: %s, file: %s}\n", scalar(l.Name), scalar(l.By), scalar(l.File))
+	}
+	if len(k.declared) > 0 {
+		f.WriteString("\nattributes:\n")
+	}
+	for _, a := range k.declared {
+		switch {
+		case a.From == rules.FromCaller:
+			fmt.Fprintf(f, "  %s: {from: caller}\n", scalar(a.Name))
+		case len(a.OrHeaders) > 0:
+			fmt.Fprintf(f, "  %s: {header: %s}\n", scalar(a.Name), list(inspect.Headers(a)))
+		default:
+			fmt.Fprintf(f, "  %s: {%s: %s}\n", scalar(a.Name), a.From, scalar(a.Field))
+		}
+	}
 }
 
 func (s *Suggestion) writeTier(f *file, t tier) {
@@ -69,12 +83,8 @@ func (s *Suggestion) writeTier(f *file, t tier) {
 		f.comment("  ", "Enforced: the tightest that spare %s of keys. They would have refused %s.",
 			t.share, s.describe(t.toll))
 	}
-	names := make([]string, len(s.key.names))
-	for i, name := range s.key.names {
-		names[i] = scalar(name)
-	}
 	for _, r := range t.rules {
-		fmt.Fprintf(f, "  - name: %s\n    key: [%s]\n", r.name, strings.Join(names, ", "))
+		fmt.Fprintf(f, "  - name: %s\n    key: %s\n", r.name, list(s.key.names))
 		if r.limit.Algorithm() != mete.AlgTokenBucket {
 			fmt.Fprintf(f, "    algorithm: %s\n", r.limit.Algorithm())
 		}
@@ -110,6 +120,14 @@ func period(d time.Duration) string {
 	}
 	shorten := strings.NewReplacer(" seconds", "s", " second", "s", " minutes", "m", " minute", "m")
 	return shorten.Replace(notation.FormatPeriod(d))
+}
+
+func list(names []string) string {
+	items := make([]string, len(names))
+	for i, name := range names {
+		items[i] = scalar(name)
+	}
+	return "[" + strings.Join(items, ", ") + "]"
 }
 
 // scalar quotes a name unless YAML would read it as itself. Go's escapes are YAML's too.

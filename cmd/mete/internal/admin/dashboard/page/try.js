@@ -44,6 +44,7 @@ function verdict(a) {
 function overall(a) {
   if (a.outcome === "limited") return `A retry is admitted in ${duration(a.retry_after_ms)}.`;
   if (a.outcome === "never") return "Waiting will not help.";
+  if (a.unidentified) return "A lookup or the keys for tokens could not be reached.";
   if (a.outcome === "unavailable") return "The store could not decide.";
   if (a.delay_ms) return `It waits ${duration(a.delay_ms)} for its turn.`;
   return a.applied ? "" : "No rule applies.";
