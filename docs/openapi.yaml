@@ -42,7 +42,7 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/Answer"}
         "503":
-          description: The outcome is `unavailable`, because Redis failed or the memory budget is full.
+          description: The outcome is `unavailable`, because Redis failed, the memory budget is full, or a lookup or the keys for tokens could not be reached.
           headers:
             RateLimit: {$ref: "#/components/headers/RateLimit"}
             RateLimit-Policy: {$ref: "#/components/headers/RateLimit-Policy"}
@@ -120,7 +120,7 @@ components:
 
   responses:
     BadInput:
-      description: The body is invalid. Nothing changed.
+      description: The body is invalid, or a take lacks a part of the key of a rule with `require`. Nothing changed.
       content:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}

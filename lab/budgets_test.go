@@ -74,9 +74,9 @@ func BenchmarkSettleOnRedis(b *testing.B) {
 // settling leaves a mark, as a ticket's does.
 func holds(store mete.Store, names []string, forget bool) []remote {
 	type scratch struct {
-		charge    [1]mete.Charge
+		charge     [1]mete.Charge
 		settlement [1]mete.Settlement
-		decision  [1]mete.Decision
+		decision   [1]mete.Decision
 	}
 	pool := sync.Pool{New: func() any { return new(scratch) }}
 	way := func(name string, limit mete.Limit, cost int64, hold time.Duration) remote {
