@@ -73,6 +73,11 @@ type Decision struct {
 	// Remaining is the largest cost that would be admitted now, after this
 	// request was or was not charged.
 	Remaining int64
+	// Used is how many units are in use now, debt included.
+	Used int64
+	// Granted is how many units a [Grant] added to this fixed window. Remaining
+	// counts them, and Limit does not.
+	Granted int64
 	// RetryAfter is when a [Limited] request would first be admitted, if no
 	// other came before it.
 	RetryAfter time.Duration
@@ -166,6 +171,8 @@ func (d *Decision) finish(tightest *Decision) {
 	if tightest != nil {
 		d.Source = tightest.Source
 		d.Limit = tightest.Limit
+		d.Used = tightest.Used
+		d.Granted = tightest.Granted
 		d.MoreAfter = tightest.MoreAfter
 		d.ResetAfter = tightest.ResetAfter
 	}

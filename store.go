@@ -81,6 +81,9 @@ type Charge struct {
 	// request is charged. Without, it is [Charge.Owed], and a refusal's retry time
 	// allows for it. It is not for slots, leaky buckets or bans.
 	Postpaid bool
+	// Label, if it has a Book, makes a [Bookkeeper] record the key's usage in this
+	// period, what it had used before included. It is for calendar windows.
+	Label Label
 }
 
 // Owed reports whether the charge is for usage that has happened. A store makes

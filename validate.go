@@ -142,6 +142,8 @@ func (c *Charge) check() error {
 	switch {
 	case c.Postpaid && !c.canBePostpaid():
 		return invalid("a postpaid charge cannot be for slots, a leaky bucket or a ban")
+	case c.Label.Book != "" && c.Limit.spec.Calendar == 0:
+		return errLabelWithoutCalendar
 	case hasHold != hasHolder:
 		return invalid("a held charge needs both a Holder and a Hold")
 	case c.Limit.spec.Kind == algo.Concurrency && !hasHold && !c.Peek:
