@@ -34,11 +34,12 @@ func (p FailurePolicy) Decide(c *Charge) Decision {
 // Overrules reports whether [FailurePolicy.Decide] must replace a decision that
 // a [Store] gave. Stores are not told the policy.
 func (p FailurePolicy) Overrules(d *Decision) bool {
-	switch {
-	case d.Outcome == 0:
+	switch d.Outcome {
+	case 0:
 		return true
-	case d.Outcome == Unavailable:
+	case Unavailable:
 		return p == FailAllow
+	default:
+		return d.Source == FromShare && p != FailLocal
 	}
-	return d.Source == FromShare && p != FailLocal
 }

@@ -224,7 +224,7 @@ func TestA404IsCachedForTenSeconds(t *testing.T) {
 		r.serve(accounts("pro", 0))
 		time.Sleep(10*time.Second - 1)
 		r.expect("real", "unknown", 0, 1)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		r.expect("real", "unknown", 0, 2)
 		r.expect("real", "pro", 0, 2)
 		s := r.Stats()

@@ -60,7 +60,9 @@ func start(t *testing.T, limits Limits, holdsBodies bool) *rig {
 	done := make(chan error)
 	go func() { done <- serve(t.Context(), g.room, server, 0, quiet) }()
 	t.Cleanup(func() {
-		<-done
+		if err := <-done; err != nil {
+			t.Error(err)
+		}
 		g.await("an empty room", func() bool {
 			r := g.room
 			return r.taken == 0 && r.held == 0 && len(r.all)+len(r.heavy)+len(r.peers) == 0

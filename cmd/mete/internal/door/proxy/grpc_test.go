@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -147,7 +148,7 @@ func TestGRPCPasses(t *testing.T) {
 				} else {
 					_ = stream.Send(new(testpb.StreamingOutputCallRequest))
 				}
-				if _, err := stream.Recv(); err != io.EOF || len(stream.Trailer()["last"]) != 1 {
+				if _, err := stream.Recv(); !errors.Is(err, io.EOF) || len(stream.Trailer()["last"]) != 1 {
 					t.Errorf("got %v, %v", err, stream.Trailer())
 				}
 			}
@@ -211,7 +212,10 @@ func TestACallThatTheUpstreamTimesOutIsNotUnavailable(t *testing.T) {
 	url, emptyMessage := "http://"+s.addr+testpb.TestService_EmptyCall_FullMethodName, "\x00\x00\x00\x00\x00"
 	r := must(http.NewRequestWithContext(s.within(patience), http.MethodPost, url, strings.NewReader(emptyMessage)))
 	r.Header = http.Header{"Content-Type": {"application/grpc"}, "Grpc-Timeout": {"50m"}}
-	res := must(s.h2c().Do(r))
+	res, err := s.h2c().Do(r)
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer res.Body.Close()
 	if got := res.Header.Get("Grpc-Status"); got != strconv.Itoa(int(codes.DeadlineExceeded)) {
 		t.Errorf("got %v", res.Header)

@@ -31,7 +31,10 @@ func echoProtocol(w http.ResponseWriter, r *http.Request) {
 
 func TestHTTP2ClientsReachAnHTTP1Upstream(t *testing.T) {
 	g := start(t, generous, echoProtocol)
-	res := must(g.h2c().Post("http://"+g.addr, "text/plain", strings.NewReader("a")))
+	res, err := g.h2c().Post("http://"+g.addr, "text/plain", strings.NewReader("a"))
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer res.Body.Close()
 	if res.ProtoMajor != 2 || res.Header.Get("Seen") != "HTTP/1.1" || res.Header.Get("Ratelimit") == "" {
 		t.Errorf("got %s %v", res.Proto, res.Header)
@@ -72,7 +75,10 @@ func TestNoClientGetsATunnelForHTTP2(t *testing.T) {
 
 func TestASpaceInAnHTTP2TargetIsRefused(t *testing.T) {
 	g := start(t, generous, func(_ http.ResponseWriter, r *http.Request) { t.Errorf("got %s", r.RequestURI) })
-	res := must(g.h2c().Get("http://" + g.addr + "/?a /login"))
+	res, err := g.h2c().Get("http://" + g.addr + "/?a /login")
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer res.Body.Close()
 	if res.StatusCode != http.StatusBadRequest {
 		t.Errorf("got %d", res.StatusCode)
@@ -98,7 +104,10 @@ func TestSilentHTTP2ClientsAreCutOff(t *testing.T) {
 func TestAnHTTP2AnswerMayComeLongAfterTheUpload(t *testing.T) {
 	t.Parallel()
 	g := start(t, generous, streams, impatient)
-	res := must(g.h2c().Post("http://"+g.addr+"/late", "text/plain", strings.NewReader("a")))
+	res, err := g.h2c().Post("http://"+g.addr+"/late", "text/plain", strings.NewReader("a"))
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer res.Body.Close()
 	if body := must(io.ReadAll(res.Body)); string(body) != "a" {
 		t.Errorf("got %d %q", res.StatusCode, body)
@@ -108,7 +117,10 @@ func TestAnHTTP2AnswerMayComeLongAfterTheUpload(t *testing.T) {
 func TestAQuietHTTP2StreamLasts(t *testing.T) {
 	t.Parallel()
 	g := start(t, oneSlot, streams, impatient)
-	res := must(g.h2c().Get("http://" + g.addr + "/events"))
+	res, err := g.h2c().Get("http://" + g.addr + "/events")
+	if err != nil {
+		t.Fatal(err)
+	}
 	time.Sleep(2 * stall)
 	g.expect(429, "GET /")
 	_ = res.Body.Close()

@@ -48,7 +48,7 @@ func (c client) fill() client {
 	block := bytes.Repeat([]byte("a"), 1<<20)
 	for range 200 {
 		_ = c.SetWriteDeadline(time.Now().Add(200 * time.Millisecond))
-		if _, err := c.Conn.Write(block); err != nil {
+		if _, err := c.Write(block); err != nil {
 			break
 		}
 	}

@@ -37,7 +37,7 @@ func newUpload(w http.ResponseWriter, r *http.Request, x *exchange) *upload {
 func (u *upload) Read(b []byte) (int, error) {
 	n, err := u.read(b)
 	switch {
-	case err == nil, err == io.EOF, u.closed.Load():
+	case err == nil, errors.Is(err, io.EOF), u.closed.Load():
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		u.exchange.abandon()
 	default:
