@@ -130,6 +130,10 @@ type Amendment struct {
 	// Overflow and Room are as in [Charge].
 	Overflow bool
 	Room     Room
+	// Label is for usage that a store hears of late, as after an outage. More is then
+	// recorded as a [Charge] is. If Receipt is the end of a period that has closed, it
+	// goes to that period's record, and not to the limit.
+	Label Label
 }
 
 // Settlement ends the hold of a charge, at its real cost, or renews it.
