@@ -197,7 +197,8 @@ func (r *refunds) send(ctx context.Context) {
 
 // refresh gives a verdict the figures that its refund left.
 func refresh(verdict, refund *mete.Decision) {
-	if refund.Allowed() {
+	if refund.Allowed() && refund.Counted() {
+		verdict.Used = refund.Used
 		verdict.Remaining = refund.Remaining
 		verdict.MoreAfter = refund.MoreAfter
 		verdict.ResetAfter = refund.ResetAfter

@@ -25,7 +25,7 @@ type Config struct {
 	MaxCharges int
 }
 
-// A Node is a [mete.Store] that puts leases and failover round a remote one. Its
+// A Node is a [mete.Bookkeeper] that puts leases and failover round a remote one. Its
 // own Take is exact, and fails over to [mete.FailLocal]; other policies come
 // through a [Coordinator] or a [mete.Shared].
 type Node struct {
@@ -182,4 +182,21 @@ func (n *Node) Reset(ctx context.Context, key mete.Key, limit mete.Limit) error 
 		return ErrLocalKey
 	}
 	return n.leases.Reset(ctx, key, limit)
+}
+
+// Grant implements [mete.Bookkeeper]. It fails in an outage.
+func (n *Node) Grant(ctx context.Context, g mete.Grant) (d mete.Decision, repeated bool, err error) {
+	if g.Key.Local() {
+		return d, false, ErrLocalKey
+	}
+	if err := mete.CheckGrant(g); err != nil {
+		return d, false, err
+	}
+	return n.leases.Grant(ctx, g)
+}
+
+// Records implements [mete.Bookkeeper]. It goes round the breakers, so that a slow
+// export cannot send decisions to their shares.
+func (n *Node) Records(ctx context.Context, q mete.Query) (page []mete.Record, next string, err error) {
+	return n.config.Remote.(mete.Bookkeeper).Records(ctx, q)
 }

@@ -3,6 +3,7 @@ package entry
 
 import (
 	"context"
+	"strings"
 	"sync"
 
 	"github.com/mete/mete"
@@ -48,6 +49,12 @@ func (e *Entry) Charged() bool { return e.Decision.Receipt != 0 }
 
 // Refundable reports whether the entry has made a charge that can be taken back.
 func (e *Entry) Refundable() bool { return e.Charged() && !e.Owed() }
+
+// KeepLabel returns a copy that may outlive the call: a label's text can be in a
+// buffer that its caller uses again.
+func KeepLabel(label mete.Label) mete.Label {
+	return mete.Label{Book: label.Book, Text: strings.Clone(label.Text)}
+}
 
 // Outcome returns the request's outcome; see [mete.Combine].
 func Outcome(entries []*Entry) mete.Outcome {

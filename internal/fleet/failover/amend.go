@@ -90,6 +90,9 @@ func (s *Store) amendRemotely(ctx context.Context, amendments []mete.Amendment, 
 			s.remainders.note(a.Key, &a.Limit, d, false)
 		case a.Change > 0 && errors.Is(err, ErrNotRun): // usage that has happened must not be lost
 			*d = s.amendShare(ctx, *a)
+		case isCalendarRefund(a) && errors.Is(err, ErrNotRun): // nor must a record stay too high
+			s.ledger.amend(ctx, *a)
+			*d = mete.Decision{Outcome: mete.Allowed, Source: mete.Uncounted, Degraded: true, Limit: a.Limit.Count()}
 		default:
 			*d = unavailable(&a.Limit)
 		}
@@ -119,6 +122,10 @@ func (s *Store) settleRemotely(ctx context.Context, settlements []mete.Settlemen
 	return cause
 }
 
+func isCalendarRefund(a *mete.Amendment) bool {
+	return a.Change < 0 && a.Receipt != 0 && a.Limit.Calendar() != 0
+}
+
 func answered(d *mete.Decision) bool { return d.Outcome == mete.Allowed || d.Outcome == mete.Never }
 
 func unavailable(l *mete.Limit) mete.Decision {
@@ -133,12 +140,16 @@ func (s *Store) amendShare(ctx context.Context, a mete.Amendment) mete.Decision 
 	}
 	mine := [1]mete.Amendment{a}
 	mine[0].Limit = *s.shareFor(a.Key, &a.Limit)
+	mine[0].Label = mete.Label{} // only the remote keeps records
 	var answer [1]mete.Decision
 	_ = s.shares.Amend(ctx, mine[:], answer[:]) // a full table shows in the answer
+	if a.Change > 0 {
+		a.Receipt = answer[0].Receipt
+	}
 	if answer[0].Allowed() {
 		s.ledger.amend(ctx, a)
 	}
-	markShare(&answer[0], &a.Limit)
+	s.markShare(&answer[0], a.Key, &a.Limit)
 	s.restateEmpty(a.Key, &a.Limit, &answer[0])
 	return answer[0]
 }
@@ -153,7 +164,7 @@ func (s *Store) settleShare(ctx context.Context, hold mete.Settlement) mete.Deci
 	if answer[0].Allowed() {
 		s.ledger.settle(ctx, hold)
 	}
-	markShare(&answer[0], &hold.Limit)
+	s.markShare(&answer[0], hold.Key, &hold.Limit)
 	usedUp := s.restateEmpty(hold.Key, &hold.Limit, &answer[0])
 	if usedUp && hold.Ban > 0 && hold.Renew == 0 {
 		answer[0].Banned = s.bans.start(hold.Key, hold.Ban, false)

@@ -276,6 +276,23 @@ func (s *Store) Reset(ctx context.Context, key mete.Key, limit mete.Limit) error
 	s.exhausted.forget(key.Ban())
 	s.remainders.forget(key.Under(limit))
 	s.bans.lift(key)
-	s.ledger.withdraw(ctx, account{key: key, limit: limit})
+	if err := s.clearLedger(ctx, key, limit); err != nil {
+		return err
+	}
 	return s.call(ctx, key, func(ctx context.Context) error { return s.Remote.Reset(ctx, key, limit) })
+}
+
+// clearLedger keeps the key's unsent usage from undoing a reset. What a record needs
+// is sent ahead of the reset, and the rest is dropped.
+func (s *Store) clearLedger(ctx context.Context, key mete.Key, limit mete.Limit) error {
+	current := account{key: key, limit: limit}
+	if isWindow(&limit) {
+		current.end = windowNow(&limit)
+	}
+	owed := s.ledger.withdraw(ctx, current)
+	if owed.label.Book == "" || owed.units == 0 {
+		return nil
+	}
+	s.putBack(ctx, owed)
+	return s.call(ctx, key, func(ctx context.Context) error { return s.write(ctx, []account{current}) })
 }

@@ -1,6 +1,7 @@
 package failover
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -13,16 +14,17 @@ import (
 // ledger is the local usage that the remote has not heard of. It is counted
 // beside each share, by the same algorithm with room for anything, so that it
 // ages, and is refunded, just as the usage itself. Queues and short buckets
-// have none: their shares refilled as they went.
+// have none: their shares refilled as they went. For fixed windows, see windows.go.
 type ledger struct {
 	memory  *mete.Memory
 	lost    *loss.Log
 	writing sync.Mutex // held while usage is on its way out
 
-	mu       sync.Mutex
-	accounts map[mete.Key]account
-	inRoom   map[mete.Room]int // how many accounts each rule has, if any
-	credits  []mete.Amendment  // see credits.go
+	mu        sync.Mutex
+	accounts  map[accountID]*account
+	inRoom    map[mete.Room]int // how many accounts each rule has, if any
+	estimates map[mete.Key]estimate
+	sweepAt   int // the number of estimates at which the expired ones are dropped
 }
 
 // Past this many keys in one outage, usage is written back only for the rules that
@@ -44,6 +46,25 @@ type account struct {
 	key   mete.Key
 	limit mete.Limit
 	room  mete.Room
+
+	// These are for a fixed window.
+	label mete.Label
+	end   int64 // its receipt
+	sum   int64
+}
+
+// An accountID tells apart a calendar's periods, since each may have a record.
+type accountID struct {
+	state mete.Key
+	end   int64
+}
+
+func (a *account) id() accountID {
+	id := accountID{state: a.key.Under(a.limit)}
+	if a.limit.Calendar() != 0 {
+		id.end = a.end
+	}
+	return id
 }
 
 var ledgerName = mete.NewKey("\x00ledger")
@@ -91,21 +112,43 @@ func (l *ledger) enter(a account, shadow bool, units int64, f func(mete.Key, met
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	id := key.Under(limit)
-	if _, open := l.accounts[id]; !open {
-		if !l.hasRoom(a.room, shadow) {
-			l.lost.Add(loss.NotWrittenBack, units, errLedgerFull)
-			return
-		}
-		if l.accounts == nil {
-			l.accounts = map[mete.Key]account{}
-			l.inRoom = map[mete.Room]int{}
-		}
-		l.accounts[id] = a
-		l.inRoom[a.room]++
+	if l.open(a, shadow, units) == nil {
+		return
 	}
 	if err := f(key, limit); err != nil {
 		l.lost.Add(loss.NotWrittenBack, units, err)
+	}
+}
+
+// open returns the open account like a. If there is no room for one it returns nil,
+// and so many units are lost. It needs the ledger locked.
+func (l *ledger) open(a account, shadow bool, units int64) *account {
+	id := a.id()
+	if open := l.accounts[id]; open != nil {
+		return open
+	}
+	if !l.hasRoom(a.room, shadow) {
+		lose(l.lost, units, errLedgerFull)
+		return nil
+	}
+	if l.accounts == nil {
+		l.accounts = map[accountID]*account{}
+		l.inRoom = map[mete.Room]int{}
+	}
+	opened := a
+	opened.label = mete.Label{}
+	opened.sum = 0
+	l.accounts[id] = &opened
+	l.inRoom[a.room]++
+	return &opened
+}
+
+// lose counts usage that the remote will never hear of, or a refund if it is negative.
+func lose(lost *loss.Log, units int64, cause error) {
+	if units < 0 {
+		lost.Add(loss.NotRefunded, -units, cause)
+	} else {
+		lost.Add(loss.NotWrittenBack, units, cause)
 	}
 }
 
@@ -119,7 +162,7 @@ func (l *ledger) hasRoom(room mete.Room, shadow bool) bool {
 }
 
 // close needs the ledger locked.
-func (l *ledger) close(id mete.Key) {
+func (l *ledger) close(id accountID) {
 	a, open := l.accounts[id]
 	if !open {
 		return
@@ -134,8 +177,14 @@ func (l *ledger) close(id mete.Key) {
 	}
 }
 
-func (l *ledger) charge(ctx context.Context, c *mete.Charge) {
-	l.enter(account{c.Key, c.Limit, c.Room}, c.Shadow, c.Cost, func(key mete.Key, limit mete.Limit) error {
+// charge enters what a share was charged, with the receipt.
+func (l *ledger) charge(ctx context.Context, c *mete.Charge, receipt int64) {
+	if isWindow(&c.Limit) {
+		l.chargeWindow(c, receipt)
+		return
+	}
+	whole := account{key: c.Key, limit: c.Limit, room: c.Room}
+	l.enter(whole, c.Shadow, c.Cost, func(key mete.Key, limit mete.Limit) error {
 		booked := mete.Charge{Key: key, Limit: limit, Cost: c.Cost, Holder: c.Holder, Hold: c.Hold, Shadow: c.Shadow}
 		booked.Room = c.Room
 		booked.HasGrace = c.HasGrace
@@ -149,7 +198,14 @@ func (l *ledger) charge(ctx context.Context, c *mete.Charge) {
 }
 
 func (l *ledger) amend(ctx context.Context, a mete.Amendment) {
-	l.enter(account{a.Key, a.Limit, a.Room}, false, a.Change, func(key mete.Key, limit mete.Limit) error {
+	whole := account{key: a.Key, limit: a.Limit, room: a.Room}
+	if isWindow(&a.Limit) {
+		whole.label = a.Label
+		whole.end = cmp.Or(a.Receipt, windowNow(&a.Limit))
+		l.addToWindow(whole, false, a.Change)
+		return
+	}
+	l.enter(whole, false, a.Change, func(key mete.Key, limit mete.Limit) error {
 		a.Key = key
 		a.Limit = limit
 		// Their receipts name an instant, which the book's may not share.
@@ -161,12 +217,16 @@ func (l *ledger) amend(ctx context.Context, a mete.Amendment) {
 }
 
 func (l *ledger) settle(ctx context.Context, s mete.Settlement) {
+	if isWindow(&s.Limit) {
+		l.settleWindow(&s)
+		return
+	}
 	whole := account{key: s.Key, limit: s.Limit}
 	l.enter(whole, false, s.Cost, func(key mete.Key, limit mete.Limit) error {
 		s.Key = key
 		s.Limit = limit
 		s.Ban = 0
-		return l.settleInBook(ctx, whole, s)
+		return l.memory.Settle(ctx, []mete.Settlement{s}, make([]mete.Decision, 1))
 	})
 }
 
@@ -176,13 +236,13 @@ func (l *ledger) accountsWhere(keep func(mete.Key) bool) (accounts []account) {
 	defer l.mu.Unlock()
 	for _, a := range l.accounts {
 		if keep(a.key) {
-			accounts = append(accounts, a)
+			accounts = append(accounts, *a)
 		}
 	}
 	return accounts
 }
 
-// A debt is usage that has left the ledger.
+// A debt is usage that has left the ledger, or a refund if it is negative.
 type debt struct {
 	account
 	units int64
@@ -190,14 +250,21 @@ type debt struct {
 }
 
 func (d debt) amendment() mete.Amendment {
-	return mete.Amendment{Key: d.key, Limit: d.limit, Change: d.units, Room: d.room}
+	return mete.Amendment{Key: d.key, Limit: d.limit, Change: d.units, Room: d.room, Label: d.label, Receipt: d.end}
 }
 
-// stillCounts is false for usage that is about to lapse, and could land in the next window.
-func (s *Store) stillCounts(d debt) bool { return d.units > 0 && time.Until(d.until) > s.Timeout }
+// stillCounts is false for usage that is about to lapse, and could land in the next
+// window. A record outlasts its window, and a refund names its own.
+func (s *Store) stillCounts(d debt) bool {
+	mayBeRecorded := d.label.Book != "" || d.units < 0 && d.limit.Calendar() != 0
+	return d.units != 0 && (mayBeRecorded || time.Until(d.until) > s.Timeout)
+}
 
 // withdraw closes the account, and returns what it held.
 func (l *ledger) withdraw(ctx context.Context, a account) debt {
+	if isWindow(&a.limit) {
+		return l.withdrawWindow(a.id())
+	}
 	key, limit, ok := a.book()
 	if !ok {
 		return debt{}
@@ -207,7 +274,7 @@ func (l *ledger) withdraw(ctx context.Context, a account) debt {
 	now := time.Now()
 	held := make([]mete.Decision, 1)
 	err := l.memory.Take(ctx, []mete.Charge{{Key: key, Limit: limit, Peek: true}}, held)
-	l.close(key.Under(limit))
+	l.close(a.id())
 	if err != nil { // a full table, which has no such book
 		return debt{}
 	}

@@ -26,10 +26,12 @@ func (s *Store) takeLocally(ctx context.Context, entries []*entry.Entry, refused
 			continue
 		}
 		e.Decision = mete.Decision{}
-		charges = append(charges, e.Charge)
-		charges[len(charges)-1].Limit = *share
-		charges[len(charges)-1].Ban = 0 // only the whole limit earns one
-		charges[len(charges)-1].StartsBan = false
+		mine := e.Charge
+		mine.Limit = *share
+		mine.Ban = 0 // only the whole limit earns one
+		mine.StartsBan = false
+		mine.Label = mete.Label{} // only the remote keeps records
+		charges = append(charges, mine)
 		decisions = append(decisions, mete.Decision{})
 	}
 	if refused {
@@ -63,7 +65,7 @@ func (s *Store) book(ctx context.Context, e *entry.Entry, cause error) {
 	switch {
 	case !e.Charged() || !isBooked(&e.Limit) || unconfirmed:
 	case !errors.Is(cause, ErrOneKey) || errors.Is(cause, ErrNoRoom):
-		s.ledger.charge(ctx, &e.Charge)
+		s.ledger.charge(ctx, &e.Charge, e.Decision.Receipt)
 	case !e.Shadow: // the remote is well, and would refuse the key again
 		s.Lost.Add(loss.NotWrittenBack, e.Cost, cause)
 	}
@@ -74,8 +76,7 @@ func (s *Store) book(ctx context.Context, e *entry.Entry, cause error) {
 func (s *Store) recordRefused(ctx context.Context, e *entry.Entry, cause error) {
 	exhausted := e.Decision.Source == mete.FromShare
 	if e.Owed() && exhausted && errors.Is(cause, ErrNotRun) {
-		report := mete.Amendment{Key: e.Key, Limit: e.Limit, Change: e.Cost, Room: e.Room}
-		e.Decision.Receipt = s.amendShare(ctx, report).Receipt
+		s.keepReport(ctx, e)
 	}
 }
 
@@ -83,9 +84,11 @@ func (s *Store) recordRefused(ctx context.Context, e *entry.Entry, cause error) 
 // it gives the entry its decision.
 func (s *Store) shareOrVerdict(e *entry.Entry) *mete.Limit {
 	var known refusal
+	whole := e.Charge
+	whole.Limit = *s.withGrants(e.Key, &e.Limit)
 	if e.OnFailure == mete.FailLocal {
 		known = s.knownRefusal(&e.Charge)
-		fitsShare := e.Postpaid || e.Cost <= s.shareOf(&e.Limit).Capacity()
+		fitsShare := e.Postpaid || e.Cost <= s.shareOf(&whole.Limit).Capacity()
 		if known.retry <= 0 && fitsShare {
 			return s.shareFor(e.Key, &e.Limit)
 		}
@@ -94,13 +97,16 @@ func (s *Store) shareOrVerdict(e *entry.Entry) *mete.Limit {
 		}
 	}
 	d := &e.Decision
-	*d = e.OnFailure.Decide(&e.Charge)
+	*d = e.OnFailure.Decide(&whole)
+	d.Limit = e.Limit.Count()
 	d.Degraded = true
 	d.Source = mete.Uncounted
 	if known.retry > 0 && d.Outcome != mete.Never {
 		d.Outcome = mete.Limited
 		d.Source = mete.FromShare
 		d.Banned = known.banned
+		d.Used = s.usedAlone(e.Key, &e.Limit)
+		s.addSeen(d, e.Key, &e.Limit)
 		d.RetryAfter = known.retry
 		d.MoreAfter = known.retry
 		d.ResetAfter = known.retry
@@ -114,14 +120,22 @@ func (s *Store) shareOrVerdict(e *entry.Entry) *mete.Limit {
 }
 
 // markShare makes a share's decision that of a charge to the whole limit.
-func markShare(d *mete.Decision, whole *mete.Limit) {
+func (s *Store) markShare(d *mete.Decision, key mete.Key, whole *mete.Limit) {
 	d.Degraded = true
 	d.Limit = whole.Count()
 	if d.Outcome == mete.Allowed || d.Outcome == mete.Limited {
 		d.Source = mete.FromShare
+		s.addSeen(d, key, whole)
 	} else {
 		d.Source = mete.Uncounted
 	}
+}
+
+// addSeen adds to a share's figures what the remote last showed of the key.
+func (s *Store) addSeen(d *mete.Decision, key mete.Key, whole *mete.Limit) {
+	rest, _ := s.remainderOf(key, whole)
+	d.Used = max(d.Used+rest.used-rest.usedHere, 0)
+	d.Granted = rest.granted
 }
 
 func (s *Store) noteShareUsed() {

@@ -17,8 +17,13 @@ func (s *Store) keepReports(ctx context.Context, entries []*entry.Entry, cause e
 		case !errors.Is(cause, ErrNotRun):
 			e.Unconfirmed = cause
 		case !e.Charged():
-			kept := s.amendShare(ctx, mete.Amendment{Key: e.Key, Limit: e.Limit, Change: e.Cost, Room: e.Room})
-			e.Decision.Receipt = kept.Receipt
+			s.keepReport(ctx, e)
 		}
 	}
+}
+
+// keepReport counts a report in the share, whatever that has left.
+func (s *Store) keepReport(ctx context.Context, e *entry.Entry) {
+	report := mete.Amendment{Key: e.Key, Limit: e.Limit, Change: e.Cost, Room: e.Room, Label: e.Label}
+	e.Decision.Receipt = s.amendShare(ctx, report).Receipt
 }

@@ -23,6 +23,7 @@ type remainders struct {
 // A sighting expires when the whole limit is free again.
 type sighting struct {
 	used      int64
+	granted   int64
 	firmUntil int64 // none of it comes back before then
 	// usedHere is the part that the node's share counts too, from earlier outages.
 	// It is unmeasured until the share is next used.
@@ -34,6 +35,8 @@ const unmeasured = -1
 // A remainder is what a sighting means now.
 type remainder struct {
 	left     int64
+	used     int64
+	granted  int64
 	firmFor  time.Duration
 	usedHere int64
 }
@@ -65,11 +68,18 @@ func (r *remainders) note(key mete.Key, l *mete.Limit, d *mete.Decision, shadow 
 		return
 	}
 	used := l.Capacity() - d.Remaining
-	if used <= 0 {
+	if isWindow(l) { // it may have grants, or debt that a larger plan would not clear
+		used = max(used, d.Used)
+	}
+	if used <= 0 && d.Granted == 0 {
 		r.forget(key.Under(*l))
 		return
 	}
-	matters := !shadow && used > l.Capacity()/4
+	matters := !shadow && (used > l.Capacity()/4 || d.Granted > 0)
+	lasts := d.ResetAfter
+	if used <= 0 { // the grants alone last to the window's end
+		lasts = time.Until(l.WindowEnd(time.Now()))
+	}
 	now := r.now()
 	withSlots(r.table, key.Under(*l), func(m *table.Map[sighting], h table.Hash) {
 		slot := m.Find(h)
@@ -80,8 +90,10 @@ func (r *remainders) note(key mete.Key, l *mete.Limit, d *mete.Decision, shadow 
 			}
 		}
 		slot = m.Put(h, now)
-		slot.Expiry = now + d.ResetAfter.Microseconds()
-		slot.Value = sighting{used: used, firmUntil: now + d.MoreAfter.Microseconds(), usedHere: unmeasured}
+		slot.Expiry = now + lasts.Microseconds()
+		slot.Value = sighting{
+			used: used, granted: d.Granted, firmUntil: now + d.MoreAfter.Microseconds(), usedHere: unmeasured,
+		}
 	})
 }
 
@@ -104,12 +116,14 @@ func (s *Store) remainderOf(key mete.Key, l *mete.Limit) (rest remainder, known 
 		}
 		seen := &slot.Value
 		if seen.usedHere == unmeasured {
-			seen.usedHere = l.Capacity() - s.judgeAlone(&mete.Charge{Key: key, Limit: *l}).Remaining
+			seen.usedHere = s.usedAlone(key, l)
 			seen.used = min(seen.used, mostUsed(l, slot.Expiry-now))
 		}
 		known = true
 		rest = remainder{
-			left:     max(l.Capacity()-seen.used, 0),
+			left:     max(l.Capacity()+seen.granted-seen.used, 0),
+			used:     seen.used,
+			granted:  seen.granted,
 			firmFor:  time.Duration(seen.firmUntil-now) * time.Microsecond,
 			usedHere: seen.usedHere,
 		}
@@ -130,8 +144,8 @@ func mostUsed(l *mete.Limit, resetIn int64) int64 {
 // shareFor returns the limit by which this node judges the key: its share, cut
 // down to its part of the remainder. It must be called before the share changes.
 func (s *Store) shareFor(key mete.Key, l *mete.Limit) *mete.Limit {
-	share := s.shareOf(l)
 	rest, known := s.remainderOf(key, l)
+	share := s.shareOf(raised(l, rest.granted))
 	if !known {
 		return share
 	}

@@ -26,6 +26,8 @@ type unsentUsage struct {
 	Limit []byte    `json:"limit"`
 	Units int64     `json:"units"`
 	Until time.Time `json:"until"`
+	Book  []byte    `json:"book,omitempty"`
+	Text  []byte    `json:"text,omitempty"`
 }
 
 type unsentBan struct {
@@ -33,7 +35,7 @@ type unsentBan struct {
 	Until time.Time `json:"until"`
 }
 
-const unsentFormat = 1
+const unsentFormat = 2
 
 // longestBan is the most that a store takes. A saved ban can seem longer, if the
 // clock was set back since.
@@ -67,11 +69,12 @@ func (s *Store) abandon() {
 	s.ledger.writing.Lock()
 	defer s.ledger.writing.Unlock()
 	debts, bans := s.drain()
-	s.abandonCredits()
-	var units int64
+	var units, refunds int64
 	for _, owed := range debts {
-		units = min(units+owed.units, mete.MaxUnits)
+		units = min(units+max(owed.units, 0), mete.MaxUnits)
+		refunds = min(refunds+max(-owed.units, 0), mete.MaxUnits)
 	}
+	s.Lost.Add(loss.NotRefunded, refunds, errClosed)
 	s.Lost.Add(loss.NotWrittenBack, units, errClosed)
 	if len(bans) > 0 {
 		s.Log.Warn("bans from an outage are lost", "bans", len(bans), "cause", errClosed)
@@ -106,7 +109,10 @@ func writeUnsent(w io.Writer, debts []debt, bans map[mete.Key]time.Time) error {
 		if err != nil {
 			return err
 		}
-		usage := unsentUsage{Key: bytesOf(owed.key), Limit: limit, Units: owed.units, Until: owed.until.UTC()}
+		usage := unsentUsage{
+			Key: bytesOf(owed.key), Limit: limit, Units: owed.units, Until: owed.until.UTC(),
+			Book: []byte(owed.label.Book), Text: []byte(owed.label.Text),
+		}
 		saved.Usage = append(saved.Usage, usage)
 	}
 	for key, until := range bans {
@@ -133,7 +139,7 @@ func (s *Store) RestoreUnsent(r io.Reader) error {
 	}
 	for _, usage := range saved.Usage {
 		if err := s.restoreUsage(usage); err != nil {
-			s.Lost.Add(loss.NotWrittenBack, usage.Units, err)
+			lose(s.Lost, usage.Units, err)
 		}
 	}
 	for _, ban := range saved.Bans {
@@ -166,12 +172,24 @@ func readUnsent(r io.Reader) (saved unsent, err error) {
 }
 
 func (s *Store) restoreUsage(usage unsentUsage) error {
-	owed := debt{units: min(usage.Units, mete.MaxUnits), until: usage.Until}
+	owed := debt{units: min(max(usage.Units, -mete.MaxUnits), mete.MaxUnits), until: usage.Until}
+	owed.label = mete.Label{Book: string(usage.Book), Text: string(usage.Text)}
+	if err := errors.Join(owed.key.UnmarshalBinary(usage.Key), owed.limit.UnmarshalBinary(usage.Limit)); err != nil {
+		return err
+	}
 	if !s.stillCounts(owed) {
 		return nil
 	}
-	if err := errors.Join(owed.key.UnmarshalBinary(usage.Key), owed.limit.UnmarshalBinary(usage.Limit)); err != nil {
-		return err
+	strayLabel := owed.label.Book != "" && owed.limit.Calendar() == 0
+	strayRefund := owed.units < 0 && !isWindow(&owed.limit)
+	if strayLabel || strayRefund {
+		return fmt.Errorf("%w: the unsent usage does not fit its limit", mete.ErrDamaged)
+	}
+	usesShare := owed.units > 0 && time.Until(owed.until) > s.Timeout
+	if !usesShare {
+		owed.end = owed.until.UnixMicro()
+		s.putBack(context.Background(), owed)
+		return nil
 	}
 	owed.units = min(owed.units, mostUsed(&owed.limit, time.Until(owed.until).Microseconds()))
 	restored := s.amendShare(context.Background(), owed.amendment())

@@ -24,17 +24,26 @@ func (s *Store) judgeAlone(c *mete.Charge) mete.Decision {
 	return answer[0]
 }
 
+// usedAlone returns how much of the key's limit this node's share has used.
+func (s *Store) usedAlone(key mete.Key, l *mete.Limit) int64 {
+	alone := s.judgeAlone(&mete.Charge{Key: key, Limit: *l})
+	return max(l.Capacity()-alone.Remaining, alone.Used)
+}
+
 // wholeWait returns how long the whole limit is known to refuse the charge, which
 // is not positive if the remote might admit it.
 func (s *Store) wholeWait(c *mete.Charge) (wait time.Duration) {
+	rest, known := s.remainderOf(c.Key, &c.Limit)
+	whole := *raised(&c.Limit, rest.granted)
 	if c.Postpaid { // its verdict is that of one unit
-		c = &mete.Charge{Key: c.Key, Limit: c.Limit, Cost: 1}
+		c = &mete.Charge{Key: c.Key, Limit: whole, Cost: 1}
+	} else {
+		c = &mete.Charge{Key: c.Key, Limit: whole, Cost: c.Cost, MaxDelay: c.MaxDelay}
 	}
 	alone := s.judgeAlone(c)
 	if alone.Outcome == mete.Limited {
 		wait = max(alone.RetryAfter, time.Microsecond)
 	}
-	rest, known := s.remainderOf(c.Key, &c.Limit)
 	usedSince := c.Limit.Capacity() - alone.Remaining - rest.usedHere
 	if known && usedSince+c.Cost > rest.left {
 		wait = max(wait, rest.firmFor)
@@ -46,12 +55,13 @@ func (s *Store) wholeWait(c *mete.Charge) (wait time.Duration) {
 // can ask for a long wait, or start a ban.
 func (s *Store) restate(e *entry.Entry) {
 	d := &e.Decision
-	fitsOnlyTheWhole := d.Outcome == mete.Never && e.Limit.Count() > 0 && e.Cost <= e.Limit.Capacity()
+	fitsOnlyTheWhole := d.Outcome == mete.Never && e.Limit.Count() > 0 &&
+		e.Cost <= s.withGrants(e.Key, &e.Limit).Capacity()
 	if fitsOnlyTheWhole {
 		d.Outcome = mete.Limited
 		d.RetryAfter = shareRetry
 	}
-	markShare(d, &e.Limit)
+	s.markShare(d, e.Key, &e.Limit)
 	if d.Outcome != mete.Limited {
 		s.restateEmpty(e.Key, &e.Limit, d)
 		return

@@ -58,9 +58,6 @@ func (s *Store) writeWhere(ctx context.Context, keep func(mete.Key) bool) {
 	}
 	s.writeBans(ctx, keep)
 	all.Wait()
-	if !failed.Load() {
-		s.writeCredits(ctx, keep)
-	}
 }
 
 // write sends the accounts' usage. That leaves the ledger first, and returns only
@@ -80,11 +77,12 @@ func (s *Store) write(ctx context.Context, accounts []account) error {
 	for i, owed := range debts {
 		switch {
 		case answered(&answers[i]):
+			s.exhausted.noteCorrection(owed.key, &owed.limit, 0, &answers[i])
 			s.remainders.note(owed.key, &owed.limit, &answers[i], false)
 		case errors.Is(err, ErrNotRun):
 			s.putBack(ctx, owed)
-		case errors.Is(err, ErrOneKey):
-			s.Lost.Add(loss.NotWrittenBack, owed.units, err)
+		case errors.Is(err, ErrOneKey) || owed.units < 0:
+			lose(s.Lost, owed.units, err)
 		default:
 			s.Lost.Add(loss.Unconfirmed, owed.units, err)
 		}

@@ -218,6 +218,23 @@ func (l *link) Reset(ctx context.Context, key mete.Key, limit mete.Limit) error 
 	return l.carry(ctx, nil, func([]mete.Decision) error { return l.remote.Reset(ctx, key, limit) })
 }
 
+func (l *link) Grant(ctx context.Context, g mete.Grant) (mete.Decision, bool, error) {
+	decision := make([]mete.Decision, 1)
+	repeated := new(bool)
+	err := l.carry(ctx, decision, func(answers []mete.Decision) (err error) {
+		answers[0], *repeated, err = l.remote.Grant(ctx, g)
+		return err
+	})
+	if err != nil {
+		return mete.Decision{}, false, err
+	}
+	return decision[0], *repeated, nil
+}
+
+func (l *link) Records(ctx context.Context, q mete.Query) ([]mete.Record, string, error) {
+	return l.remote.Records(ctx, q)
+}
+
 // journal keeps a node's log.
 type journal struct {
 	mu   sync.Mutex

@@ -128,3 +128,20 @@ func (r *Remote) Settle(ctx context.Context, settlements []mete.Settlement, deci
 func (r *Remote) Reset(ctx context.Context, key mete.Key, limit mete.Limit) error {
 	return r.do(nil, func() error { return r.Memory.Reset(ctx, key, limit) })
 }
+
+// Grant implements [mete.Bookkeeper].
+func (r *Remote) Grant(ctx context.Context, g mete.Grant) (d mete.Decision, repeated bool, err error) {
+	err = r.do(nil, func() (err error) {
+		d, repeated, err = any(r.Memory).(mete.Bookkeeper).Grant(ctx, g)
+		return err
+	})
+	return d, repeated, err
+}
+
+// Records implements [mete.Bookkeeper].
+func (r *Remote) Records(ctx context.Context, q mete.Query) (page []mete.Record, next string, err error) {
+	if r.Down.Load() {
+		return nil, "", ErrDown
+	}
+	return any(r.Memory).(mete.Bookkeeper).Records(ctx, q)
+}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/fleet/entry"
 )
 
 const (
@@ -25,6 +26,7 @@ type lease struct {
 	*sync.Mutex
 	key   mete.Key
 	limit mete.Limit
+	label mete.Label // of the last charge that went to the remote
 
 	// The block: units that the remote has been paid for. The oldest are spent
 	// first, and a refill does not prolong them: at expires, only the newer stay.
@@ -32,9 +34,13 @@ type lease struct {
 	expires, newerExpires time.Duration
 	lapsed                int64 // expired, and yet to go back
 	receipt               int64
+	// late gives back what was held of recorded periods that have closed.
+	late []mete.Amendment
 
 	// What the remote last said.
 	remaining int64
+	used      int64 // what the node holds included
+	granted   int64
 	moreAt    time.Duration
 	resetAt   time.Duration
 
@@ -122,6 +128,8 @@ func (l *lease) answer(c *mete.Charge, d *mete.Decision, now time.Duration) bool
 	}
 	d.Shadow = c.Shadow
 	d.Limit = c.Limit.Count()
+	d.Used = max(l.used-l.held(), 0)
+	d.Granted = l.granted
 	d.ResetAfter = max(l.resetAt-now, d.RetryAfter)
 	d.MoreAfter = l.untilMore(now)
 	return true
@@ -155,7 +163,7 @@ func (l *lease) nextSize(cost int64, now time.Duration) int64 {
 
 // An exchange is one call to the remote.
 type exchange struct {
-	extra, granted int64 // the block that was asked for, and given
+	extra, given   int64 // the block that was asked for, and given
 	sent, answered time.Duration
 }
 
@@ -166,21 +174,30 @@ func (l *lease) learn(c *mete.Charge, d *mete.Decision, x exchange) {
 		l.directUntil = x.answered + horizon
 		return
 	}
+	if l.label != c.Label {
+		l.label = entry.KeepLabel(c.Label)
+	}
 	l.remaining = d.Remaining
+	l.used = d.Used
+	l.granted = d.Granted
 	l.resetAt = x.sent + d.ResetAfter
 	l.moreAt = x.answered + d.MoreAfter // not from sent, which would promise it early
 	l.lastUse = x.answered
-	if x.granted > 0 {
+	anotherWindow := !l.isBucket() && d.Receipt != 0 && d.Receipt != l.receipt
+	if anotherWindow {
+		l.closeWindow()
+	}
+	if x.given > 0 {
 		l.receive(d.Receipt, x)
 	}
 	l.refillAt = 0
-	if x.extra >= busy && x.granted == x.extra {
+	if x.extra >= busy && x.given == x.extra {
 		l.refillAt = x.extra / 2
 	}
 
 	// A flooded bucket always has a few tokens for the next caller, so asking
 	// would never stop. The node stays away for a span, and then gets a block.
-	fellShort := x.extra >= busy && x.granted < x.extra/2
+	fellShort := x.extra >= busy && x.given < x.extra/2
 	flooded := l.isBucket() && fellShort && l.timeFor(d.Remaining) < l.span()
 	switch {
 	case d.Outcome == mete.Limited && c.Cost > 0 && c.MaxDelay <= 0:
@@ -197,22 +214,23 @@ func (l *lease) learn(c *mete.Charge, d *mete.Decision, x exchange) {
 	}
 }
 
-// receive adds the granted units to the block.
+// receive adds the given units to the block.
 func (l *lease) receive(receipt int64, x exchange) {
 	expires := x.sent + blockLife
 	if !l.isBucket() {
 		expires = min(expires, l.resetAt)
-		if receipt != l.receipt { // what is held belongs to a window that has ended
-			l.drop()
-		}
 	}
 	l.expire(x.answered)
-	l.add(x.granted, expires)
+	l.add(x.given, expires)
 	l.receipt = receipt
 }
 
-// drop forgets the block, without giving it back.
-func (l *lease) drop() {
+// closeWindow empties the block of a window that has ended. Only a record has any
+// use for its units.
+func (l *lease) closeWindow() {
+	if l.label.Book != "" && l.held() > 0 {
+		l.late = append(l.late, mete.Amendment{Key: l.key, Limit: l.limit, Change: -l.held(), Receipt: l.receipt})
+	}
 	l.units = 0
 	l.lapsed = 0
 }
@@ -227,6 +245,7 @@ func (l *lease) abandon() {
 // surrender returns the amendment that gives back the lapsed units.
 func (l *lease) surrender() mete.Amendment {
 	a := mete.Amendment{Key: l.key, Limit: l.limit, Change: -l.lapsed, Receipt: l.receipt}
+	l.used -= l.lapsed
 	l.lapsed = 0
 	return a
 }

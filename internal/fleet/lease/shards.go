@@ -110,7 +110,7 @@ func (sh *shard) makeRoom() {
 			return
 		}
 		tries--
-		if l.held() == 0 && l.size == 0 && l.flight == nil {
+		if l.held() == 0 && l.late == nil && l.size == 0 && l.flight == nil {
 			delete(sh.leases, id)
 		}
 	}
@@ -157,6 +157,8 @@ func (sh *shard) tidy(unused []mete.Amendment, all bool, now time.Duration) []me
 		if l.lapsed > 0 {
 			unused = append(unused, l.surrender())
 		}
+		unused = append(unused, l.late...)
+		l.late = nil
 		empty := l.units == 0 && l.flight == nil
 		idle := now-l.lastUse > tidyEvery
 		if empty && (all || idle) {
@@ -170,8 +172,8 @@ func (sh *shard) tidy(unused []mete.Amendment, all bool, now time.Duration) []me
 	return unused
 }
 
-// giveBack tries once. Units that do not arrive stay charged, which errs on the
-// strict side.
+// giveBack tries once. Units that neither arrive nor are kept for write-back stay
+// charged, which errs on the strict side.
 func (s *Store) giveBack(ctx context.Context, unused ...mete.Amendment) {
 	answers := make([]mete.Decision, len(unused))
 	err := s.remote.Amend(ctx, unused, answers)

@@ -143,6 +143,9 @@ func (s *Store) fetch(ctx context.Context, l *lease, e *entry.Entry, now time.Du
 	if d.Allowed() && !d.Degraded {
 		d.Remaining += l.units
 	}
+	if !d.Degraded {
+		d.Used = max(d.Used-l.held(), 0)
+	}
 	return err
 }
 
@@ -199,12 +202,12 @@ func (s *Store) ask(ctx context.Context, l *lease, e *entry.Entry, extra int64) 
 	}
 	l.Unlock()
 	sent := s.now()
-	granted, err := s.remote.TakeExtra(ctx, e, extra)
+	given, err := s.remote.TakeExtra(ctx, e, extra)
 	l.Lock()
 	if extra > 0 && e.Decision.Degraded {
 		s.failures.Add(1)
 	}
-	l.learn(&e.Charge, &e.Decision, exchange{extra: extra, granted: granted, sent: sent, answered: s.now()})
+	l.learn(&e.Charge, &e.Decision, exchange{extra: extra, given: given, sent: sent, answered: s.now()})
 	return err
 }
 
@@ -222,7 +225,7 @@ func (s *Store) refill(l *lease, now time.Duration) {
 		l.Lock()
 		defer l.Unlock()
 		// Asking ahead is for nobody in particular, so no share is charged if it fails.
-		ahead := entry.Entry{Key: l.key, Limit: l.limit, OnFailure: mete.FailRefuse}
+		ahead := entry.Entry{Key: l.key, Limit: l.limit, Label: l.label, OnFailure: mete.FailRefuse}
 		_ = s.ask(context.Background(), l, &ahead, extra) // the lease has learnt of any failure
 	})
 	if started {
@@ -263,16 +266,33 @@ func (s *Store) takeBack(a *mete.Amendment, d *mete.Decision) bool {
 	return l.answer(&mete.Charge{Key: l.key, Limit: l.limit}, d, now)
 }
 
-// Reset is [mete.Store.Reset]. It forgets this node's block and refusal too.
+// Reset is [mete.Store.Reset]. It ends this node's block and refusal too.
 func (s *Store) Reset(ctx context.Context, key mete.Key, limit mete.Limit) error {
-	shard, reset, _ := s.shardOf(key, &limit)
+	s.recall(ctx, key, &limit)
+	return s.remote.Reset(ctx, key, limit)
+}
+
+// Grant is [mete.Bookkeeper.Grant]. It ends this node's block and refusal too.
+func (s *Store) Grant(ctx context.Context, g mete.Grant) (d mete.Decision, repeated bool, err error) {
+	s.recall(ctx, g.Key, &g.Limit)
+	return s.remote.Grant(ctx, g)
+}
+
+// recall gives back the key's blocks and forgets its refusals, under any count.
+func (s *Store) recall(ctx context.Context, key mete.Key, limit *mete.Limit) {
+	shard, recalled, _ := s.shardOf(key, limit)
+	var unused []mete.Amendment
 	shard.Lock()
 	for id, l := range shard.leases {
-		if id.state == reset.state {
-			l.drop()
-			l.refuseUntil = 0
+		if id.state != recalled.state {
+			continue
+		}
+		l.refuseUntil = 0
+		l.abandon()
+		if l.lapsed > 0 {
+			unused = append(unused, l.surrender())
 		}
 	}
 	shard.Unlock()
-	return s.remote.Reset(ctx, key, limit)
+	s.giveBack(ctx, unused...)
 }
