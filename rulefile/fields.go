@@ -86,6 +86,8 @@ var ruleFields = table[ruleDraft]{
 	"scope":        func(r *ruleDraft, e entry) error { return into(&r.Scope, scope, e) },
 	"lease":        func(r *ruleDraft, e entry) error { return into(&r.Lease, boolean, e) },
 	"postpaid":     func(r *ruleDraft, e entry) error { return into(&r.Postpaid, boolean, e) },
+	"record":       func(r *ruleDraft, e entry) error { return into(&r.Record, boolean, e) },
+	"notify":       func(r *ruleDraft, e entry) error { return into(&r.Notify, oneOrMore(percent), e) },
 	"require":      func(r *ruleDraft, e entry) error { return into(&r.Require, boolean, e) },
 	"shadow":       func(r *ruleDraft, e entry) error { return into(&r.Shadow, boolean, e) },
 	"overrides":    func(r *ruleDraft, e entry) error { return into(&r.overrides, listOf(override), e) },

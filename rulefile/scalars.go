@@ -104,3 +104,13 @@ func parseMoment(s string) (time.Time, error) {
 	return time.Time{}, errors.New("not a date, time and zone; " +
 		"write it like 2027-03-01T18:00:00Z or 2027-03-01T18:00:00+01:00")
 }
+
+// percent needs its sign, since a bare 80 could be meant as units.
+var percent = scalar(func(s string) (int, error) {
+	digits, hasSign := strings.CutSuffix(s, "%")
+	n, err := notation.ParseCount(strings.TrimSpace(digits))
+	if !hasSign || err != nil || n < 1 || n > 100 {
+		return 0, errors.New("not a share of the limit; write a whole percentage from 1% to 100%, like 80%")
+	}
+	return int(n), nil
+})

@@ -17,6 +17,7 @@ import (
 type use struct {
 	as        string         // a field of from, or "cost"
 	algorithm mete.Algorithm // of a limit
+	recorded  bool           // whether that must be for a calendar period
 }
 
 // columnUses has each column's.
@@ -31,7 +32,7 @@ func (c compiler) usesOf(columns []int) columnUses {
 	}
 	for i := range c.Rules {
 		r := &c.Rules[i]
-		note(r.From.Limit, use{as: "limit", algorithm: r.Limit.Algorithm()})
+		note(r.From.Limit, use{as: "limit", algorithm: r.Limit.Algorithm(), recorded: r.Record})
 		note(r.From.Burst, use{as: "burst"})
 		note(r.From.Timezone, use{as: "timezone"})
 		note(r.From.ResetDay, use{as: "reset_day"})
@@ -61,7 +62,7 @@ func (u use) check(text string) error {
 	isCount := err == nil && n <= mete.MaxUnits
 	switch {
 	case u.as == "limit" && !isCount:
-		return checkLimitCell(text, u.algorithm)
+		return u.checkLimit(text)
 	case u.as == "timezone":
 		_, err := zones.Parse(text)
 		return err
@@ -75,15 +76,17 @@ func (u use) check(text string) error {
 	return nil
 }
 
-// checkLimitCell does not quote the text, which may be a key in the wrong column.
-func checkLimitCell(text string, algorithm mete.Algorithm) error {
+// checkLimit does not quote the text, which may be a key in the wrong column.
+func (u use) checkLimit(text string) error {
 	rate, err := notation.ParseLimit(text)
 	switch {
 	case err != nil || rate.Count > mete.MaxUnits:
 		return errors.New("it is no limit; write it like 1000, 100/min or unlimited")
 	case rate.Unlimited || rate.Period == 0:
 		return nil
+	case u.recorded && !rate.Calendar:
+		return errors.New("its rule has record, which needs a calendar period; write it like 1000 or 1000/month")
 	}
-	limit, err := rate.Limit(algorithm)
+	limit, err := rate.Limit(u.algorithm)
 	return cmp.Or(err, limit.Err())
 }

@@ -54,6 +54,9 @@ func (c compiler) rule(r *policy.Rule, src *Rule, at site) error {
 	if err := checkLease(r, algorithm, at.Field("lease")); err != nil {
 		return err
 	}
+	if err := c.usage(r, src, at); err != nil {
+		return err
+	}
 	return checkPostpaid(r, algorithm, at.Field("postpaid"))
 }
 

@@ -109,7 +109,8 @@ func (e *Engine) Key(rule string, attributes map[string]string) (mete.Key, error
 type Cleared = engine.Cleared
 
 // Reset forgets one key's usage under a rule and all its overrides, and lifts
-// its ban. The attributes name the key, as for [Engine.Key].
+// its ban. Its record and its grants stay. The attributes name the key, as for
+// [Engine.Key].
 //
 // Windows with other boundaries have other usage. So if the rule takes its
 // period or calendar from callers, give those attributes too, or the limits

@@ -158,6 +158,13 @@ type Rule struct {
 	// CountStatus, if set, lists the HTTP statuses that count. A request is
 	// charged at first, and refunded when it is settled with any other status.
 	CountStatus []int
+	// Record keeps each key's usage in each period for 400 days, unlimited plans
+	// included; see [Engine.Records]. It needs calendar limits, a key whose attributes
+	// are [Attribute.Trusted] and not [Attribute.Secret], and a [mete.Bookkeeper].
+	Record bool
+	// Notify lists shares of the limit plus grants, in percent from 1 to 100. A key that
+	// reaches one makes an event, once in a period. It needs calendar limits.
+	Notify []int
 	// The first override that matches wins.
 	Overrides []Override
 }

@@ -96,7 +96,7 @@ func (e *entry) writeApplied(a *Applied) {
 	a.request = e.request
 	a.rule = e.rule
 	a.advertised = ""
-	if asWritten := !e.adjusted && !e.Decision.Degraded; asWritten {
+	if asWritten := !e.adjusted && !e.Decision.Degraded && e.Decision.Granted == 0; asWritten {
 		a.advertised = e.terms.Advertised
 	}
 }
@@ -108,7 +108,10 @@ func (b *bill) verdict() mete.Decision {
 	}
 	b.pointers = b.pointers[:0]
 	for i := range b.entries {
-		if e := &b.entries[i]; e.role == asRule && !e.Shadow {
+		e := &b.entries[i]
+		// An unlimited plan has no say, unless the store has turned its request away.
+		hasSay := e.role == asRule || e.role == asRecord && !e.Decision.Allowed()
+		if hasSay && !e.Shadow {
 			b.pointers = append(b.pointers, &e.Entry)
 		}
 	}
@@ -123,6 +126,8 @@ func (b *bill) countFailures() {
 	for i := range b.entries {
 		e := &b.entries[i]
 		switch {
+		case e.role == asRecord:
+			b.noteUncounted(e)
 		case e.role != asRule:
 		case !e.Decision.Counted():
 			e.rule.Counts.Undecided.Add(1)
@@ -212,5 +217,9 @@ func AppendPolicy(b []byte, a *Applied) []byte {
 	if a.advertised != "" {
 		return append(b, a.advertised...)
 	}
-	return quota.AppendPolicy(b, a.rule.QuotedName, &a.Limit, a.Decision.Limit)
+	return quota.AppendPolicy(b, a.rule.QuotedName, &a.Limit, Quota(a))
 }
+
+// Quota returns the count that a client is told of. It has the window's grants, as
+// what remains does.
+func Quota(a *Applied) int64 { return min(a.Decision.Limit+a.Decision.Granted, mete.MaxUnits) }

@@ -13,6 +13,7 @@ import (
 func (r *Request) charge(matching []int32) error {
 	r.bill.restart(r.engine, r.policy)
 	r.bill.peeks = r.Peek
+	r.labels = r.labels[:0]
 	for _, number := range matching {
 		rule := &r.policy.Rules[number]
 		applies, err := r.fillEntry(r.bill.add(), rule)
@@ -40,8 +41,12 @@ func (r *Request) fillEntry(e *entry, rule *policy.Rule) (applies bool, err erro
 	}
 	// A bad price matters only if the request turns out to have the rule's key.
 	priceErr := r.strictestPrice(e, rule)
+	recorded := r.isRecorded(rule)
 	if e.unlimited && priceErr == nil {
-		return false, nil
+		if !recorded {
+			return false, nil
+		}
+		priceErr = r.priceUnlimited(e, rule)
 	}
 	if len(r.doubts) > 0 {
 		if err := r.checkKey(rule); err != nil {
@@ -59,6 +64,9 @@ func (r *Request) fillEntry(e *entry, rule *policy.Rule) (applies bool, err erro
 		return false, priceErr
 	}
 	e.ask(r, rule, key)
+	if recorded && !r.Peek {
+		e.Label = r.label(rule)
+	}
 	return true, nil
 }
 
@@ -101,7 +109,7 @@ func (r *Request) key(rule *policy.Rule) (mete.Key, bool) {
 	return rule.BaseKey.With(parts[:n]...), true
 }
 
-// asText saves a copy. A key has one client, so the bytes do not change in use.
+// asText saves a copy, of bytes that do not change while it is in use.
 func asText(b []byte) string { return unsafe.String(&b[0], len(b)) }
 
 // clientBytes returns what stands for an address in a key.

@@ -12,4 +12,7 @@
 // An entry (entry.go) is the one record of a charge, from the third step to the
 // last. What must be settled later leaves in a [Ticket]. Every correction of a
 // charge is gathered in a batch (amend.go).
+//
+// Usage is put on record by a label on the charge (record.go). It is read by
+// standing.go and records.go, and topped up by grant.go.
 package engine

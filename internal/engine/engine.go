@@ -128,6 +128,9 @@ func (e *Engine) SetPolicy(p *policy.Policy) error {
 			return err
 		}
 	}
+	if err := e.checkBooks(p); err != nil {
+		return err
+	}
 	old := e.Policy()
 	if err := e.openSources(p, old); err != nil {
 		return err

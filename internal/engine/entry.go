@@ -36,6 +36,9 @@ const (
 	// asAnchor is a charge of 0 that makes a portable ticket known to the store, when
 	// no enforced rule applied.
 	asAnchor
+	// asRecord counts an unlimited plan, for a rule with Record. It is held as the rule's
+	// own charge would be, and no caller hears of it.
+	asRecord
 )
 
 // ask completes the charge of a rule, once its price is known.
@@ -58,6 +61,9 @@ func (e *entry) ask(r *Request, rule *policy.Rule, key mete.Key) {
 	}
 	if rule.Postpaid {
 		e.postpone()
+	}
+	if e.unlimited {
+		e.onlyCount()
 	}
 }
 

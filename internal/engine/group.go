@@ -42,7 +42,7 @@ type Part struct {
 	// Count per Period, if that is set, replaces the limit of one rule: the first
 	// of those with the longest key that apply. To a fixed window, 1 and 30 days
 	// are a calendar day and month. A rate that the rule's algorithm cannot have
-	// is ignored.
+	// is ignored, and so is one that its record cannot.
 	Count  int64
 	Period time.Duration
 }
@@ -215,6 +215,9 @@ func (p *Part) replaceLimit() {
 	var ofAll, ofEnforced *entry
 	for i := range p.bill.entries {
 		e := &p.bill.entries[i]
+		if e.unlimited {
+			continue
+		}
 		ofAll = narrower(ofAll, e)
 		if !e.Shadow {
 			ofEnforced = narrower(ofEnforced, e)
@@ -240,7 +243,8 @@ func (p *Part) setRate(e *entry) {
 	calendarPeriod := p.Period == notation.Day || p.Period == notation.Month
 	calendar := calendarPeriod && e.Limit.Algorithm() == mete.AlgFixedWindow
 	limit, err := withRate(e.Limit, notation.Rate{Count: p.Count, Period: p.Period, Calendar: calendar})
-	if err == nil {
+	leavesRecord := e.rule.Record && limit.Calendar() == 0
+	if err == nil && !leavesRecord {
 		e.Limit = limit
 		e.adjusted = true
 	}
@@ -263,6 +267,12 @@ func (g *Group) merge(e *entry, into *bill) {
 
 // absorb makes e stand for another entry on the same budget too.
 func (e *entry) absorb(other *entry) {
+	if e.unlimited != other.unlimited { // the one with a limit stands for both
+		if e.unlimited {
+			*e = *other
+		}
+		return
+	}
 	limit := e.Limit
 	if lower(&other.Limit, &limit) {
 		limit = other.Limit

@@ -78,7 +78,7 @@ func (r *Request) prepareTicket() *Ticket {
 		e := &b.entries[i]
 		anyHeld = anyHeld || e.isHeld()
 		anyEnforced = anyEnforced || !e.Shadow
-		if e.rule.HasTally() {
+		if e.hasTally() {
 			b.addTally(i)
 		}
 	}

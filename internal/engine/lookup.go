@@ -28,18 +28,26 @@ func (e *Engine) Key(rule string, attributes map[string]string) (mete.Key, error
 	return key, err
 }
 
-// lookUp fills the request from the attributes. Its errors quote neither the
-// rule's name nor a declared attribute's value, which may be misplaced secrets.
-func (r *Request) lookUp(name string, attributes map[string]string) (*policy.Rule, mete.Key, error) {
+// ruleNamed does not quote the name, which may be a misplaced secret.
+func (r *Request) ruleNamed(name string) (*policy.Rule, error) {
 	names := make([]string, len(r.policy.Rules))
 	for i := range names {
 		names[i] = r.policy.Rules[i].Name
 	}
 	i := slices.Index(names, name)
 	if i < 0 {
-		return nil, mete.Key{}, fmt.Errorf("%w; %w", ErrNoRule, policy.Invalid(hint.Choose(name, names)))
+		return nil, fmt.Errorf("%w; %w", ErrNoRule, policy.Invalid(hint.Choose(name, names)))
 	}
-	rule := &r.policy.Rules[i]
+	return &r.policy.Rules[i], nil
+}
+
+// lookUp fills the request from the attributes. Its errors quote no declared
+// attribute's value, which may be a secret.
+func (r *Request) lookUp(name string, attributes map[string]string) (*policy.Rule, mete.Key, error) {
+	rule, err := r.ruleNamed(name)
+	if err != nil {
+		return nil, mete.Key{}, err
+	}
 	others := maps.Clone(attributes)
 	for _, attr := range rule.Key {
 		delete(others, r.policy.Attributes[attr].Name)

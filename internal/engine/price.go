@@ -86,6 +86,9 @@ func (r *Request) isInForce(o *policy.Override) bool {
 }
 
 func (r *Request) cost(rule *policy.Rule, cost *policy.Cost) (int64, error) {
+	if r.costless {
+		return 0, nil
+	}
 	switch cost.Source {
 	case policy.CostOfRequest:
 		return r.Cost, nil
@@ -123,6 +126,9 @@ func (r *Request) callersRate(rule *policy.Rule, limit *mete.Limit) (unlimited b
 		}
 		if err != nil {
 			return false, r.badAttribute(rule, attr, "limit", "it is no limit: "+err.Error())
+		}
+		if rule.Record && limit.Calendar() == 0 {
+			return false, r.badAttribute(rule, attr, "limit", noCalendar)
 		}
 	}
 	// Limit 0 shuts a caller out, whatever burst its plan has.

@@ -33,6 +33,8 @@ type Request struct {
 	engine  *Engine
 	policy  *policy.Policy
 	inGroup bool
+	// costless says that the request only reads usage, so its costs are 0.
+	costless bool
 
 	// What the door found.
 	values     []match.Value // by attribute
@@ -56,6 +58,7 @@ type Request struct {
 	// Working memory.
 	scratch                                      match.Scratch
 	matching, candidateRules, candidateOverrides []int32
+	labels                                       []byte // the texts that are not one value as it is
 	rates                                        map[string]notation.Rate
 }
 
@@ -76,6 +79,7 @@ func (r *Request) begin(p *policy.Policy, via policy.Via) {
 	r.MaxDelay = 0
 	r.Hold = 0
 	r.Portable = false
+	r.costless = false
 
 	r.policy = p
 	r.values = resized(r.values, len(p.Attributes))

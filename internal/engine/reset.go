@@ -15,7 +15,8 @@ import (
 type Cleared struct{ Usage, Ban bool }
 
 // Reset forgets one key's usage under a rule and all its overrides, and lifts
-// its ban. The attributes name the key, as for [Engine.Key].
+// its ban. Its record and its grants stay. The attributes name the key, as for
+// [Engine.Key].
 //
 // Windows with other boundaries have other usage. So if the rule takes its
 // period or calendar from callers, give those attributes too, or the limits
@@ -36,18 +37,14 @@ func (e *Engine) Reset(
 	// The limit may be in the row of a value that was given.
 	from := &found.From
 	needs := r.policy.Needs(from.Limit, from.Burst, from.Timezone, from.ResetDay)
-	r.ask(ctx, needs)
-	if err := r.verified.failureOf(needs); err != nil {
+	if err := r.askForNamed(ctx, needs); err != nil {
 		return Cleared{}, err
 	}
 	limits, err := r.limitsOf(found, also)
 	if err != nil || len(limits) == 0 {
 		return Cleared{}, err
 	}
-	keys := []mete.Key{key}
-	if found.HasTally() {
-		keys = append(keys, tallyKey(key))
-	}
+	keys := keysOf(found, key)
 
 	// A failure stops nothing: in an outage, this node's share is what refuses.
 	cleared, err := inspector{e.stores, found}.inspect(ctx, keys, limits)
@@ -129,12 +126,13 @@ func (in inspector) inspect(ctx context.Context, keys []mete.Key, limits []mete.
 
 func (in inspector) hasUsage(ctx context.Context, key mete.Key, limit mete.Limit) (bool, error) {
 	own, err := in.look(ctx, mete.Charge{Key: key, Limit: limit})
-	if err != nil || own.Remaining >= limit.Capacity() {
+	free := own.Remaining - own.Granted
+	if err != nil || free >= limit.Capacity() && own.Used == 0 {
 		return false, err
 	}
 	// Under initial or warmup, a new key is not full either.
 	fresh, err := in.look(ctx, mete.Charge{Key: mete.NewHolder(), Limit: limit})
-	return own.Remaining != fresh.Remaining, err
+	return free != fresh.Remaining || own.Used != fresh.Used, err
 }
 
 // look peeks at a key. An outage is an error, and not a share's answer.

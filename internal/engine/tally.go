@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/engine/policy"
 	"github.com/mete/mete/internal/observe/loss"
 )
 
@@ -12,12 +13,24 @@ var tallyMark = mete.NewKey("tally")
 // tallyKey needs only the rule's key, which is all that a digest gives to a reset.
 func tallyKey(key mete.Key) mete.Key { return key.Held(tallyMark) }
 
+// keysOf returns a rule's key, and then that of any tally.
+func keysOf(rule *policy.Rule, key mete.Key) []mete.Key {
+	if rule.HasTally() {
+		return []mete.Key{key, tallyKey(key)}
+	}
+	return []mete.Key{key}
+}
+
+// hasTally is false for an unlimited plan, which no ban holds.
+func (e *entry) hasTally() bool { return e.rule.HasTally() && !e.unlimited }
+
 // addTally adds the tally of the i-th entry; see asTally.
 func (b *bill) addTally(i int) {
 	tally := b.entries[i]
 	tally.role = asTally
 	tally.owner = i
 	tally.Key = tallyKey(tally.Key)
+	tally.Label = mete.Label{}
 	tally.Cost = 0
 	tally.MaxDelay = 0
 	tally.Ban = tally.rule.Ban // it obeys the ban, which only its settlement starts

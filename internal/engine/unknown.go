@@ -83,7 +83,7 @@ func (r *Request) needs(rule *policy.Rule) string {
 			return needs
 		}
 	}
-	if terms.Unlimited {
+	if terms.Unlimited && !rule.Record {
 		return ""
 	}
 	needs := cmp.Or(r.firstUnknown(rule.Key...), r.firstUnknown(rule.From.Timezone, rule.From.ResetDay, cost.Attr))

@@ -84,6 +84,12 @@ type Rule struct {
 	Shadow    bool
 	Require   bool
 	Overrides []Override
+	Record    bool
+	// Boundless is the rule's first limit, if it has any, with the largest count. It has
+	// the window in which an unlimited plan is counted.
+	Boundless mete.Limit
+	// Notify has the thresholds in percent, in rising order.
+	Notify []int
 
 	// The rest is filled by [Policy.Prepare].
 

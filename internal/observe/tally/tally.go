@@ -112,7 +112,7 @@ func (r *ruleCounts) add(a *rules.Applied, request mete.Outcome) {
 		r.outcomes[d.Outcome].Add(1)
 	}
 	if a.Counted && !d.Degraded { // a node's share is not the budget
-		free := float64(d.Remaining) / float64(max(a.Limit.Capacity(), 1))
+		free := float64(d.Remaining) / float64(max(a.Limit.Capacity()+d.Granted, 1))
 		r.used.Add(whole - int64(min(free, 1)*whole+0.5))
 	}
 }

@@ -133,7 +133,7 @@ func WriteLegacy(h http.Header, res *rules.Result, now time.Time) {
 	}
 	tightest := &a.Decision
 	reset := now.Add(tightest.ResetAfter).Add(time.Second - 1).Unix()
-	h.Set("X-Ratelimit-Limit", strconv.FormatInt(tightest.Limit, 10))
+	h.Set("X-Ratelimit-Limit", strconv.FormatInt(engine.Quota(a), 10))
 	h.Set("X-Ratelimit-Remaining", strconv.FormatInt(tightest.Remaining, 10))
 	h.Set("X-Ratelimit-Reset", strconv.FormatInt(reset, 10))
 }

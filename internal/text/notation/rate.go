@@ -32,7 +32,7 @@ type Rate struct {
 
 // ParseLimit is [ParseRate] that also reads a bare count.
 func ParseLimit(text string) (Rate, error) {
-	if n, err := ParseCount(strings.TrimSpace(text)); err == nil {
+	if n, err := ParseUnits(strings.TrimSpace(text)); err == nil {
 		return Rate{Count: n}, nil
 	}
 	return ParseRate(text)
@@ -58,7 +58,7 @@ func ParseRate(text string) (Rate, error) {
 		}
 		return Rate{}, errors.New("write a number and a period, like 100/min or 5/15m, or write unlimited")
 	}
-	n, err := ParseCount(trimNoun(strings.TrimSpace(count)))
+	n, err := ParseUnits(trimNoun(strings.TrimSpace(count)))
 	if err != nil {
 		return Rate{}, err
 	}

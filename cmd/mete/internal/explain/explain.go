@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"time"
 
@@ -70,6 +71,7 @@ func Rule(r *rules.Rule, nodes int64) []Line {
 	p.from("time zone", r.From.Timezone)
 	p.from("reset day", r.From.ResetDay)
 	p.responses(r)
+	p.usage(r)
 	if r.Lease {
 		p.line("lease", "with Redis, nodes pay for units ahead; "+
 			"the total holds, but a unit may be used up to a second later")
@@ -105,6 +107,21 @@ func (p *printer) line(label, text string) { p.lines = append(p.lines, Line{labe
 func (p *printer) from(field, attribute string) {
 	if attribute != "" {
 		p.line("from", "the caller's "+show(attribute)+" replaces the "+field+", where given")
+	}
+}
+
+// usage describes record and notify.
+func (p *printer) usage(r *rules.Rule) {
+	if r.Record {
+		p.line("record", "keeps each budget's usage in each period for "+notation.FormatPeriod(mete.RecordLife)+
+			", with its key's values; unlimited plans are counted too")
+	}
+	var shares []string
+	for _, percent := range slices.Compact(slices.Sorted(slices.Values(r.Notify))) {
+		shares = append(shares, strconv.Itoa(percent)+"%")
+	}
+	if len(shares) > 0 {
+		p.line("notify", "once a period for each budget, at "+join(shares, " and ")+" of its limit plus grants")
 	}
 }
 

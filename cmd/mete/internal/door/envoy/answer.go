@@ -92,7 +92,7 @@ func (m message) status(result *rules.Result) message {
 		return m
 	}
 	m = m.nest(statusLimit, func(m message) message {
-		m = m.number(limitCount, min(a.Decision.Limit, math.MaxUint32))
+		m = m.number(limitCount, min(core.Quota(a), math.MaxUint32))
 		m = m.number(limitUnit, int64(unitOf(&a.Limit)))
 		return m.string(limitName, a.Rule)
 	})
