@@ -218,7 +218,12 @@ func (s *Shared) take(
 	if limit.spec.Kind == algo.Concurrency && !peek {
 		return Decision{}, invalid("a concurrency limit needs its slots released; use Acquire")
 	}
-	c := Charge{Key: s.key(key), Limit: *limit, Cost: cost, MaxDelay: maxDelay, Peek: peek}
+	var c Charge // filled in place: a literal is built aside and copied, which a leased key feels
+	c.Key = s.key(key)
+	c.Limit = *limit
+	c.Cost = cost
+	c.MaxDelay = maxDelay
+	c.Peek = peek
 	return s.decide(ctx, &c)
 }
 

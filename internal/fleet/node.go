@@ -101,7 +101,10 @@ func (n *Node) TakeWithPolicy(
 	if c.Key.Local() {
 		return mete.Decision{}, ErrLocalKey
 	}
-	e := Entry{Charge: c, Lease: lease, OnFailure: p}
+	var e Entry // filled in place: a literal is built aside and copied, which a leased key feels
+	e.Charge = c
+	e.Lease = lease
+	e.OnFailure = p
 	var err error
 	if e.Leased() {
 		err = n.leases.Take(ctx, &e)
