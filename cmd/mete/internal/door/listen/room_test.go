@@ -60,7 +60,8 @@ func start(t *testing.T, limits Limits, holdsBodies bool) *rig {
 	done := make(chan error)
 	go func() { done <- serve(t.Context(), g.room, server, 0, quiet) }()
 	t.Cleanup(func() {
-		if err := <-done; err != nil {
+		// The stop is given no time, so it may cut connections off.
+		if err := <-done; err != nil && !errors.Is(err, context.DeadlineExceeded) {
 			t.Error(err)
 		}
 		g.await("an empty room", func() bool {
