@@ -25,7 +25,7 @@ func (m *Memory) Amend(_ context.Context, amendments []Amendment, decisions []De
 func (m *Memory) amend(a *Amendment, need table.Need) Decision {
 	l := &a.Limit.spec
 	d := Decision{Outcome: Allowed, Limit: l.Count}
-	if l.Count == 0 {
+	if l.Count == 0 && l.Kind != algo.FixedWindow { // which may have grants
 		return d
 	}
 	cell := cell{room: table.Room(a.Room), need: need}
@@ -35,17 +35,19 @@ func (m *Memory) amend(a *Amendment, need table.Need) Decision {
 	m.advance(&cell, l, now)
 
 	switch {
-	case a.Change > 0:
+	case a.Change > 0 && !l.AdmitsNothing(&cell.State):
 		if !cell.reserve(l, now) {
 			return Decision{Outcome: Unavailable, Source: Uncounted, Limit: l.Count}
 		}
 		d.Receipt = l.Charge(&cell.State, a.Change)
 		cell.save(now)
+		m.recordCorrection(&cell, &a.Limit, &d, now)
 	case a.Change < 0:
 		refunded := l.Refund(&cell.State, -a.Change, a.Receipt, a.Cancel)
 		if refunded > 0 {
 			cell.save(now)
 		}
+		cell.refundRecord(l, -a.Change-refunded, a.Receipt, now)
 	}
 	d.report(l, &cell.State)
 	return d
@@ -66,7 +68,7 @@ func (m *Memory) Settle(_ context.Context, settlements []Settlement, decisions [
 func (m *Memory) settle(s *Settlement) Decision {
 	l := &s.Limit.spec
 	d := Decision{Outcome: Allowed, Limit: l.Count}
-	if l.Count == 0 {
+	if l.Count == 0 && l.Kind != algo.FixedWindow { // which may have grants
 		return d
 	}
 	var cell cell
@@ -79,13 +81,20 @@ func (m *Memory) settle(s *Settlement) Decision {
 	hold, found := cell.loadHold(now)
 	open := found && hold.Refundable != algo.Settled
 	renews := s.Renew > 0
+	if !found && l.AdmitsNothing(&cell.State) {
+		return d
+	}
 	if !found || renews && !open {
 		d.Outcome = Never
 		return d
 	}
 	d.Conflict = s.Cost != KeepCost && l.Conflicts(&hold, s.Cost)
 	if open {
+		before := cell.Used
 		m.updateHold(s, &cell, hold, now)
+		if cell.Used > before {
+			m.recordCorrection(&cell, &s.Limit, &d, now)
+		}
 	}
 	d.report(l, &cell.State)
 	earnsBan := open && !renews && s.Ban > 0 && d.Remaining == 0
@@ -107,7 +116,10 @@ func (m *Memory) updateHold(s *Settlement, cell *cell, hold algo.Hold, now int64
 	if s.Renew > 0 {
 		changed = l.Renew(&cell.State, &hold, cost, m.holdSpan(cell.room, s.Renew, s.HasGrace))
 	} else {
+		held, before := hold, cell.Used
 		changed = l.Settle(&cell.State, &hold, cost, s.Cancel)
+		refunded := max(before-cell.Used, 0)
+		cell.refundRecord(l, held.Excess(cost)-refunded, held.Receipt, now)
 		if s.HasGrace {
 			hold.GiveUp(Grace.Microseconds(), now)
 		}
@@ -137,7 +149,11 @@ func (m *Memory) reset(key Key, limit *Limit) {
 	defer m.unlock(shards)
 	cell.ban.shard.Narrow.Delete(cell.ban.hash)
 	cell.load(&limit.spec)
-	if cell.Expiry > now {
+	switch {
+	case cell.Expiry <= now:
+	case cell.recorded || limit.spec.Granted(&cell.State) > 0:
+		cell.forgive(now)
+	default:
 		cell.Expiry = 0
 		cell.save(now)
 	}

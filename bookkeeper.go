@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/mete/mete/internal/count/algo"
+	"github.com/mete/mete/internal/count/sheet"
 )
 
 // A Bookkeeper is a [Store] that also keeps grants, and records of usage.
@@ -25,11 +26,11 @@ type Bookkeeper interface {
 }
 
 // RecordLife is how long a [Record] is kept after its period ends.
-const RecordLife = 400 * day
+const RecordLife = sheet.Life * time.Microsecond
 
 // A Label says where a key's usage is recorded. The zero Label records nothing.
 type Label struct {
-	// Book names a set of records, such as one rule's.
+	// Book names a set of records, such as one rule's. A key is in one book.
 	Book string
 	// Text is what the key is called in the book. It is the only text of a key
 	// that a store keeps.

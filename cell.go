@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/mete/mete/internal/count/algo"
+	"github.com/mete/mete/internal/count/sheet"
 	"github.com/mete/mete/internal/count/table"
 )
 
@@ -11,15 +12,21 @@ import (
 // Logs, slots, warm-ups and bucket levels beyond 64 bits are stored wide.
 type (
 	narrow struct{ at, used, aux int64 }
-	states = table.Table[narrow, algo.State]
-	shard  = table.Shard[narrow, algo.State]
+	states = table.Table[narrow, wide]
+	shard  = table.Shard[narrow, wide]
 )
+
+// wide is a state, or else a key's sheet of records and grants.
+type wide struct {
+	algo.State
+	sheet *sheet.Sheet
+}
 
 // moved is the expiry of a narrow slot whose state has become wide.
 const moved = -1
 
 func newStates(maxBytes int64) *states {
-	return table.New[narrow](maxBytes, func(s *algo.State) int64 { return s.Log.Bytes() })
+	return table.New[narrow](maxBytes, func(w *wide) int64 { return w.Log.Bytes() + w.sheet.Bytes() })
 }
 
 // spot is where a key belongs in the table.
@@ -34,6 +41,7 @@ type cell struct {
 	spot
 	stored   bool       // the table has a slot for it
 	wide     bool       // and that is a wide one
+	recorded bool       // its window has a record; see record.go
 	logBytes int64      // as loaded
 	room     table.Room // pays for any new slot
 	need     table.Need // what the key is to the room
@@ -84,11 +92,15 @@ func (c *cell) load(l *algo.Limit) {
 			c.Used = s.Value.used
 			c.Aux = s.Value.aux
 			c.stored = true
+			if isMarkedRecorded(&c.Head) {
+				c.Head = unmarkRecorded(c.Head)
+				c.recorded = true
+			}
 			return
 		}
 	}
 	if s := c.shard.Wide.Find(c.hash); s != nil {
-		c.State = s.Value
+		c.State = s.Value.State
 		c.stored = true
 		c.wide = true
 		c.logBytes = s.Value.Log.Bytes()
@@ -149,6 +161,10 @@ func (c *cell) reserveFor(charge *Charge, mayGrow bool, now int64) bool {
 }
 
 func (c *cell) save(now int64) {
+	if c.recorded {
+		setHead(c.shard.Narrow.PutIn(c.room, c.hash, now), markRecorded(c.Head))
+		return
+	}
 	if c.IsHead() {
 		setHead(c.shard.Narrow.PutIn(c.room, c.hash, now), c.Head)
 		if !c.wide {
@@ -165,7 +181,7 @@ func (c *cell) save(now int64) {
 		c.logBytes = s.Value.Log.Bytes()
 	}
 	s.Expiry = c.Expiry
-	s.Value = c.State
+	s.Value.State = c.State
 	c.shard.Wide.Spend(c.room, c.hash, c.Log.Bytes()-c.logBytes)
 	if stale := c.shard.Narrow.Find(c.hash); stale != nil {
 		stale.Expiry = moved

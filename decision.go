@@ -68,6 +68,9 @@ type Decision struct {
 	// Conflict reports that a [Settlement] changed nothing, since its hold was
 	// already settled at another cost.
 	Conflict bool
+	// Unrecorded reports that the store had no room for the key's [Record]. The
+	// limit counts as ever, and the record is whole if room is found within its period.
+	Unrecorded bool
 	// Limit is the limit's count.
 	Limit int64
 	// Remaining is the largest cost that would be admitted now, after this
@@ -199,10 +202,13 @@ func (d *Decision) judge(l *algo.Limit, s *algo.State, cost int64, maxDelay time
 
 // report finishes d from the state that the request left.
 func (d *Decision) report(l *algo.Limit, s *algo.State) {
-	if l.Count == 0 {
+	room := l.Room(s)
+	d.Granted = l.Granted(s)
+	d.Used = l.Capacity + d.Granted - room
+	if l.AdmitsNothing(s) {
 		return
 	}
-	d.Remaining = max(l.Room(s), 0)
+	d.Remaining = max(room, 0)
 	reset := l.ResetIn(s)
 	d.MoreAfter = micros(l.MoreIn(s, d.Remaining, reset))
 	d.ResetAfter = micros(reset)

@@ -43,7 +43,7 @@ func (k *Keyed) Allow(key string) bool {
 	var outcome algo.Outcome // stays 0 unless the key can be decided in its slot
 	if l := &limit.spec; l.HasLog() {
 		if slot := shard.Wide.Find(hash); slot != nil {
-			outcome = l.StepLog(&slot.Value, now)
+			outcome = l.StepLog(&slot.Value.State, now)
 			slot.Expiry = slot.Value.Expiry
 		}
 	} else if slot := shard.Narrow.Find(hash); slot != nil && slot.Expiry != moved {

@@ -9,7 +9,7 @@ import (
 	"github.com/mete/mete/internal/count/table"
 )
 
-// Memory is the [Store] of one process. It is safe for concurrent use, and
+// Memory is the [Store] and [Bookkeeper] of one process. It is safe for concurrent use, and
 // needs no closing. Its calls never block, so they ignore their contexts.
 type Memory struct {
 	table    *states
@@ -17,6 +17,7 @@ type Memory struct {
 	maxBytes int64
 	// overflowHolds is the rooms whose shared budgets may have holds.
 	overflowHolds *roomSet
+	books         *books
 }
 
 // NewMemory returns an empty store.
@@ -26,7 +27,9 @@ func NewMemory(opts ...Option) (*Memory, error) {
 		return nil, err
 	}
 	clock := newClock(c.now)
-	m := &Memory{table: newStates(c.maxMemory), clock: clock, maxBytes: c.maxMemory, overflowHolds: new(roomSet)}
+	m := &Memory{table: newStates(c.maxMemory), clock: clock, maxBytes: c.maxMemory}
+	m.overflowHolds = new(roomSet)
+	m.books = newBooks()
 	if c.now == nil {
 		m.table.SweepInBackground(clock.now)
 	}
@@ -230,8 +233,12 @@ func (m *Memory) conclude(c *Charge, cell *cell, d *Decision, outcome Outcome, n
 		return
 	}
 	admitted := outcome == Allowed && d.Outcome == Allowed && !c.Peek
-	if admitted || owes(c, d) {
+	made := admitted || owes(c, d)
+	if made {
 		m.charge(c, cell, d, now)
+	}
+	if c.Label.Book != "" && !cell.recorded {
+		m.recordCharge(c, cell, d, made, now)
 	}
 	d.report(&c.Limit.spec, &cell.State)
 	if d.Outcome == Limited && c.Owed() {
@@ -298,6 +305,8 @@ func (m *Memory) locate(s *spot, key Key) int {
 	return index
 }
 
+func (m *Memory) spotOf(hash table.Hash) spot { return spot{m.table.Shard(m.table.Index(hash)), hash} }
+
 // lock locks each of the shards once, and returns them and the time.
 func (m *Memory) lock(shards []int) ([]int, int64) {
 	now := m.clock.now()
@@ -325,5 +334,8 @@ func (m *Memory) unlock(shards []int) {
 
 func (m *Memory) advance(c *cell, l *algo.Limit, now int64) {
 	c.load(l)
+	if c.recorded && c.Expiry <= now {
+		c.closeRecord(now)
+	}
 	l.Advance(&c.State, now, m.clock.start)
 }

@@ -9,7 +9,7 @@ import (
 	"io"
 	"math"
 
-	"github.com/mete/mete/internal/count/algo"
+	"github.com/mete/mete/internal/count/sheet"
 	"github.com/mete/mete/internal/count/table"
 )
 
@@ -20,7 +20,10 @@ var ErrDamaged = errors.New("the saved state is damaged")
 // The format is laid out in docs/state.md.
 const (
 	snapshotMagic   = "metestat"
-	snapshotVersion = 1
+	snapshotVersion = 2
+	// plainVersion is written while there is no record or grant, so that a release
+	// from before those can still be gone back to.
+	plainVersion = 1
 
 	lengthBytes = 8
 	timeBytes   = 8
@@ -32,7 +35,7 @@ const (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// Save writes a snapshot of all live state: usage, bans, holds and slots.
+// Save writes a snapshot of all live state: usage, bans, holds, slots, grants and records.
 // Decisions go on meanwhile, and never wait for w. Each key is saved as it was
 // at some moment during the call. Keys made by [NewLocalKey] mean nothing to
 // the process that restores them.
@@ -41,7 +44,11 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // from call to call, for as long as no state changes, expires or is swept.
 func (m *Memory) Save(w io.Writer) error {
 	now := m.clock.now()
-	header := binary.BigEndian.AppendUint32([]byte(snapshotMagic), snapshotVersion)
+	version := uint32(plainVersion)
+	if m.books.used.Load() {
+		version = snapshotVersion
+	}
+	header := binary.BigEndian.AppendUint32([]byte(snapshotMagic), version)
 	out := blockWriter{w: w, buf: append(header, make([]byte, lengthBytes)...), start: len(header), time: now}
 	if err := out.flush(); err != nil {
 		return err
@@ -54,9 +61,13 @@ func (m *Memory) Save(w io.Writer) error {
 				b := states.begin(room, id)
 				*b = head(s).Append(*b)
 			},
-			func(id table.ID, room table.Room, s *table.Slot[algo.State]) {
+			func(id table.ID, room table.Room, s *table.Slot[wide]) {
 				b := states.begin(room, id)
-				*b = s.Value.Append(*b)
+				if s.Value.sheet != nil {
+					*b = s.Value.sheet.Append(*b, s.Expiry)
+				} else {
+					*b = s.Value.Append(*b)
+				}
 			})
 		out.time = max(out.time, seen)
 		if states.size() >= blockBytes {
@@ -92,6 +103,9 @@ func (m *Memory) Restore(r io.Reader) error {
 	if err != nil {
 		return err
 	}
+	if in.version > plainVersion {
+		m.books.used.Store(true)
+	}
 	now := m.clock.now()
 	defer m.table.Trim(now)
 	shift := min(now-saved, 0)
@@ -124,12 +138,23 @@ func (m *Memory) Restore(r io.Reader) error {
 func (m *Memory) restoreBlock(block []byte, shift, now int64) (count uint64, err error) {
 	var room table.Room
 	for ; len(block) > 0; count++ {
-		c := cell{room: room}
-		rest, ok := c.Decode(block[min(idBytes, len(block)):])
-		if !ok {
-			return count, damaged("a state is malformed")
+		if len(block) < idBytes {
+			return count, errMalformed
 		}
 		id := table.ID{Hi: binary.BigEndian.Uint64(block), Lo: binary.BigEndian.Uint32(block[8:])}
+		block = block[idBytes:]
+		if sheet.Begins(block) {
+			block, err = m.restoreSheet(block, id, room, now)
+			if err != nil {
+				return count, err
+			}
+			continue
+		}
+		c := cell{room: room}
+		rest, ok := c.Decode(block)
+		if !ok {
+			return count, errMalformed
+		}
 		block = rest
 		if c.Expiry == 0 && id.Lo == roomMark {
 			room = table.Room(id.Hi)
@@ -139,8 +164,7 @@ func (m *Memory) restoreBlock(block []byte, shift, now int64) (count uint64, err
 		}
 		c.Shift(shift)
 		if c.Expiry > now {
-			c.hash = m.table.Hash(id)
-			c.shard = m.table.Shard(m.table.Index(c.hash))
+			c.spot = m.spotOf(m.table.Hash(id))
 			c.shard.Lock()
 			at := c.shard.Clamp(now)
 			if c.IsHead() {
@@ -155,11 +179,33 @@ func (m *Memory) restoreBlock(block []byte, shift, now int64) (count uint64, err
 	return count, nil
 }
 
+// restoreSheet restores the sheet that b begins with, and returns the rest of b. Its
+// periods are dates, and do not move with the clock.
+func (m *Memory) restoreSheet(b []byte, id table.ID, room table.Room, now int64) ([]byte, error) {
+	var saved sheet.Sheet
+	expiry, rest, ok := saved.Decode(b)
+	if !ok {
+		return nil, errMalformed
+	}
+	if expiry <= now {
+		return rest, nil
+	}
+	m.books.note(saved.Shape)
+	c := cell{room: room, spot: m.spotOf(m.table.Hash(id).Twin())}
+	c.shard.Lock()
+	defer c.shard.Unlock()
+	at := c.shard.Clamp(now)
+	c.shard.Wide.Double(at)
+	c.editSheet(expiry, at, func(s *sheet.Sheet) { *s = saved })
+	return rest, nil
+}
+
 func damaged(why string) error { return fmt.Errorf("%w: %s", ErrDamaged, why) }
 
 var (
-	errChecksum = damaged("a checksum is wrong")
-	errCutShort = damaged("it is cut short")
+	errMalformed = damaged("a state is malformed")
+	errChecksum  = damaged("a checksum is wrong")
+	errCutShort  = damaged("it is cut short")
 )
 
 // blockWriter frames what is appended to buf with a length, a time and a checksum.
@@ -182,9 +228,10 @@ func (b *blockWriter) flush() error {
 
 // blockReader holds one block at a time.
 type blockReader struct {
-	r    io.Reader
-	buf  bytes.Buffer
-	time int64
+	r       io.Reader
+	version uint32
+	buf     bytes.Buffer
+	time    int64
 }
 
 // header returns the time of the save. Its checksum covers the version, which
@@ -197,15 +244,15 @@ func (b *blockReader) header() (saved int64, err error) {
 	if !bytes.HasPrefix(prefix, []byte(snapshotMagic)) {
 		return 0, damaged("it does not begin as a snapshot does")
 	}
-	version := binary.BigEndian.Uint32(prefix[len(snapshotMagic):])
+	b.version = binary.BigEndian.Uint32(prefix[len(snapshotMagic):])
 	block, err := b.block()
 	switch {
 	case err != nil:
 		return 0, err
-	case version > snapshotVersion:
+	case b.version > snapshotVersion:
 		return 0, fmt.Errorf(
 			"%w: the saved state has format %d, from a later version of mete; this one reads format %d",
-			errors.ErrUnsupported, version, snapshotVersion)
+			errors.ErrUnsupported, b.version, snapshotVersion)
 	case len(block) != 0 || b.time < 0:
 		return 0, damaged("the header is malformed")
 	}

@@ -32,7 +32,8 @@ type Store interface {
 	// that names another cost, and not for slots, the decision has Conflict set.
 	Settle(ctx context.Context, settlements []Settlement, decisions []Decision) error
 
-	// Reset forgets the key's usage under the limit, and lifts its ban.
+	// Reset forgets the key's usage under the limit, and lifts its ban. A
+	// [Bookkeeper] keeps the window's grants, and its record.
 	Reset(ctx context.Context, key Key, limit Limit) error
 }
 

@@ -130,7 +130,9 @@ func (l *Limit) Room(s *State) int64 {
 	switch l.Kind {
 	case TokenBucket, LeakyBucket:
 		return l.bucketRoom(s)
-	case FixedWindow, Concurrency:
+	case FixedWindow:
+		return l.Count + s.Aux - s.Used
+	case Concurrency:
 		return l.Count - s.Used
 	case SlidingCounter:
 		return l.counterRoom(s)
@@ -146,7 +148,7 @@ func (l *Limit) Wait(s *State, cost int64) int64 {
 	case TokenBucket, LeakyBucket:
 		return min(untilExpiry, l.bucketWait(s, cost))
 	case FixedWindow:
-		if s.Used+cost > l.Count {
+		if s.Used+cost > l.Count+s.Aux {
 			return untilExpiry
 		}
 	case SlidingCounter:
@@ -170,7 +172,7 @@ func (l *Limit) ResetIn(s *State) int64 {
 	if l.Kind == Concurrency {
 		return s.Expiry - s.At
 	}
-	return l.Wait(s, l.Capacity)
+	return l.Wait(s, l.Most(s))
 }
 
 // MoreIn returns how long until more than room fits, given what [Limit.Room] and
@@ -179,7 +181,7 @@ func (l *Limit) MoreIn(s *State, room, reset int64) int64 {
 	switch {
 	case l.Kind == Concurrency:
 		return 0
-	case room+1 >= l.Capacity: // at most one unit is missing
+	case room+1 >= l.Most(s): // at most one unit is missing
 		return reset
 	}
 	return l.Wait(s, room+1)
@@ -191,7 +193,7 @@ func (l *Limit) MoreIn(s *State, room, reset int64) int64 {
 // A bucket also admits a caller who will sleep for up to patience: the charge
 // is made at once, as debt, which is what keeps waiters in order.
 func (l *Limit) Judge(s *State, cost, patience int64) (Outcome, int64) {
-	if l.Count == 0 || cost > l.Capacity {
+	if l.AdmitsNothing(s) || cost > l.Most(s) {
 		return Never, 0
 	}
 	if patience != Queued && cost > 0 && l.IsBucket() {

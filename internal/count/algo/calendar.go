@@ -28,6 +28,17 @@ func (l *Limit) calendarEnd(now int64) int64 {
 	}
 }
 
+// CalendarStart returns the start of the calendar window that holds now.
+func (l *Limit) CalendarStart(now int64) int64 {
+	local := time.UnixMicro(now).In(l.Zone)
+	for periods := 0; ; periods-- {
+		start := startOf(l.resetDate(local, periods), l.Zone).UnixMicro()
+		if start <= now {
+			return start
+		}
+	}
+}
+
 // resetDate returns a date on which a window starts: tomorrow, next Monday or this
 // month's reset day, or so many periods after that.
 func (l *Limit) resetDate(local time.Time, periods int) time.Time {

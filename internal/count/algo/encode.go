@@ -22,25 +22,26 @@ const maxTime = 1 << 60
 func (h Head) Append(b []byte) []byte { return h.append(b, headOnly) }
 
 func (h Head) append(b []byte, form int64) []byte {
-	return appendInts(b, form, h.At, h.Expiry-h.At, h.Used, h.Aux)
+	return AppendInts(b, form, h.At, h.Expiry-h.At, h.Used, h.Aux)
 }
 
 // Append appends the state, with the entries of its log that still count.
 func (s *State) Append(b []byte) []byte {
 	if s.Log == nil {
-		return appendInts(s.append(b, wideWithoutLog), s.High, s.Cold)
+		return AppendInts(s.append(b, wideWithoutLog), s.High, s.Cold)
 	}
-	b = appendInts(s.append(b, wideWithLog), s.High, s.Cold)
+	b = AppendInts(s.append(b, wideWithLog), s.High, s.Cold)
 	var last entry
 	for i := s.Aux; i < s.High; i++ {
 		e := *s.entry(i)
-		b = appendInts(b, e.at-last.at, e.units-last.units)
+		b = AppendInts(b, e.at-last.at, e.units-last.units)
 		last = e
 	}
 	return b
 }
 
-func appendInts(b []byte, values ...int64) []byte {
+// AppendInts appends the values as varints.
+func AppendInts(b []byte, values ...int64) []byte {
 	for _, v := range values {
 		b = binary.AppendVarint(b, v)
 	}
@@ -50,30 +51,31 @@ func appendInts(b []byte, values ...int64) []byte {
 // Decode sets s to the state that b begins with, and returns the rest of b. It
 // takes memory in proportion to the bytes that it reads.
 func (s *State) Decode(b []byte) (rest []byte, ok bool) {
-	d := decoder{rest: b}
+	d := Decoder{Rest: b}
 	*s = State{}
-	form := d.next()
-	s.At = d.next()
-	s.Expiry = s.At + d.next()
-	s.Used = d.next()
-	s.Aux = d.next()
+	form := d.Next()
+	s.At = d.Next()
+	s.Expiry = s.At + d.Next()
+	s.Used = d.Next()
+	s.Aux = d.Next()
 	if form != headOnly {
-		s.High = d.next()
-		s.Cold = d.next()
+		s.High = d.Next()
+		s.Cold = d.Next()
 	}
 	knownForm := form == headOnly || form == wideWithoutLog || form == wideWithLog
-	ok = knownForm && isTime(s.At) && isTime(s.Expiry)
+	ok = knownForm && IsTime(s.At) && IsTime(s.Expiry)
 	if ok && form == wideWithLog {
 		ok = s.decodeLog(&d)
 	}
-	return d.rest, ok && !d.failed
+	return d.Rest, ok && !d.Failed
 }
 
-func isTime(t int64) bool { return t > -maxTime && t < maxTime }
+// IsTime reports whether t is in the range of saved times.
+func IsTime(t int64) bool { return t > -maxTime && t < maxTime }
 
-func (s *State) decodeLog(d *decoder) bool {
+func (s *State) decodeLog(d *Decoder) bool {
 	const leastEntryBytes = 2
-	if s.Aux < 0 || s.High < s.Aux || s.High-s.Aux > int64(len(d.rest)/leastEntryBytes) {
+	if s.Aux < 0 || s.High < s.Aux || s.High-s.Aux > int64(len(d.Rest)/leastEntryBytes) {
 		return false
 	}
 	entries := max(s.High-s.Aux, minRing)
@@ -81,9 +83,9 @@ func (s *State) decodeLog(d *decoder) bool {
 	s.Log = &Log{make([]entry, size)}
 	var last entry
 	for i := s.Aux; i < s.High; i++ {
-		e := entry{last.at + d.next(), last.units + d.next()}
+		e := entry{last.at + d.Next(), last.units + d.Next()}
 		outOfOrder := i > s.Aux && e.at < last.at
-		if outOfOrder || !isTime(e.at) {
+		if outOfOrder || !IsTime(e.at) {
 			return false
 		}
 		*s.entry(i) = e
@@ -115,18 +117,36 @@ func (s *State) slotsAddUp() bool {
 	return left == 0
 }
 
-// decoder reads varints, and remembers whether one was bad.
-type decoder struct {
-	rest   []byte
-	failed bool
+// Decoder reads varints, and remembers whether one was bad.
+type Decoder struct {
+	Rest   []byte
+	Failed bool
 }
 
-func (d *decoder) next() int64 {
-	v, n := binary.Varint(d.rest)
+// Next reads a varint.
+func (d *Decoder) Next() int64 {
+	v, n := binary.Varint(d.Rest)
 	if n <= 0 {
-		d.failed = true
+		d.Failed = true
 		return 0
 	}
-	d.rest = d.rest[n:]
+	d.Rest = d.Rest[n:]
 	return v
+}
+
+// Count reads how many items follow, each of at least so many bytes.
+func (d *Decoder) Count(leastBytes int) int {
+	n := d.Next()
+	if n < 0 || n > int64(len(d.Rest)/leastBytes) {
+		d.Failed = true
+		return 0
+	}
+	return int(n)
+}
+
+// Bytes reads n bytes, which [Decoder.Count] has vouched for.
+func (d *Decoder) Bytes(n int) []byte {
+	b := d.Rest[:n]
+	d.Rest = d.Rest[n:]
+	return b
 }

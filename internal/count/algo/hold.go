@@ -42,10 +42,13 @@ func (l *Limit) Keep(s *State, cost, span int64) Hold {
 	return h
 }
 
+// Excess returns what settling at the cost should give back. It is negative if more is due.
+func (h *Hold) Excess(cost int64) int64 { return min(h.Cost-cost, h.Refundable) }
+
 // Settle corrects the hold to the cost, and reports whether s changed. Slots are
 // freed whatever the cost. newestOnly is as for [Limit.Refund].
 func (l *Limit) Settle(s *State, h *Hold, cost int64, newestOnly bool) (changed bool) {
-	excess := min(h.Cost-cost, h.Refundable)
+	excess := h.Excess(cost)
 	held := *h
 	*h = Hold{Expiry: h.Expiry, Receipt: costIsFinal, Cost: cost, Refundable: Settled}
 	switch {

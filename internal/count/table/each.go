@@ -30,7 +30,7 @@ func (t *Table[N, W]) Parts() iter.Seq[Part] {
 
 // Each locks the part's shard, and visits the part's slots that are live at
 // now. The visitors should only copy, since the shard's keys wait for them.
-// It returns the latest time that the shard has seen.
+// narrow may be nil. It returns the latest time that the shard has seen.
 func (t *Table[N, W]) Each(
 	p Part, now int64, narrow func(ID, Room, *Slot[N]), wide func(ID, Room, *Slot[W]),
 ) int64 {
@@ -38,7 +38,9 @@ func (t *Table[N, W]) Each(
 	unseed := inverse(t.seed) // turns a hash back into its ID
 	s.Lock()
 	defer s.Unlock()
-	s.Narrow.each(p.first, now, unseed, narrow)
+	if narrow != nil {
+		s.Narrow.each(p.first, now, unseed, narrow)
+	}
 	s.Wide.each(p.first, now, unseed, wide)
 	return s.now
 }

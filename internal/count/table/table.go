@@ -23,6 +23,16 @@ type Hash struct {
 	lo uint32 // the tag: never 0, which marks an empty slot
 }
 
+// Twin returns the hash of a second slot for the same key, in the same shard and
+// [Part]. A twin's twin is the hash itself.
+func (h Hash) Twin() Hash {
+	const topBit = 1 << 31
+	if h.lo != topBit { // which would become the mark of an empty slot
+		h.lo ^= topBit
+	}
+	return h
+}
+
 const (
 	// A shard is locked while it is rebuilt. At this size, the most, that
 	// takes a few hundred microseconds.
