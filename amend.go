@@ -35,13 +35,15 @@ func (m *Memory) amend(a *Amendment, need table.Need) Decision {
 	m.advance(&cell, l, now)
 
 	switch {
+	case a.isLateUsage(now):
+		m.recordLateUsage(&cell, a, &d, now)
 	case a.Change > 0 && !l.AdmitsNothing(&cell.State):
 		if !cell.reserve(l, now) {
 			return Decision{Outcome: Unavailable, Source: Uncounted, Limit: l.Count}
 		}
 		d.Receipt = l.Charge(&cell.State, a.Change)
 		cell.save(now)
-		m.recordCorrection(&cell, &a.Limit, &d, now)
+		m.recordCorrection(&cell, &a.Limit, a.Label, &d, now)
 	case a.Change < 0:
 		refunded := l.Refund(&cell.State, -a.Change, a.Receipt, a.Cancel)
 		if refunded > 0 {
@@ -93,7 +95,7 @@ func (m *Memory) settle(s *Settlement) Decision {
 		before := cell.Used
 		m.updateHold(s, &cell, hold, now)
 		if cell.Used > before {
-			m.recordCorrection(&cell, &s.Limit, &d, now)
+			m.recordCorrection(&cell, &s.Limit, Label{}, &d, now)
 		}
 	}
 	d.report(l, &cell.State)

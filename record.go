@@ -49,43 +49,70 @@ func (m *Memory) recordCharge(c *Charge, cell *cell, d *Decision, made bool, now
 	if c.Peek || !hasFigures {
 		return
 	}
-	if !c.overflowed {
-		m.openRecord(cell, &c.Limit, c.Label, now)
-	}
+	m.openRecord(cell, &c.Limit, c.Label, now)
 	d.Unrecorded = !cell.recorded
 }
 
 // recordCorrection opens the period's record for a correction that charged more.
-// That has no label, and so goes by the key's earlier periods.
-func (m *Memory) recordCorrection(cell *cell, l *Limit, d *Decision, now int64) {
+// Without a label, it goes by the key's earlier periods.
+func (m *Memory) recordCorrection(cell *cell, l *Limit, label Label, d *Decision, now int64) {
 	if cell.recorded || l.spec.Calendar == 0 {
 		return
 	}
-	s := cell.sheet(now)
-	if s == nil || s.Book() == "" {
-		return
+	if s := cell.sheet(now); s != nil && label.Book == "" {
+		label = Label{s.Book(), s.Text}
 	}
-	m.openRecord(cell, l, Label{s.Book(), s.Text}, now)
-	d.Unrecorded = !cell.recorded
+	if label.Book != "" {
+		m.openRecord(cell, l, label, now)
+		d.Unrecorded = !cell.recorded
+	}
 }
 
-// openRecord marks the cell as recorded, if there is room. Records get it only while
-// the budget or the room's own share is under half full, so they crowd out no key.
-func (m *Memory) openRecord(c *cell, l *Limit, label Label, now int64) {
-	bytes := sheet.PeriodBytes + int64(len(label.Text))
-	hasRoom := m.table.Roomy(c.room) && c.reserve(&l.spec, now) && c.reserveSheet(table.NewKey, bytes, now)
-	if !hasRoom {
+// isLateUsage reports whether the amendment is for the record of a closed period.
+func (a *Amendment) isLateUsage(now int64) bool {
+	return a.Change > 0 && a.Label.Book != "" && a.Receipt > 0 && a.Receipt <= now
+}
+
+func (m *Memory) recordLateUsage(c *cell, a *Amendment, d *Decision, now int64) {
+	s := m.includePeriod(c, &a.Limit, a.Label, a.Receipt-1, now)
+	if s == nil {
+		d.Unrecorded = true
 		return
 	}
+	s.Add(a.Receipt, a.Change, 0)
+}
+
+// openRecord marks the cell as recorded, if there is room.
+func (m *Memory) openRecord(c *cell, l *Limit, label Label, now int64) {
+	if !c.reserve(&l.spec, now) {
+		return
+	}
+	s := m.includePeriod(c, l, label, now, now)
+	if s == nil {
+		return
+	}
+	s.Current = l.spec.WindowEnd(now)
+	c.recorded = true
+	c.save(now)
+}
+
+// includePeriod returns the key's sheet, with the period that holds the time at, or nil
+// for want of room. Records get room only while the budget or the room's own share is
+// under half full, so that they crowd out no key.
+func (m *Memory) includePeriod(c *cell, l *Limit, label Label, at, now int64) *sheet.Sheet {
+	bytes := sheet.PeriodBytes + int64(len(label.Text))
+	hasRoom := c.need != table.Overflow && m.table.Roomy(c.room) && c.reserveSheet(table.NewKey, bytes, now)
+	if !hasRoom {
+		return nil
+	}
 	m.books.note(l.shape)
-	end := l.spec.WindowEnd(now)
+	end := l.spec.WindowEnd(at)
 	c.editSheet(end+sheet.Life, now, func(s *sheet.Sheet) {
 		s.Shape = l.shape
 		s.Name(label.Book, label.Text)
-		s.Open(l.spec.CalendarStart(now), end, now)
+		s.Include(l.spec.CalendarStart(at), end, now)
 	})
-	c.recorded = true
-	c.save(now)
+	return c.sheet(now)
 }
 
 // closeRecord moves the figures of a window that has ended to the sheet.

@@ -179,6 +179,9 @@ func CheckAmendments(amendments []Amendment) error {
 		if a.Limit.spec.Kind == algo.Concurrency {
 			return invalid("a concurrency slot is freed by its Holder")
 		}
+		if a.Label.Book != "" && a.Limit.spec.Calendar == 0 {
+			return errLabelWithoutCalendar
+		}
 		if err := checkCost(&a.Limit, max(a.Change, -a.Change)); err != nil {
 			return err
 		}

@@ -135,7 +135,9 @@ func testBans(t *testing.T, open Open) {
 		b.take(c)
 		equal(b, "banned by a peek", b.take(peek).Banned, false)
 		d := b.takeAll(one(limit, "other"), c)[1]
-		equal(b, "the first refusal", d, mete.Decision{Outcome: mete.Limited, Banned: true, Limit: 1, RetryAfter: hour, MoreAfter: hour, ResetAfter: hour})
+		equal(b, "the first refusal", d, mete.Decision{
+			Outcome: mete.Limited, Banned: true, Limit: 1, Used: 1, RetryAfter: hour, MoreAfter: hour, ResetAfter: hour,
+		})
 		c.Limit = limit.WithCount(50)
 		d = b.at(hour - us).take(c)
 		equal(b, "under a raised limit", d, mete.Decision{Outcome: mete.Limited, Banned: true, Limit: 50, RetryAfter: us, MoreAfter: us, ResetAfter: us})

@@ -174,7 +174,8 @@ func (b *budget) firstFits(now int64, wait time.Duration, cost int64) bool {
 }
 
 func (h *history) checkFigures(b *budget, d mete.Decision, now int64) {
-	if d.Limit != b.limit.Count() || d.Remaining < 0 ||
+	used := ceil(b.usage(b.limit, now)).Int64()
+	if d.Limit != b.limit.Count() || d.Used != used || d.Remaining < 0 ||
 		d.Remaining > 0 && !b.fits(b.limit, now, d.Remaining) || b.fits(b.limit, now, d.Remaining+1) ||
 		!b.firstFits(now, d.MoreAfter, min(d.Remaining+1, b.limit.Capacity())) ||
 		!b.firstFits(now, d.ResetAfter, b.limit.Capacity()) {

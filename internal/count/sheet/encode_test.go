@@ -6,11 +6,11 @@ import (
 )
 
 func FuzzDecodedSheetsSaveAgain(f *testing.F) {
-	s := Sheet{Shape: 1<<63 | 5}
+	s := Sheet{Shape: 1<<63 | 5, Current: 30}
 	s.Name("monthly", "acme")
-	s.Open(10, 20, 15)
+	s.Include(10, 20, 15)
 	s.Add(20, 7, 3)
-	s.Open(20, 30, 25)
+	s.Include(20, 30, 25)
 	s.AddGrant(GrantID{1, 2, 3})
 	whole := s.Append(nil, 99)
 	for end := range len(whole) + 1 {

@@ -24,7 +24,7 @@ type Sheet struct {
 	Shape uint64
 	// Periods are in time order. The current one lacks what its window still counts.
 	Periods []Period
-	// Current is the End of the period that was opened last.
+	// Current is the End of the period that the key's window counts for.
 	Current int64
 
 	book   unique.Handle[string]
@@ -62,11 +62,9 @@ func (s *Sheet) Name(book, text string) {
 	}
 }
 
-// Open makes the period the current one, and drops those that are past their life.
-// It may be there already, if the clock was set back.
-func (s *Sheet) Open(start, end, now int64) {
+// Include adds the period unless it is there, and drops those that are past their life.
+func (s *Sheet) Include(start, end, now int64) {
 	s.Periods = slices.DeleteFunc(s.Periods, func(p Period) bool { return !p.IsKept(now) })
-	s.Current = end
 	i, found := s.search(end)
 	if !found {
 		// Unlike Insert, Concat does not double the memory.
