@@ -209,7 +209,7 @@ func framed(prefix string, payload []byte) []byte {
 }
 
 func TestLaterFormatIsNotDamage(t *testing.T) {
-	err := memoryAt(0).Restore(bytes.NewReader(framed("metestat\x00\x00\x00\x02", []byte("more"))))
+	err := memoryAt(0).Restore(bytes.NewReader(framed("metestat\x00\x00\x00\x03", []byte("more"))))
 	if !errors.Is(err, errors.ErrUnsupported) || errors.Is(err, mete.ErrDamaged) {
 		t.Error(err)
 	}

@@ -141,7 +141,7 @@ func TestDamagedFilesAreAllKept(t *testing.T) {
 func TestLaterFormatIsLeftAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "state")
-		later := append([]byte("metestat\x00\x00\x00\x02"), make([]byte, 16)...)
+		later := append([]byte("metestat\x00\x00\x00\x03"), make([]byte, 16)...)
 		later = binary.BigEndian.AppendUint32(later, crc32.Checksum(later, crc32.MakeTable(crc32.Castagnoli)))
 		check(t, os.WriteFile(path, later, 0o600))
 		if _, _, err := open(t, path); !errors.Is(err, errors.ErrUnsupported) || !bytes.Equal(must(os.ReadFile(path)), later) {
