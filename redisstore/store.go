@@ -114,7 +114,7 @@ func open(client redis.UniversalClient, owned bool, opts []Option) (*Store, erro
 	s := &Store{remote: newRemote(c, client, punctual), owned: owned}
 	node, err := fleet.NewNode(fleet.Config{
 		Remote: s.remote, Timeout: c.timeout, Shard: s.remote.lanes.number, Group: s.remote.group,
-		MaxCharges: maxCharges, Nodes: c.nodes, MaxMemory: c.maxMemory, Log: c.log,
+		MaxCharges: maxCharges, Nodes: c.nodes, MaxMemory: c.maxMemory, Log: c.log, Clock: c.clock,
 	}, s)
 	if err != nil {
 		s.remote.close()

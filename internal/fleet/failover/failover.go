@@ -59,6 +59,8 @@ type Config struct {
 	// MaxMemory bounds the usage that is kept in this process.
 	MaxMemory int64
 	Log       *slog.Logger
+	// Clock is set if Remote goes by the caller's clock, so that a share's windows are its own.
+	Clock func() time.Time
 }
 
 // MaxShards is the number of breakers.
@@ -87,9 +89,12 @@ type Store struct {
 
 // New starts the heartbeat. It does not wait for the remote.
 func New(c Config) (*Store, error) {
-	shares, err := mete.NewMemory(mete.WithMaxMemory(c.MaxMemory))
+	shares, err := mete.NewMemory(mete.WithMaxMemory(c.MaxMemory), mete.WithClock(c.Clock))
 	if err != nil {
 		return nil, err
+	}
+	if c.Clock == nil {
+		c.Clock = time.Now
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Store{
@@ -97,10 +102,10 @@ func New(c Config) (*Store, error) {
 		Lost:       loss.New(c.Log),
 		shares:     shares,
 		exhausted:  newExhausted(c.MaxMemory / 8),
-		remainders: newRemainders(c.MaxMemory / 8),
+		remainders: newRemainders(c.MaxMemory/8, c.Clock),
 		stop:       stop,
 	}
-	s.ledger = ledger{memory: shares, lost: s.Lost}
+	s.ledger = ledger{memory: shares, lost: s.Lost, now: c.Clock}
 	s.fleet.nodes.Store(int64(c.Nodes))
 	s.stopped.Go(func() { s.watch(ctx) })
 	s.stopped.Go(func() { s.keepReleasing(ctx) })
@@ -287,7 +292,7 @@ func (s *Store) Reset(ctx context.Context, key mete.Key, limit mete.Limit) error
 func (s *Store) clearLedger(ctx context.Context, key mete.Key, limit mete.Limit) error {
 	current := account{key: key, limit: limit}
 	if isWindow(&limit) {
-		current.end = windowNow(&limit)
+		current.end = s.ledger.windowNow(&limit)
 	}
 	owed := s.ledger.withdraw(ctx, current)
 	if owed.label.Book == "" || owed.units == 0 {

@@ -18,6 +18,7 @@ import (
 type ledger struct {
 	memory  *mete.Memory
 	lost    *loss.Log
+	now     func() time.Time
 	writing sync.Mutex // held while usage is on its way out
 
 	mu        sync.Mutex
@@ -201,7 +202,7 @@ func (l *ledger) amend(ctx context.Context, a mete.Amendment) {
 	whole := account{key: a.Key, limit: a.Limit, room: a.Room}
 	if isWindow(&a.Limit) {
 		whole.label = a.Label
-		whole.end = cmp.Or(a.Receipt, windowNow(&a.Limit))
+		whole.end = cmp.Or(a.Receipt, l.windowNow(&a.Limit))
 		l.addToWindow(whole, false, a.Change)
 		return
 	}
@@ -257,8 +258,10 @@ func (d debt) amendment() mete.Amendment {
 // window. A record outlasts its window, and a refund names its own.
 func (s *Store) stillCounts(d debt) bool {
 	mayBeRecorded := d.label.Book != "" || d.units < 0 && d.limit.Calendar() != 0
-	return d.units != 0 && (mayBeRecorded || time.Until(d.until) > s.Timeout)
+	return d.units != 0 && (mayBeRecorded || s.timeLeft(d) > s.Timeout)
 }
+
+func (s *Store) timeLeft(d debt) time.Duration { return d.until.Sub(s.Clock()) }
 
 // withdraw closes the account, and returns what it held.
 func (l *ledger) withdraw(ctx context.Context, a account) debt {
@@ -271,7 +274,7 @@ func (l *ledger) withdraw(ctx context.Context, a account) debt {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	now := time.Now()
+	now := l.now()
 	held := make([]mete.Decision, 1)
 	err := l.memory.Take(ctx, []mete.Charge{{Key: key, Limit: limit, Peek: true}}, held)
 	l.close(a.id())

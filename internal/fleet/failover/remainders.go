@@ -18,6 +18,7 @@ func IsLong(l *mete.Limit) bool { return l.Period() >= time.Hour || l.Calendar()
 type remainders struct {
 	table *table.Table[sighting, struct{}]
 	now   func() int64
+	clock func() time.Time // by which windows end
 }
 
 // A sighting expires when the whole limit is free again.
@@ -41,10 +42,11 @@ type remainder struct {
 	usedHere int64
 }
 
-func newRemainders(maxBytes int64) *remainders {
+func newRemainders(maxBytes int64, clock func() time.Time) *remainders {
 	epoch := time.Now()
 	r := &remainders{
 		table: table.New[sighting, struct{}](maxBytes, nil),
+		clock: clock,
 		now:   func() int64 { return time.Since(epoch).Microseconds() },
 	}
 	r.table.SweepInBackground(r.now)
@@ -78,7 +80,7 @@ func (r *remainders) note(key mete.Key, l *mete.Limit, d *mete.Decision, shadow 
 	matters := !shadow && (used > l.Capacity()/4 || d.Granted > 0)
 	lasts := d.ResetAfter
 	if used <= 0 { // the grants alone last to the window's end
-		lasts = time.Until(l.WindowEnd(time.Now()))
+		lasts = l.WindowEnd(r.clock()).Sub(r.clock())
 	}
 	now := r.now()
 	withSlots(r.table, key.Under(*l), func(m *table.Map[sighting], h table.Hash) {

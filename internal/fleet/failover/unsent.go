@@ -185,13 +185,13 @@ func (s *Store) restoreUsage(usage unsentUsage) error {
 	if strayLabel || strayRefund {
 		return fmt.Errorf("%w: the unsent usage does not fit its limit", mete.ErrDamaged)
 	}
-	usesShare := owed.units > 0 && time.Until(owed.until) > s.Timeout
+	usesShare := owed.units > 0 && s.timeLeft(owed) > s.Timeout
 	if !usesShare {
 		owed.end = owed.until.UnixMicro()
 		s.putBack(context.Background(), owed)
 		return nil
 	}
-	owed.units = min(owed.units, mostUsed(&owed.limit, time.Until(owed.until).Microseconds()))
+	owed.units = min(owed.units, mostUsed(&owed.limit, s.timeLeft(owed).Microseconds()))
 	restored := s.amendShare(context.Background(), owed.amendment())
 	if !restored.Allowed() {
 		return errLedgerFull

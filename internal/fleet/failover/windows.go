@@ -15,7 +15,7 @@ import (
 func isWindow(l *mete.Limit) bool { return l.Algorithm() == mete.AlgFixedWindow }
 
 // windowNow returns the receipt of a charge that is made now.
-func windowNow(l *mete.Limit) int64 { return l.WindowEnd(time.Now()).UnixMicro() }
+func (l *ledger) windowNow(limit *mete.Limit) int64 { return limit.WindowEnd(l.now()).UnixMicro() }
 
 // addToWindow adds units, which may be negative, to the window that ends at a.end.
 func (l *ledger) addToWindow(a account, shadow bool, units int64) {
@@ -73,7 +73,7 @@ func (l *ledger) keepEstimate(hold mete.Key, e estimate) {
 	if len(l.estimates) < l.sweepAt {
 		return
 	}
-	now := time.Now()
+	now := l.now()
 	for hold, e := range l.estimates {
 		if e.expires.Before(now) {
 			delete(l.estimates, hold)
@@ -94,11 +94,11 @@ func (l *ledger) takeEstimate(hold mete.Key) (estimate, bool) {
 }
 
 // holdEnd returns a time by which a hold that lasts so long from now is gone.
-func holdEnd(span time.Duration, hasGrace bool) time.Time {
+func (l *ledger) holdEnd(span time.Duration, hasGrace bool) time.Time {
 	if hasGrace {
 		span += mete.Grace
 	}
-	return time.Now().Add(span)
+	return l.now().Add(span)
 }
 
 // chargeWindow enters a share's charge, which has the receipt.
@@ -108,7 +108,7 @@ func (l *ledger) chargeWindow(c *mete.Charge, receipt int64) {
 	if c.Hold > 0 {
 		held := estimate{
 			units: c.Cost, end: receipt, label: entry.KeepLabel(c.Label), room: c.Room,
-			expires: holdEnd(c.Hold, c.HasGrace),
+			expires: l.holdEnd(c.Hold, c.HasGrace),
 		}
 		l.keepEstimate(c.Key.Held(c.Holder), held)
 	}
@@ -128,7 +128,7 @@ func (l *ledger) settleWindow(s *mete.Settlement) {
 	}
 	then := account{key: s.Key, limit: s.Limit, room: held.room, label: held.label, end: held.end}
 	now := then
-	now.end = max(windowNow(&s.Limit), held.end)
+	now.end = max(l.windowNow(&s.Limit), held.end)
 
 	switch {
 	case cost > held.units:
@@ -139,7 +139,8 @@ func (l *ledger) settleWindow(s *mete.Settlement) {
 		l.addToWindow(then, false, cost-held.units)
 	}
 	if s.Renew > 0 {
-		if renewed := holdEnd(s.Renew, s.HasGrace); renewed.After(held.expires) {
+		renewed := l.holdEnd(s.Renew, s.HasGrace)
+		if renewed.After(held.expires) {
 			held.expires = renewed
 		}
 		l.keepEstimate(hold, held)

@@ -145,3 +145,17 @@ func (r *Remote) Records(ctx context.Context, q mete.Query) (page []mete.Record,
 	}
 	return any(r.Memory).(mete.Bookkeeper).Records(ctx, q)
 }
+
+// Recorded returns the usage on record for the charge's label, in the period that starts then.
+func (r *Remote) Recorded(t *testing.T, c mete.Charge, start time.Time) (used int64) {
+	t.Helper()
+	query := mete.Query{Book: c.Label.Book, Key: c.Key, Text: c.Label.Text, From: start, To: start.Add(time.Second)}
+	page, _, err := r.Records(t.Context(), query)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, record := range page {
+		used += record.Used
+	}
+	return used
+}
