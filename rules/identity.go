@@ -82,6 +82,8 @@ type SourceStats = engine.SourceStats
 // SourceStats returns the counts of the JWT, and then of each lookup.
 func (e *Engine) SourceStats() []SourceStats { return e.core().SourceStats() }
 
-// Close stops following the files and keys of the lookups and the JWT. An engine
-// without any needs no closing. Afterwards its rules cannot be replaced.
+// Close stops following the files and keys of the lookups and the JWT. It gives the
+// events of [Rule.Notify] that are due, and no more after them; call it before the store is
+// closed or saved. An engine with none of these needs no closing. Afterwards its rules cannot
+// be replaced.
 func (e *Engine) Close() { e.core().Close() }

@@ -62,6 +62,8 @@ type nodeFlags struct {
 	DrainTimeout   time.Duration  `default:"20s" help:"How long the requests in progress then have to finish."`
 
 	LogDecisions string `default:"refused" enum:"refused,all,none" help:"Which decisions to log: refused, all or none. Floods are sampled."`
+
+	Webhook cli.Sensitive `placeholder:"URL" help:"Post the events of rules with notify here, signed with METE_WEBHOOK_SECRET."`
 }
 
 func (f *nodeFlags) Validate() error {
@@ -79,6 +81,8 @@ func (f *nodeFlags) config() node.Config {
 		MaxMemory:      int64(f.MaxMemory),
 		DigestSecret:   access.NewToken(os.Getenv("METE_DIGEST_SECRET")),
 		LogDecisions:   f.LogDecisions,
+		Webhook:        f.Webhook,
+		WebhookSecret:  access.NewToken(os.Getenv("METE_WEBHOOK_SECRET")),
 		Store:          f.Store,
 		StorePrefix:    f.StorePrefix,
 		StoreTimeout:   f.StoreTimeout,

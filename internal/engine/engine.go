@@ -27,6 +27,7 @@ type Engine struct {
 	warnings   *warn.Log
 	digests    digester
 	observers  atomic.Pointer[[]Observer]
+	notifier   notifier
 
 	requests, groups sync.Pool
 
@@ -66,6 +67,7 @@ func New(store mete.Store, opts ...Option) (*Engine, error) {
 		return nil, policy.Invalid("the engine's store and clock must not be nil")
 	}
 	e.warnings = warn.New(e.log)
+	e.notifier.turns = make(chan struct{}, maxLooks)
 	if err := e.digests.start(); err != nil {
 		return nil, err
 	}
@@ -97,6 +99,7 @@ func (e *Engine) Take(ctx context.Context, r *Request) (*Result, error) {
 	if err := r.bill.decide(ctx); err != nil {
 		return nil, err
 	}
+	r.bill.noteThresholds()
 	res := &r.result
 	r.bill.answer(res)
 	if r.verified.outage != nil {

@@ -36,6 +36,8 @@ const (
 	// asAnchor is a charge of 0 that makes a portable ticket known to the store, when
 	// no enforced rule applied.
 	asAnchor
+	// asEstimate holds a slot for each unit of an estimate that is open; see estimate.go.
+	asEstimate
 	// asRecord counts an unlimited plan, for a rule with Record. It is held as the rule's
 	// own charge would be, and no caller hears of it.
 	asRecord

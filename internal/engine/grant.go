@@ -64,6 +64,7 @@ func (e *Engine) grant(ctx context.Context, rule *policy.Rule, g mete.Grant) (me
 	if err != nil {
 		return d, false, fmt.Errorf("granting under rule %q: %w", rule.Name, err)
 	}
+	e.lookAgain(g.Key, &g.Limit, &d)
 	return d, repeated, nil
 }
 

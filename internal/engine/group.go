@@ -111,6 +111,7 @@ func (e *Engine) TakeGroup(ctx context.Context, g *Group) *Result {
 		g.takes.refuse()
 	}
 	badCharge := g.takes.decide(ctx)
+	g.takes.noteThresholds()
 	res := &g.result
 	g.takes.answer(res)
 	for _, p := range g.parts {

@@ -76,10 +76,14 @@ func (r *Request) prepareTicket() *Ticket {
 	anyHeld, anyEnforced := false, false
 	for i := range len(b.entries) {
 		e := &b.entries[i]
+		needsSlots := e.notifies() && e.isEstimate()
 		anyHeld = anyHeld || e.isHeld()
 		anyEnforced = anyEnforced || !e.Shadow
 		if e.hasTally() {
 			b.addTally(i)
+		}
+		if needsSlots {
+			b.addEstimate(i)
 		}
 	}
 	needsAnchor := r.Hold > 0 && r.Portable && !r.Peek && !anyEnforced

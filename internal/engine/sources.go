@@ -49,8 +49,10 @@ func closeSources(p, kept *policy.Policy) {
 	}
 }
 
-// Close ends the background work of the lookups and the JWT. It can be repeated.
+// Close ends the background work of the lookups and the JWT, and has a last look at
+// thresholds. It can be repeated.
 func (e *Engine) Close() {
+	e.closeNotifier()
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if !e.closed {

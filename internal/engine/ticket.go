@@ -186,6 +186,7 @@ func (b *batch) addHold(t *Ticket, i int) *fleet.Settlement {
 // that has lost its slots would otherwise pass for renewed.
 func (t *Ticket) renew(ctx context.Context, u *Usage) error {
 	t.length = cmp.Or(u.Hold, t.length)
+	raises := t.coverRaises(ctx, u)
 	slots, costs := newBatch(), newBatch()
 	defer slots.release()
 	defer costs.release()
@@ -210,6 +211,7 @@ func (t *Ticket) renew(ctx context.Context, u *Usage) error {
 	if !hasSlots && !hasCosts {
 		return ErrNoTicket
 	}
+	t.replaceSlots(ctx, raises)
 	err = t.unrecorded(costs, u)
 	for i := range t.holds {
 		h := &t.holds[i]
@@ -276,6 +278,7 @@ func (t *Ticket) settle(ctx context.Context, u *Usage, failed bool) error {
 			continue
 		}
 		h.done = true
+		t.engine.lookAgain(h.key, &h.limit, answer)
 		h.conflicts = answer.Conflict || h.revised && answer.Outcome == mete.Never
 		if h.isAdaptive() && h.inFlight > 0 {
 			t.observe(h, failed || status >= http.StatusInternalServerError || !answer.Allowed())

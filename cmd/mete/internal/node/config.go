@@ -25,6 +25,9 @@ type Config struct {
 	DigestSecret access.Token // if unset, AdminToken serves
 	LogDecisions string       // "refused", "all" or "none"
 
+	Webhook       cli.Sensitive // a URL, or empty for none
+	WebhookSecret access.Token
+
 	Store        cli.Sensitive // "memory", or a Redis URL
 	StorePrefix  string
 	StoreTimeout time.Duration

@@ -17,6 +17,7 @@ import (
 	"github.com/mete/mete"
 	"github.com/mete/mete/cmd/mete/internal/cli"
 	"github.com/mete/mete/cmd/mete/internal/node/statefile"
+	"github.com/mete/mete/cmd/mete/internal/node/webhook"
 	"github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/internal/observe/logqueue"
 	"github.com/mete/mete/metrics"
@@ -35,6 +36,7 @@ type node struct {
 	redis   *redisstore.Store // nil with --store memory
 	memory  *mete.Memory      // the store, or beside Redis that of the rules of scope node
 	metrics *metrics.Collector
+	webhook *webhook.Sender // nil without --webhook
 
 	firstRules *rulefile.File                 // what the engine was built with
 	source     atomic.Pointer[ruleSource]     // set after the ports open, and before they serve
@@ -55,6 +57,12 @@ func Run(ctx context.Context, config Config, logTo io.Writer, doors ...Port) err
 	logs := logqueue.New(slog.NewTextHandler(logTo, nil)) // requests log too, and must not wait
 	defer logs.Close()
 	n := &node{config: config, log: slog.New(logs)}
+
+	flushWebhook, err := n.openWebhook()
+	if err != nil {
+		return err
+	}
+	defer flushWebhook()
 
 	stopFollowingTLS, err := n.followTLS()
 	if err != nil {
@@ -84,6 +92,7 @@ func Run(ctx context.Context, config Config, logTo io.Writer, doors ...Port) err
 		return n.firstRules.Locate(err)
 	}
 	defer n.engine.Close()
+	n.postEvents()
 	flushDecisions := n.observe()
 	defer flushDecisions()
 	return n.run(ctx, ports)
@@ -121,6 +130,8 @@ func (n *node) run(ctx context.Context, ports []Port) (err error) {
 
 	state := &stateKeeper{node: n, address: ports[0].address, bound: ports[0].listener.Addr()}
 	defer func() { err = errors.Join(err, state.close()) }() // after the ports have drained
+	// Closing makes the last claims of events, which the saved state must have.
+	defer n.engine.Close()
 	stopFollowingRules, err := n.followRules(ctx, state)
 	if err != nil {
 		return err

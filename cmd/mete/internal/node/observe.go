@@ -60,6 +60,9 @@ func (n *node) metricsHandler() http.Handler {
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 	)
+	if n.webhook != nil {
+		registry.MustRegister(prometheus.CollectorFunc(n.collectWebhook))
+	}
 	if n.redis != nil {
 		registry.MustRegister(redismetrics.New(n.redis))
 	}
