@@ -79,6 +79,14 @@ groups:
           summary: "{{ $labels.instance }} cannot save its state file"
           description: A restart would lose all usage since the last save. The node's log and dashboard have the error.
 
+      - alert: MeteEventsLost
+        expr: increase(mete_webhook_events_total{outcome!="delivered"}[10m]) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} could not deliver events to its webhook"
+          description: Customers may not have heard of their usage. The node's log has each event.
+
       - alert: MeteIdentityFailing
         expr: mete_identity_failing == 1
         for: 5m

@@ -15,6 +15,8 @@ import (
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/engine"
+	"github.com/mete/mete/internal/fleet"
+	"github.com/mete/mete/internal/fleet/fleettest"
 	"github.com/mete/mete/rules"
 )
 
@@ -46,6 +48,8 @@ type audience struct {
 	*testing.T
 	store *flakyStore
 	rule  rules.Rule
+	// remote, if set, replaces the store, and each engine reaches it through a node.
+	remote *fleettest.Remote
 
 	mu     sync.Mutex
 	events []rules.Event
@@ -66,7 +70,16 @@ func withAudience(t *testing.T, test func(a *audience)) {
 
 func (a *audience) node() *rules.Engine {
 	set := rules.Set{Attributes: attributes, Rules: []rules.Rule{a.rule}}
-	e, err := rules.New(set, a.store, engine.WithLogger(slog.New(slog.DiscardHandler)))
+	var store mete.Store = a.store
+	if a.remote != nil {
+		node, err := fleet.NewNode(fleet.Config{Config: a.remote.Config(2), Group: fleettest.OneGroup, MaxCharges: 8}, nil)
+		if err != nil {
+			a.Fatal(err)
+		}
+		a.Cleanup(node.Close)
+		store = node
+	}
+	e, err := rules.New(set, store, engine.WithLogger(slog.New(slog.DiscardHandler)))
 	if err != nil {
 		a.Fatal(err)
 	}
@@ -267,5 +280,64 @@ func TestAnEventShowsNoSecret(t *testing.T) {
 		if got := a.hears("80%: 80 of 100")[0].Attributes["api_key"]; !strings.HasPrefix(got, "digest:") {
 			t.Errorf("api_key is %q", got)
 		}
+	})
+}
+
+func TestALeasedBlockThatGoesBackReachesNoThreshold(t *testing.T) {
+	withAudience(t, func(a *audience) {
+		a.remote = fleettest.NewRemote(a.T)
+		a.rule.Lease = true
+		a.rule.Limit = a.rule.Limit.WithCount(10_000)
+		one, two := a.node(), a.node()
+		for range 7990 {
+			a.spend(one, 1, 0)
+			time.Sleep(50 * time.Microsecond)
+		}
+		if used := 10_000 - a.remote.Left(a.T, a.charge(one)); used < 8000 {
+			t.Fatalf("the block ends at %d, short of the threshold", used)
+		}
+		a.spend(two, 1, 0)
+		a.hears()
+		a.spend(two, 9, 0)
+		a.hears("80%: 8000 of 10000")
+	})
+}
+
+func (a *audience) charge(e *rules.Engine) mete.Charge {
+	key, err := e.Key(a.rule.Name, map[string]string{"tenant": "acme"})
+	if err != nil {
+		a.Fatal(err)
+	}
+	return mete.Charge{Key: key, Limit: a.rule.Limit}
+}
+
+func TestAWriteBackReachesAThreshold(t *testing.T) {
+	withAudience(t, func(a *audience) {
+		a.remote = fleettest.NewRemote(a.T)
+		one, two := a.node(), a.node()
+		a.spend(one, 70, 0)
+		a.spend(two, 1, 0)
+		a.remote.Down.Store(true)
+		a.spend(one, 5, 0)
+		a.spend(two, 5, 0)
+		a.spend(two, 40, 0) // refused by the share
+		a.hears()
+		a.remote.Down.Store(false)
+		a.hears("80%: 81 of 100")
+	})
+}
+
+func TestAGrantArmsThresholdsAgain(t *testing.T) {
+	withAudience(t, func(a *audience) {
+		a.remote = fleettest.NewRemote(a.T)
+		e := a.node()
+		a.spend(e, 100, 0)
+		a.hears("80%: 100 of 100", "100%: 100 of 100")
+		if _, err := e.Grant(a.Context(), "daily", map[string]string{"tenant": "acme"}, 10, ""); err != nil {
+			t.Fatal(err)
+		}
+		a.hears("80%: 100 of 110")
+		a.spend(e, 10, 0)
+		a.hears("100%: 110 of 110")
 	})
 }

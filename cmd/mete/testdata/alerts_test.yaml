@@ -90,6 +90,17 @@ tests:
         exp_samples:
           - {labels: '{alertname="MeteStateNotSaved", instance="a"}', value: 1}
 
+  - name: events that were given up
+    interval: 1m
+    input_series:
+      - {series: 'mete_webhook_events_total{instance="a", outcome="given_up"}', values: 0 1x20}
+      - {series: 'mete_webhook_events_total{instance="b", outcome="delivered"}', values: 0+1x20}
+    promql_expr_test:
+      - expr: count without (alertstate, severity, outcome) (ALERTS{alertstate="firing"})
+        eval_time: 3m
+        exp_samples:
+          - {labels: '{alertname="MeteEventsLost", instance="a"}', value: 1}
+
   - name: a node left on old rules
     interval: 1m
     input_series:
