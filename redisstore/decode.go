@@ -66,10 +66,13 @@ func (r *replyReader) decision() (mete.Decision, error) {
 	r.rest = r.rest[1:]
 
 	var d mete.Decision
-	d.Outcome = mete.Outcome(outcome &^ (answerBanned | answerConflict))
+	d.Outcome = mete.Outcome(outcome &^ (answerBanned | answerConflict | answerUnrecorded))
 	d.Banned = outcome&answerBanned != 0
 	d.Conflict = outcome&answerConflict != 0
+	d.Unrecorded = outcome&answerUnrecorded != 0
 	d.Remaining = r.number()
+	d.Used = r.number()
+	d.Granted = r.number()
 	wait := r.span()
 	d.MoreAfter = r.span()
 	d.ResetAfter = r.span()

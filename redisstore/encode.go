@@ -16,14 +16,42 @@ const calendarLead = 36 * time.Hour
 // encoder builds script calls, as wire.go describes them, and keeps its memory
 // from one to the next.
 type encoder struct {
-	store    *remote
-	numbers  map[mete.Key]int
-	names    []byte // the keys, end to end
-	nameEnds []int
-	input    []byte
+	store   *remote
+	numbers map[mete.Key]int
+	states  nameList // the keys that the script reads at its start
+	books   nameList // histories and indexes, which it seldom needs
 
-	calendar      mete.Limit // the last in this call
-	calendarTimes [6]int64   // a time, and the ends of its windows after that
+	bookDigests map[string]string
+	input       []byte
+
+	calendar      mete.Limit // the last one
+	calendarTimes [6]int64   // the start of a window, and the ends of that and the next ones
+	listedFrom    int64      // calendarLead before the time of this call
+}
+
+// nameList holds keys' names, end to end.
+type nameList struct {
+	text []byte
+	ends []int
+}
+
+func (l *nameList) empty() { l.text, l.ends = l.text[:0], l.ends[:0] }
+
+// finish ends the name that has been appended to text with suffix, and returns its number.
+func (l *nameList) finish(suffix string) int {
+	l.text = append(l.text, suffix...)
+	l.ends = append(l.ends, len(l.text))
+	return len(l.ends)
+}
+
+func (l *nameList) appendTo(args []any) []any {
+	text := string(l.text)
+	start := 0
+	for _, end := range l.ends {
+		args = append(args, text[start:end])
+		start = end
+	}
+	return args
 }
 
 // arguments returns the EVALSHA command that carries out the calls.
@@ -35,27 +63,27 @@ func (e *encoder) arguments(calls []*call, deadline int64) []any {
 		}
 	}
 
-	args := make([]any, 0, len(e.nameEnds)+4)
-	args = append(args, "evalsha", usual.digest, len(e.nameEnds))
-	names := string(e.names)
-	start := 0
-	for _, end := range e.nameEnds {
-		args = append(args, names[start:end])
-		start = end
-	}
+	binary.LittleEndian.PutUint16(e.input[2*doubleBytes:], uint16(len(e.states.ends)))
+
+	keys := len(e.states.ends) + len(e.books.ends)
+	args := make([]any, 0, keys+4)
+	args = append(args, "evalsha", usual.digest, keys)
+	args = e.states.appendTo(args)
+	args = e.books.appendTo(args)
 	return append(args, string(e.input))
 }
 
 func (e *encoder) begin(deadline int64) {
 	clear(e.numbers)
-	e.names = e.names[:0]
-	e.nameEnds = e.nameEnds[:0]
-	e.calendar = mete.Limit{}
+	e.states.empty()
+	e.books.empty()
+	e.listedFrom = 0
 	now := int64(noTime)
 	if e.store.clock != nil {
 		now = e.store.clock().UnixMicro()
 	}
 	e.input = appendDoubles(e.input[:0], now, deadline)
+	e.input = appendShort(e.input, 0) // arguments fills in the number of states
 }
 
 func (e *encoder) add(op *operation) {
@@ -66,7 +94,7 @@ func (e *encoder) add(op *operation) {
 
 	_, hasInitial := limit.Initial()
 	hasOptions := hasInitial || op.extra > 0 || kind.HasLog() || limit.Warmup() > 0 || limit.Calendar() != 0
-	hasRecords := op.hasHold() || op.hasBan() || op.flag == flagPostpaid
+	hasRecords := op.hasHold() || op.hasBan() || op.flag == flagPostpaid || op.code == opGrant
 	code := op.code
 	if hasOptions {
 		code |= opHasOptions
@@ -86,6 +114,7 @@ func (e *encoder) add(op *operation) {
 			setNumber = stateNumber + 1
 		}
 		b = e.appendOptions(b, op, setNumber)
+		b = e.appendBooks(b, op, state)
 	}
 	if hasRecords {
 		b = e.appendRecords(b, op, state)
@@ -117,17 +146,68 @@ func (e *encoder) appendOptions(b []byte, op *operation, setNumber int) []byte {
 	return appendDoubles(b, times...)
 }
 
-// timesOf returns a time before now, and the ends of the calendar's windows after it.
+// timesOf returns the boundaries of the calendar's windows around now.
 func (e *encoder) timesOf(calendar *mete.Limit) []int64 {
-	if e.calendar != *calendar {
+	if e.listedFrom == 0 {
+		e.listedFrom = e.store.now().Add(-calendarLead).UnixMicro()
+	}
+	covered := e.calendarTimes[0] <= e.listedFrom && e.listedFrom < e.calendarTimes[1]
+	if e.calendar != *calendar || !covered {
 		e.calendar = *calendar
-		t := e.store.now().Add(-calendarLead)
+		t := windowStart(calendar, time.UnixMicro(e.listedFrom))
 		for i := range e.calendarTimes {
 			e.calendarTimes[i] = t.UnixMicro()
 			t = calendar.WindowEnd(t)
 		}
 	}
 	return e.calendarTimes[:]
+}
+
+// appendBooks adds what lua/books.lua needs. Any calendar window may have a history, from
+// when it had a label, and a correction that charges more goes by that label.
+func (e *encoder) appendBooks(b []byte, op *operation, state mete.Key) []byte {
+	calendar := op.limit.Calendar()
+	hasLabel := op.label.Book != ""
+	corrects := op.code == opAmend || op.code == opCancel
+
+	var history, index int
+	if calendar != 0 {
+		e.books.text = e.store.appendKey(e.books.text, state)
+		history = e.books.finish(historySuffix)
+	}
+	if calendar != 0 && (hasLabel || corrects) {
+		e.books.text = e.store.appendStem(e.books.text, tagOf(state))
+		index = e.books.finish(indexSuffixes[calendar])
+	}
+	var receiptStart int64
+	if hasLabel && corrects && op.detail > 0 {
+		receiptStart = windowStart(&op.limit, time.UnixMicro(op.detail-1)).UnixMicro()
+	}
+	b = appendShort(b, history)
+	b = appendShort(b, index)
+	b = appendDoubles(b, receiptStart)
+
+	if !hasLabel {
+		return binary.LittleEndian.AppendUint32(b, 0)
+	}
+	b = binary.LittleEndian.AppendUint32(b, uint32(digestChars+len(op.label.Text)))
+	b = append(b, e.digestOf(op.label.Book)...)
+	return append(b, op.label.Text...)
+}
+
+// digestOf is bookDigest, without a hash for each charge.
+func (e *encoder) digestOf(book string) string {
+	const mostRemembered = 1000
+	digest, known := e.bookDigests[book]
+	if known {
+		return digest
+	}
+	if len(e.bookDigests) >= mostRemembered {
+		clear(e.bookDigests)
+	}
+	digest = bookDigest(book)
+	e.bookDigests[book] = digest
+	return digest
 }
 
 func (e *encoder) appendRecords(b []byte, op *operation, state mete.Key) []byte {
@@ -151,8 +231,7 @@ func (e *encoder) number(key mete.Key, hasSet bool) int {
 	if known, ok := e.numbers[key]; ok {
 		return known
 	}
-	e.addName(key, "")
-	number := len(e.nameEnds)
+	number := e.addName(key, "")
 	e.numbers[key] = number
 	if hasSet {
 		e.addName(key, ":z")
@@ -160,10 +239,9 @@ func (e *encoder) number(key mete.Key, hasSet bool) int {
 	return number
 }
 
-func (e *encoder) addName(key mete.Key, suffix string) {
-	e.names = e.store.appendKey(e.names, key)
-	e.names = append(e.names, suffix...)
-	e.nameEnds = append(e.nameEnds, len(e.names))
+func (e *encoder) addName(key mete.Key, suffix string) int {
+	e.states.text = e.store.appendKey(e.states.text, key)
+	return e.states.finish(suffix)
 }
 
 func appendShort(b []byte, n int) []byte { return binary.LittleEndian.AppendUint16(b, uint16(n)) }

@@ -85,13 +85,13 @@ func (l *lane) permit(op *operation) byte {
 
 func (op *operation) action() byte { return op.code &^ (opMore | opFollows) }
 
-// takesRoom is false for resets, refunds and the heartbeat, and for a settlement,
+// takesRoom is false for resets, grants, refunds and the heartbeat, and for a settlement,
 // whose hold had its permit.
 func (op *operation) takesRoom() bool {
 	if op.action() == opJudge || op.action() == opTake {
 		return !failover.IsHeartbeat(op.key)
 	}
-	return op.amount > 0 && !op.hasHold()
+	return op.action() != opGrant && op.amount > 0 && !op.hasHold()
 }
 
 // mayAdd reports whether the operation can leave a hold or a log entry beside its state.

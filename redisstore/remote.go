@@ -14,6 +14,7 @@ import (
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/count/algo"
+	"github.com/mete/mete/internal/fleet/entry"
 	"github.com/mete/mete/internal/fleet/failover"
 	"github.com/mete/mete/internal/observe/warn"
 )
@@ -142,6 +143,9 @@ func (c *call) addCharge(charge *mete.Charge, mark byte) {
 		holder: charge.Holder, ban: charge.Ban, shadow: charge.Shadow,
 		hold: holdSpan(charge.Hold, charge.HasGrace),
 	}
+	if !charge.Peek {
+		op.label = entry.KeepLabel(charge.Label)
+	}
 	if charge.Postpaid {
 		op.flag = flagPostpaid
 		op.detail = algo.Patience(mete.NoDelay)
@@ -165,7 +169,11 @@ func (s *remote) Amend(ctx context.Context, amendments []mete.Amendment, decisio
 	}
 	return s.correct(ctx, decisions[:len(amendments)], func(i int) operation {
 		a := &amendments[i]
-		return operation{code: amendCode(a.Cancel), key: a.Key, limit: a.Limit, amount: a.Change, detail: a.Receipt}
+		op := operation{code: amendCode(a.Cancel), key: a.Key, limit: a.Limit, amount: a.Change, detail: a.Receipt}
+		if a.Change > 0 && a.Limit.Calendar() != 0 {
+			op.label = entry.KeepLabel(a.Label)
+		}
+		return op
 	})
 }
 

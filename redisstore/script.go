@@ -41,6 +41,7 @@ func constants() map[string]any {
 		"TAKE":        opTake,
 		"AMEND":       opAmend,
 		"RESET":       opReset,
+		"GRANT":       opGrant,
 		"FOLLOWS":     opFollows,
 		"HAS_RECORDS": opHasRecords,
 		"HAS_OPTIONS": opHasOptions,
@@ -67,14 +68,22 @@ func constants() map[string]any {
 		"EXTRA":         answerExtra,
 		"BANNED":        answerBanned,
 		"CONFLICT":      answerConflict,
+		"UNRECORDED":    answerUnrecorded,
+
+		// The books.
+		"RECORD_LIFE":   mete.RecordLife.Microseconds(),
+		"BOOK_TTL":      (mete.RecordLife + longest(mete.Month)).Milliseconds(),
+		"LISTING_BYTES": listingBytes,
+		"DIGEST_CHARS":  digestChars,
+		"FILED_BYTES":   filedBytes,
 
 		// A state is a checksum, its TTL's grain and six whole numbers: the most that
 		// Redis keeps in 64 bytes. One that has a sorted set has a seventh.
 		"STATE":            "'<BBI7I7I7I7I7I7'",
-		"STATE_BYTES":      44,
+		"STATE_BYTES":      stateBytes,
 		"LONG_STATE":       "'<BBI7I7I7I7I7I7I7'",
 		"LONG_STATE_BYTES": 51,
-		"CHECKSUM_MODULUS": 251,
+		"CHECKSUM_MODULUS": checksumModulus,
 
 		"TTL_STEP":  (time.Second / 4).Microseconds(),
 		"MAX_GRAIN": 39,

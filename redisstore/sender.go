@@ -33,7 +33,7 @@ type sender struct {
 }
 
 func (s *remote) newSender() *sender {
-	return &sender{store: s, numbers: map[mete.Key]int{}}
+	return &sender{store: s, numbers: map[mete.Key]int{}, bookDigests: map[string]string{}}
 }
 
 // serve sends the lane's batches until the store is closed.

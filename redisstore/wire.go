@@ -8,12 +8,14 @@ import (
 )
 
 // The script takes one argument, of little-endian doubles (d), 16-bit numbers
-// (H) and bytes (B):
+// (H), 32-bit numbers (I) and bytes (B):
 //
-//	d now, or -1 for Redis's clock; d the deadline for charges, or -1 for none
+//	d now, or -1 for Redis's clock; d the deadline for charges, or -1 for none; H how many keys are states
 //	each operation: B code; H key; d amount, detail; B kind; d count, period, capacity
 //	and its options, if it has them: d extra; H key of its sorted set, or 0; B buckets;
-//	  d withheld, age, warm-up; B the bytes that follow; d a time, and the calendar's next ends after it
+//	  d withheld, age, warm-up; B the bytes that follow; d a time, and the calendar's next ends after it;
+//	  H history, index, numbered from the last state, or 0; d the start of the receipt's period, or 0;
+//	  I the bytes that follow; the label, as its book's digest and its text
 //	and its records, if it has them: B flag; H key, d span of the ban; the same of the hold
 //
 // In a full Redis it takes a second, with a permit (B) for each operation.
@@ -21,21 +23,22 @@ import (
 // Keys are numbered from 1. The script returns d now and, for each operation:
 //
 //	if extra units were charged: B answerExtra; d how many
-//	B outcome; d remaining, delay or retry, more, reset, receipt
+//	B outcome; d remaining, used, granted, delay or retry, more, reset, receipt
 
 const (
 	noTime   = -1 // as now: Redis's clock decides; as a deadline: there is none
 	keepCost = -1 // as a hold's amount: the cost stays what it was
 
 	doubleBytes = 8
-	answerBytes = 1 + 5*doubleBytes
+	answerBytes = 1 + 7*doubleBytes
 
 	answerNoRoom       = 16 // an outcome
 	answerClocksDiffer = 5  // an outcome
 	answerExtra        = 6
 	answerLate         = 7  // an outcome
 	answerBanned       = 8  // added to an outcome
-	answerConflict     = 32 // likewise
+	answerConflict     = 32 // likewise; for a grant, it was a repeat
+	answerUnrecorded   = 64 // likewise
 
 	flagStartsBan = 1  // on a charge: a refusal starts the ban
 	flagPostpaid  = 32 // on a charge: one unit is judged, and all are charged
@@ -50,6 +53,7 @@ const (
 	opAmend
 	opCancel
 	opReset
+	opGrant
 )
 
 const (
@@ -59,7 +63,7 @@ const (
 	opMore       = 128 // on every enforced charge of a request but the last
 )
 
-// operation is a charge, an amendment or a reset.
+// operation is a charge, an amendment, a reset or a grant.
 type operation struct {
 	code   byte
 	key    mete.Key
@@ -67,6 +71,7 @@ type operation struct {
 	amount int64 // the cost, or the change in it
 	detail int64 // a charge's patience, or an amendment's receipt
 
+	label     mete.Label
 	extra     int64
 	holder    mete.Key
 	hold, ban time.Duration
@@ -91,9 +96,18 @@ func appendTag(b []byte, tag int) []byte {
 // appendKey appends the key's name in Redis. With the default prefix that has 28
 // bytes, which Redis keeps in 32.
 func (s *remote) appendKey(b []byte, key mete.Key) []byte {
-	const digestBytes = 12
+	return appendDigest(s.appendStem(b, tagOf(key)), key)
+}
+
+// appendStem appends what all the names under a hash tag start with.
+func (s *remote) appendStem(b []byte, tag int) []byte { return appendTag(append(b, s.prefix...), tag) }
+
+const (
+	digestBytes = 12
+	digestChars = digestBytes / 3 * 4
+)
+
+func appendDigest(b []byte, key mete.Key) []byte {
 	id, _ := key.AppendBinary(make([]byte, 0, 16)) // it cannot fail
-	b = append(b, s.prefix...)
-	b = appendTag(b, tagOf(key))
 	return base64.RawURLEncoding.AppendEncode(b, id[:digestBytes])
 }

@@ -9,11 +9,12 @@
 -- ours, and only a call can catch that. It returns the expiry and five figures. A
 -- charge must not write to the set, but leave that to commit.
 
-local stepLog, stepSlots -- made when the batch first needs them
+local stepLog, stepSlots, books -- made when the batch first needs them
 
 local function apply(key, action, amount, detail, kind, count, period, capacity, options)
   local deciding = action == JUDGE or action == TAKE -- or else amending, which is never refused
-  if count == 0 then
+  local isWindow = kind == FIXED_WINDOW
+  if count == 0 and not isWindow then -- a window may have a grant
     outcome = deciding and NEVER or ALLOWED
     --include blank
     return
@@ -23,12 +24,14 @@ local function apply(key, action, amount, detail, kind, count, period, capacity,
   if setKey then values[setKey] = false end -- a string under that name is not ours to write back
   --include load
 
-  outcome, wait, change, commit = ALLOWED, 0, 0, nil
+  outcome, wait, change, commit, granted = ALLOWED, 0, 0, nil, 0
+  local mustSave -- the state has changed, even if its usage has not
+  local keptUntil -- when its TTL is to end, if that is long after its expiry
   if not sound then
     -- There is no state to judge by.
   elseif kind == TOKEN_BUCKET or kind == LEAKY_BUCKET then
     --include algorithms/bucket
-  elseif kind == FIXED_WINDOW then
+  elseif isWindow then
     --include algorithms/window
   elseif kind == SLIDING_COUNTER then
     --include algorithms/counter
@@ -58,8 +61,13 @@ local function apply(key, action, amount, detail, kind, count, period, capacity,
     --include abandon
     outcome = UNAVAILABLE
     --include blank
-  elseif change ~= 0 then
+    return
+  end
+
+  inUse = capacity + granted - room
+  if change ~= 0 or mustSave then
     --include save
+    if keptUntil then ttls[key] = keptUntil end
     -- The set lives as long as its state. A write may have made it anew, with no TTL.
     if setKey and (commit or amount < 0 or not ttlStands) then ttls[setKey] = ttlEnd end
   end

@@ -13,7 +13,7 @@ local permits = ARGV[2] -- given only when Redis is full
 --include clock
 
 -- The batch's copy of each key, by its number in KEYS: its value, or false.
-local values = call('MGET', unpack(KEYS))
+local values = call('MGET', unpack(KEYS, 1, stateCount))
 -- For each key that has changed, when its TTL is to end, or KEEP_TTL, or DELETE.
 local ttls = {false}
 
@@ -24,6 +24,9 @@ local journal, journalLength
 local outcome
 local wait -- the delay if it is allowed, or the retry time if it is limited
 local room -- the largest cost that fits afterwards; negative in debt
+local inUse -- debt included
+local granted -- to a fixed window
+local unrecorded -- its window could not be listed in its book
 local moreAfter -- how long until there is more room
 local resetAfter -- how long until there is all of it
 local change -- in usage; the state is saved only if this is not 0

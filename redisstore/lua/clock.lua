@@ -1,7 +1,8 @@
 -- Reads the head of the input, and defines the time of the whole batch, in Unix
--- microseconds. position is that of the next byte to decode.
+-- microseconds. position is that of the next byte to decode. The first stateCount of
+-- KEYS are read at the start; the rest are those of books.lua.
 
-local batchTime, deadline, position = read('<dd', input)
+local batchTime, deadline, stateCount, position = read('<ddH', input)
 local callersClock = batchTime ~= NO_TIME
 if not callersClock then
   local time = call('TIME')

@@ -1,7 +1,7 @@
 -- Reads the operation at position into the variables below. wire.go describes the bytes.
 
 local operationPosition = position
-local action -- JUDGE, TAKE, AMEND, CANCEL or RESET
+local action -- JUDGE, TAKE, AMEND, CANCEL, RESET or GRANT
 local key -- the number of its state
 local amount -- the cost, or the change in it
 local detail -- a charge's patience, or an amendment's receipt
@@ -22,10 +22,14 @@ if action >= FOLLOWS then
 
   if action >= HAS_OPTIONS then
     action = action - HAS_OPTIONS
-    givenOptions = givenOptions or {setKey = 0, buckets = 0, withheld = 0, age = 0, warmup = 0, ends = '', freed = 0}
+    givenOptions = givenOptions or {
+      setKey = 0, buckets = 0, withheld = 0, age = 0, warmup = 0, ends = '', freed = 0,
+      historyKey = 0, indexKey = 0, receiptStart = 0, label = '', moving = false,
+    }
     options = givenOptions
-    extra, options.setKey, options.buckets, options.withheld, options.age, options.warmup, options.ends, position =
-      read('<dHBdddBc0', input, position)
+    extra, options.setKey, options.buckets, options.withheld, options.age, options.warmup, options.ends,
+      options.historyKey, options.indexKey, options.receiptStart, options.label, position =
+      read('<dHBdddBc0HHdI4c0', input, position)
   end
 
   hasRecords = action >= HAS_RECORDS

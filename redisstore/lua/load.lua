@@ -1,5 +1,6 @@
 -- Unpacks the state of key into the variables below, which are 0 for a new key.
--- setKey is the number of its sorted set, or false. docs/redis.md has the format.
+-- setKey is the number of its sorted set, or false, and isWindow says that it is a
+-- fixed window's. docs/redis.md has the format.
 
 if journal then
   --include journal
@@ -31,7 +32,8 @@ if value then
 
   if writtenAt > now then -- the clock has gone back
     local stepBack = writtenAt - now
-    if stepBack <= SMALL_STEP or callersClock then
+    local isRecorded = isWindow and figure4 == 1 -- its expiry names its period, and must stay
+    if stepBack <= SMALL_STEP or callersClock or isRecorded then
       now = writtenAt
     elseif sound then -- too far to wait out, so the state moves to the new time, usage and all
       grain, expiry, writtenAt = 0, expiry - stepBack, now

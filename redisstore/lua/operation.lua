@@ -22,17 +22,15 @@ elseif extra > 0 then
 elseif not hasRecords then
   apply(key, action, amount, detail, kind, count, period, capacity, options)
 elseif action == RESET then
-  values[key], ttls[key] = false, DELETE
-  values[banKey], ttls[banKey] = false, DELETE
-  if options and options.setKey > 0 then ttls[options.setKey] = DELETE end
-  outcome = ALLOWED
-  --include blank
+  --include reset
 else
   if not readRecord then
     --include record
   end
   if action == JUDGE or action == TAKE then
     --include charge
+  elseif action == GRANT then
+    --include grant
   else
     --include settle
   end

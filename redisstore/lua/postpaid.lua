@@ -8,7 +8,8 @@ local admitted = own == ALLOWED and action == TAKE -- so far: request_end.lua ma
 local comesAgain = journal and operationPosition > requestPosition -- a refusal here rewinds the request
 local owed = holdSpan == 0 and (own == ALLOWED or own == LIMITED) and not comesAgain
 
-if amount > 0 and (admitted or owed) then
+local hasLabel = options and options.label ~= '' -- then even a cost of 0 begins a record
+if (amount > 0 or hasLabel) and (admitted or owed) then
   apply(key, AMEND, amount, 0, kind, count, period, capacity, options)
   if commit and not admitted then -- request_end.lua commits only what is admitted
     commit()

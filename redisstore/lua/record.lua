@@ -15,7 +15,7 @@ hold = {
 
 -- readRecord fills in the record, and reports whether the key was sound.
 function readRecord(key, record, span)
-  local setKey = false
+  local setKey, isWindow = false, false
   --include load
   if not sound then
     local longestUse = 2 * span
@@ -30,7 +30,7 @@ end
 
 -- writeRecord leaves a corrupt key as it is.
 function writeRecord(key, record, span)
-  local setKey = false
+  local setKey, isWindow = false, false
   --include load
   if not sound then
     local longestUse = 2 * span

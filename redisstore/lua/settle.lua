@@ -4,10 +4,14 @@
 
 local renewing = holdSpan > 0
 --include blank
-if count == 0 then
+if count == 0 and kind ~= FIXED_WINDOW then
   outcome = ALLOWED
 elseif not readRecord(holdKey, hold, period) then
   outcome = UNAVAILABLE
+elseif hold.left == 0 and count == 0 then -- a window that admits nothing has no holds to miss
+  apply(key, AMEND, 0, 0, kind, count, period, capacity, options)
+  if granted > 0 then outcome = NEVER end
+  --include blank
 elseif hold.left == 0 or hold.settled and renewing then
   outcome = NEVER
 elseif hold.settled then -- a repeat, which only learns how the state stands
@@ -43,7 +47,9 @@ else
       amend(AMEND, 0, 0)
       if hold.receipt ~= receipt then hold.refundable = 0 end
     elseif kind ~= TOKEN_BUCKET and hold.refundable > 0 then -- the earlier part moves to the present
+      if options then options.moving = true end -- what cannot move stays in its record
       amend(AMEND, -hold.refundable, hold.receipt)
+      if options then options.moving = false end
       raise = raise - change
       hold.refundable = 0
     end

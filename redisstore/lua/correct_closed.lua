@@ -1,0 +1,18 @@
+-- This block of window.lua adds amount to the record of the closed period that ended at
+-- detail, and sets amount to 0. Usage with a label begins a record if there is none.
+
+if expiry == detail and recorded == 1 then -- no later window has taken its state yet
+  figure1, figure3 = math.min(math.max(used + forgiven + amount, 0), MAX_USED), 0
+  --include rewrite
+else
+  if not books then
+    --include books
+  end
+  local history = KEYS[stateCount + options.historyKey]
+  local found = books.correct(history, detail, amount, now)
+  if not found and options.receiptStart > 0 then
+    books.list(KEYS[stateCount + options.indexKey], history, KEYS[key], options.label, options.receiptStart, detail, now)
+    books.file(history, detail, amount, 0, now)
+  end
+end
+amount = 0
