@@ -106,6 +106,7 @@ func TestDocumentedACLIsEnough(t *testing.T) {
 		for _, a := range mete.Algorithms() {
 			newProbe(t, store, "a", lasting(a, 10)).exercise(func() {})
 		}
+		accountsAt(t, "redis://mete:PASSWORD@"+server.Addr+params).keepBooks()
 		// Entries that age out, and damage, call for more commands.
 		log := newProbe(t, store, "b", mete.SlidingLog(10, time.Hour))
 		for _, shift := range []time.Duration{-90 * time.Minute, -30 * time.Minute} {

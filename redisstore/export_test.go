@@ -33,3 +33,9 @@ func (s *Store) Down() bool { return s.node.Failover().Down() }
 func (s *Store) MisjudgeClock(by time.Duration) {
 	s.remote.lanes.of(0).clock.origin.Add(by.Microseconds())
 }
+
+// RewriteCursor parses a cursor, and writes it out again.
+func RewriteCursor(text string) (string, error) {
+	c, err := parseCursor(text)
+	return c.String(), err
+}

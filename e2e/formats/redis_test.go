@@ -10,26 +10,27 @@ import (
 	"github.com/mete/mete/redisstore"
 )
 
+func openRedis(t *testing.T, server *redistest.Server, c *clock) *redisstore.Store {
+	store := must(redisstore.Open(server.URL, redisstore.WithClock(c.now), redisstore.WithTimeout(time.Minute)))
+	t.Cleanup(func() { _ = store.Close() })
+	return store
+}
+
 func TestRedisStateOpens(t *testing.T) {
-	open := func(server *redistest.Server, c *clock) *redisstore.Store {
-		store := must(redisstore.Open(server.URL, redisstore.WithClock(c.now), redisstore.WithTimeout(time.Minute)))
-		t.Cleanup(func() { _ = store.Close() })
-		return store
-	}
 	var sample struct {
 		Tickets tickets
 		Keys    contents
 	}
 	if wanted("redis-state.json") {
 		server, c := redistest.Start(t), clockAt(earlier)
-		store := open(server, c)
+		store := openRedis(t, server, c)
 		sample.Tickets = newCaller(t, store).charge(c)
 		check(t, store.Close())
 		sample.Keys = dump(t, server)
 		writeJSON(t, "redis-state.json", sample)
 	}
 	check(t, json.Unmarshal(read(t, "redis-state.json"), &sample))
-	newCaller(t, open(sample.Keys.load(t), clockAt(opened))).verify(sample.Tickets)
+	newCaller(t, openRedis(t, sample.Keys.load(t), clockAt(opened))).verify(sample.Tickets)
 }
 
 func TestRulesInRedisOpen(t *testing.T) {
