@@ -150,18 +150,12 @@ func BenchmarkAlgorithms(b *testing.B) {
 }
 
 func BenchmarkKeyMemory(b *testing.B) {
-	heap := func() float64 {
-		runtime.GC()
-		var m runtime.MemStats
-		runtime.ReadMemStats(&m)
-		return float64(m.HeapAlloc)
-	}
 	keys := shuffledKeys(1_000_000)
 	for _, a := range []mete.Algorithm{mete.AlgTokenBucket, mete.AlgFixedWindow} {
 		b.Run(string(a), func(b *testing.B) {
 			for range b.N {
 				const period = 2 * time.Second
-				before := heap()
+				before := liveHeap()
 				each := must(mete.NewKeyed(mete.NewLimit(a, 1, period)))
 				time.Sleep(time.Until(time.Now().Truncate(period).Add(period)))
 				start := time.Now()
@@ -169,13 +163,20 @@ func BenchmarkKeyMemory(b *testing.B) {
 					each.Allow(key)
 				}
 				b.ReportMetric(float64(time.Since(start))/1e6, "ns/new-key")
-				b.ReportMetric((heap()-before)/1e6, "B/key")
+				b.ReportMetric((liveHeap()-before)/1e6, "B/key")
 				time.Sleep(7 * time.Second)
-				b.ReportMetric((heap()-before)/1e6, "B/key-when-idle")
+				b.ReportMetric((liveHeap()-before)/1e6, "B/key-when-idle")
 				runtime.KeepAlive(each)
 			}
 			b.ReportMetric(0, "ns/op")
 		})
 	}
 	runtime.KeepAlive(keys)
+}
+
+func liveHeap() float64 {
+	runtime.GC()
+	var m runtime.MemStats
+	runtime.ReadMemStats(&m)
+	return float64(m.HeapAlloc)
 }

@@ -15,24 +15,22 @@ import (
 
 const oneDay = 24 * time.Hour
 
-// accounts is one book of daily usage, in Redis itself. Its clock starts at today's noon.
+// accounts is one book of daily usage, in Redis itself. Its clock starts at a noon.
 type accounts struct {
 	*testing.T
 	mete.Bookkeeper
 	clock *dial
-	noon  time.Duration
 	limit mete.Limit
 }
 
 func accountsAt(t *testing.T, url string) accounts {
 	a := accounts{T: t, clock: new(dial), limit: mete.CalendarWindow(100, mete.Day)}
-	a.noon = time.Until(a.limit.WindowEnd(time.Now())) - oneDay/2
 	a.goToDay(0)
 	a.Bookkeeper = storeAt(t, url, a.clock.option()).WithoutHeartbeat().Remote().(mete.Bookkeeper)
 	return a
 }
 
-func (a accounts) goToDay(day int) { a.clock.set(a.noon + time.Duration(day)*oneDay) }
+func (a accounts) goToDay(day int) { a.clock.set(oneDay/2 + time.Duration(day)*oneDay) }
 
 func keyOf(tenant string) mete.Key     { return mete.NewKey("daily").With(tenant) }
 func labelOf(tenant string) mete.Label { return mete.Label{Book: "daily", Text: tenant} }
@@ -69,8 +67,8 @@ func (a accounts) check(err error) {
 // expectDay compares a day's records, each as "text used+granted", read in pages of seven.
 func (a accounts) expectDay(day int, want ...string) {
 	a.Helper()
-	end := time.Now().Add(a.noon + time.Duration(day)*oneDay)
-	q := mete.Query{Book: "daily", From: end.Add(-oneDay), To: end, Max: 7}
+	start := dialStart.AddDate(0, 0, day)
+	q := mete.Query{Book: "daily", From: start, To: start.Add(oneDay), Max: 7}
 	var got []string
 	for more := true; more; more = q.Cursor != "" {
 		page, next, err := a.Records(a.Context(), q)

@@ -21,10 +21,12 @@ func shiftedBy(d time.Duration) redisstore.Option {
 // dial is a clock that a test sets. It starts on a whole day.
 type dial struct{ offset atomic.Int64 }
 
+var dialStart = time.Unix(20_000*86_400, 0).UTC()
+
 func (c *dial) set(d time.Duration) { c.offset.Store(int64(d)) }
 
 func (c *dial) option() redisstore.Option {
-	return redisstore.WithClock(func() time.Time { return time.Unix(20_000*86_400, c.offset.Load()) })
+	return redisstore.WithClock(func() time.Time { return dialStart.Add(time.Duration(c.offset.Load())) })
 }
 
 func TestKeyThatLostItsTTLStillExpires(t *testing.T) {

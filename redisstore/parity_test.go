@@ -30,10 +30,13 @@ func TestConformsAndAgreesWithMemory(t *testing.T) {
 	t.Parallel()
 	open := opener(redistest.Start(t).URL)
 	storetest.Run(t, open)
+	t.Run("books", func(t *testing.T) { storetest.RunBookkeeper(t, open) })
 	t.Run("parity", func(t *testing.T) { storetest.Compare(t, open) })
 }
 
 func TestClusterConforms(t *testing.T) {
 	t.Parallel()
-	storetest.Run(t, opener(redistest.StartCluster(t).URL))
+	open := opener(redistest.StartCluster(t).URL)
+	storetest.Run(t, open)
+	t.Run("books", func(t *testing.T) { storetest.RunBookkeeper(t, open) })
 }
