@@ -187,3 +187,13 @@ func (s *Store) Settle(ctx context.Context, settlements []mete.Settlement, decis
 func (s *Store) Reset(ctx context.Context, key mete.Key, limit mete.Limit) error {
 	return s.node.Reset(ctx, key, limit)
 }
+
+// Grant implements [mete.Bookkeeper]. It fails if Redis gives no answer.
+func (s *Store) Grant(ctx context.Context, g mete.Grant) (d mete.Decision, repeated bool, err error) {
+	return s.node.Grant(ctx, g)
+}
+
+// Records implements [mete.Bookkeeper]. It fails if Redis gives no answer.
+func (s *Store) Records(ctx context.Context, q mete.Query) (page []mete.Record, next string, err error) {
+	return s.node.Records(ctx, q)
+}

@@ -1,5 +1,6 @@
 -- This block of window.lua adds amount to the record of the closed period that ended at
--- detail, and sets amount to 0. Usage with a label begins a record if there is none.
+-- detail, and clears both amount and the label.
+-- Usage with a label begins a record if there is none.
 
 if expiry == detail and recorded == 1 then -- no later window has taken its state yet
   figure1, figure3 = math.min(math.max(used + forgiven + amount, 0), MAX_USED), 0
@@ -15,4 +16,4 @@ else
     books.file(history, detail, amount, 0, now)
   end
 end
-amount = 0
+amount, options.label = 0, '' -- nothing is left for the open period
