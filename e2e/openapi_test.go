@@ -30,7 +30,11 @@ import (
 	"github.com/mete/mete/rules"
 )
 
-func loadSpec(t *testing.T) *openapi3.T {
+// loadSpec returns the operations of the API's port.
+func loadSpec(t *testing.T) *openapi3.T { return loadPort(t, false) }
+
+// loadPort returns the operations of the admin port, or the others.
+func loadPort(t *testing.T, admin bool) *openapi3.T {
 	t.Helper()
 	spec, err := openapi3.NewLoader().LoadFromFile("../docs/openapi.yaml")
 	if err == nil {
@@ -38,6 +42,16 @@ func loadSpec(t *testing.T) *openapi3.T {
 	}
 	if err != nil {
 		t.Fatal(err)
+	}
+	for path, item := range spec.Paths.Map() {
+		for method, operation := range item.Operations() {
+			if slices.Contains(operation.Tags, "admin") != admin {
+				item.SetOperation(method, nil)
+			}
+		}
+		if len(item.Operations()) == 0 {
+			spec.Paths.Delete(path)
+		}
 	}
 	return spec
 }
@@ -131,14 +145,20 @@ type part struct {
 	name   any
 }
 
-func (c witness) call(s http.Handler, path string, body io.Reader, status int, headers ...string) (ticket string) {
+// call posts the body, or makes a GET if there is none.
+func (c witness) call(s http.Handler, target string, body io.Reader, status int, headers ...string) (ticket string) {
 	c.Helper()
-	w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "http://localhost"+path, body)
+	method := http.MethodPost
+	if body == nil {
+		method = http.MethodGet
+	}
+	w, r := httptest.NewRecorder(), httptest.NewRequest(method, "http://localhost"+target, body)
+	path := r.URL.Path
 	for pair := range slices.Chunk(headers, 2) {
 		r.Header.Set(pair[0], pair[1])
 	}
 	s.ServeHTTP(w, r)
-	operation := c.spec.Paths.Value(path).Post
+	operation := c.spec.Paths.Value(path).GetOperation(method)
 	err := openapi3filter.ValidateResponse(c.Context(), &openapi3filter.ResponseValidationInput{
 		RequestValidationInput: &openapi3filter.RequestValidationInput{Request: r, Route: &routers.Route{Spec: c.spec, Operation: operation}},
 		Status:                 w.Code, Header: w.Header(), Body: io.NopCloser(strings.NewReader(w.Body.String())),
@@ -169,6 +189,9 @@ func (c witness) note(schema *openapi3.Schema, value any) {
 	switch value := value.(type) {
 	case map[string]any:
 		for name, member := range value {
+			if schema.AdditionalProperties.Schema != nil {
+				continue
+			}
 			if schema.Properties[name] == nil {
 				c.Fatalf("the file lacks the field %q", name)
 			}
@@ -207,7 +230,8 @@ func TestOpenAPIDescribesEveryAnswerAndNoOther(t *testing.T) {
 	store := must(redisstore.Open(redis.URL, redisstore.WithNodes(1), redisstore.WithTimeout(5*time.Second),
 		redisstore.WithLogger(slog.New(slog.DiscardHandler))))
 	defer store.Close()
-	s := newAPI(t, store, access.Token{}, "{name: api, limit: 1/h, on_failure: refuse}, {name: here, limit: 9/h}")
+	s := newAPI(t, store, access.Token{}, "{name: api, limit: 1/h, on_failure: refuse}, {name: here, limit: 9/h},"+
+		"{name: trial, limit: 9/h, shadow: true}")
 	var token access.Token
 	if err := token.UnmarshalText([]byte("long-enough-secret")); err != nil {
 		t.Fatal(err)
@@ -218,6 +242,7 @@ func TestOpenAPIDescribesEveryAnswerAndNoOther(t *testing.T) {
 	ticket := `{"ticket":"` + c.call(s, "/v1/take", text(`{"attributes":{},"hold_ms":600000}`), 200) + `"}`
 	c.call(s, "/v1/take", text(acme), 429)
 	c.call(s, "/v1/take", text(`{"attributes":{},"cost":2}`), 429)
+	c.call(s, "/v1/usage", text(acme), 200)
 	for _, path := range routesOf(s) {
 		c.call(s, path, text("{}"), 400)
 		c.call(guarded, path, text("{}"), 401)
@@ -234,21 +259,27 @@ func TestOpenAPIDescribesEveryAnswerAndNoOther(t *testing.T) {
 	c.call(reports, "/v1/take", text(`{"attributes":{"tokens":5}}`), 200)
 	redis.Kill()
 	c.call(s, "/v1/take", text(acme), 503)
+	c.call(s, "/v1/usage", text(acme), 200)
 	c.call(s, "/v1/renew", text(ticket), 503)
 	c.call(s, "/v1/settle", text(ticket), 503)
+	c.wantEveryAnswerSeen()
+}
 
+func (c witness) wantEveryAnswerSeen() {
 	for path, item := range c.spec.Paths.Map() {
-		for status, response := range item.Post.Responses.Map() {
-			if !c.seen[path+status] {
-				t.Errorf("%s never answered %s", path, status)
-			}
-			for name, header := range response.Value.Headers {
-				if !c.seen[header.Value] {
-					t.Errorf("no answer has the header %s", name)
+		for _, operation := range item.Operations() {
+			for status, response := range operation.Responses.Map() {
+				if !c.seen[path+status] {
+					c.Errorf("%s never answered %s", path, status)
 				}
-			}
-			for _, media := range response.Value.Content {
-				c.wantAllSeen(media.Schema.Value)
+				for name, header := range response.Value.Headers {
+					if !c.seen[header.Value] {
+						c.Errorf("no answer has the header %s", name)
+					}
+				}
+				for _, media := range response.Value.Content {
+					c.wantAllSeen(media.Schema.Value)
+				}
 			}
 		}
 	}

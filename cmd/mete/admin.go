@@ -5,8 +5,10 @@ import (
 	"time"
 
 	"github.com/mete/mete/cmd/mete/internal/admin/client"
+	"github.com/mete/mete/cmd/mete/internal/admin/grant"
 	"github.com/mete/mete/cmd/mete/internal/admin/reset"
 	"github.com/mete/mete/cmd/mete/internal/admin/top"
+	"github.com/mete/mete/cmd/mete/internal/admin/usage"
 	"github.com/mete/mete/cmd/mete/internal/cli"
 	"github.com/mete/mete/cmd/mete/internal/door/access"
 )
@@ -31,6 +33,39 @@ type resetCmd struct {
 
 func (c *resetCmd) Run(ctx context.Context, s streams) error {
 	command := reset.Command{Nodes: c.config(), Rule: c.Rule, Attributes: c.Attributes}
+	return command.Run(ctx, s.out, s.err)
+}
+
+type usageCmd struct {
+	Rule       string          `arg:"" help:"The rule's name."`
+	Attributes []cli.Sensitive `arg:"" optional:"" sep:"none" name:"name=value" help:"One key. The default is every key of a rule with record."`
+	Period     string          `placeholder:"YYYY-MM[-DD]" help:"The periods that start in this month, or on this day. The default is the current ones."`
+	Format     string          `enum:"csv,json" default:"csv" help:"csv, or json for an object on each line."`
+	adminFlags
+}
+
+func (c *usageCmd) Run(ctx context.Context, s streams) error {
+	command := usage.Command{
+		Nodes:      c.config(),
+		Rule:       c.Rule,
+		Attributes: c.Attributes,
+		Period:     c.Period,
+		JSON:       c.Format == "json",
+	}
+	return command.Run(ctx, s.out, s.err)
+}
+
+// A grant's id and units have no variables: one left set would swallow later grants, or size them.
+type grantCmd struct {
+	Rule       string          `arg:"" help:"The rule's name."`
+	Attributes []cli.Sensitive `arg:"" optional:"" sep:"none" name:"name=value" help:"The key: real values, or as mete top shows them."`
+	Units      string          `required:"" env:"-" placeholder:"N" help:"How many units to add."`
+	ID         string          `env:"-" placeholder:"ID" help:"Names the grant, so that a repeat changes nothing. The default is a random one."`
+	adminFlags
+}
+
+func (c *grantCmd) Run(ctx context.Context, s streams) error {
+	command := grant.Command{Nodes: c.config(), Rule: c.Rule, Attributes: c.Attributes, Units: c.Units, ID: c.ID}
 	return command.Run(ctx, s.out, s.err)
 }
 

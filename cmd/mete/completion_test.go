@@ -25,6 +25,9 @@ func TestCompletionOffersCommandsFlagsAndValues(t *testing.T) {
 		"mete serve --log-decisions=r":        {"--log-decisions=refused"},
 		"mete serve --log-decisions all --he": {"--help"},
 		"mete top --json --ke":                {"--keys"},
+		"mete gr":                             {"grant"},
+		"mete grant monthly --un":             {"--units"},
+		"mete usage monthly --format ":        {"csv", "json"},
 		"mete top -n --ke":                    nil,
 		"mete replay -- --js":                 nil,
 		"mete serve --rules ":                 nil, // the shell offers files

@@ -30,6 +30,8 @@ type commands struct {
 	Suggest suggestCmd `cmd:"" help:"Print the tightest limits that would have spared most keys in logged traffic."`
 	Top     topCmd     `cmd:"" help:"Show who is being refused, and by which rule."`
 	Reset   resetCmd   `cmd:"" help:"Clear one key's usage and ban."`
+	Usage   usageCmd   `cmd:"" help:"Print what one key, or every key of a rule, has used."`
+	Grant   grantCmd   `cmd:"" help:"Add units to one key's current window."`
 	Rules   rulesCmd   `cmd:"" help:"Keep rules in Redis, for nodes started with --rules store."`
 
 	Completion completionCmd `cmd:"" help:"Print the lines that set up a shell's tab completion."`

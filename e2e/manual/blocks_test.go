@@ -139,6 +139,10 @@ func TestRequestsParse(t *testing.T) {
 				_, _, err = p.ParseRenew(body)
 			case "POST /v1/reset":
 				_, _, err = p.ParseReset(body)
+			case "POST /v1/usage":
+				_, err = p.ParseUsage(body)
+			case "POST /v1/grant":
+				_, err = p.ParseGrant(body)
 			default:
 				err = fmt.Errorf("there is no call %q", target)
 			}

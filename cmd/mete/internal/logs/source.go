@@ -9,6 +9,7 @@ import (
 
 	"github.com/mete/mete/cmd/mete/internal/cli"
 	"github.com/mete/mete/cmd/mete/internal/logs/accesslog"
+	"github.com/mete/mete/cmd/mete/internal/progress"
 )
 
 const stdinPath = "-"
@@ -38,19 +39,19 @@ func (s Source) open(ctx context.Context, headers []string, stderr io.Writer) (*
 		}
 	}
 	options := accesslog.Options{Headers: headers, Fields: s.Fields}
-	if isTerminal(stderr) {
-		options.Progress = newProgress(stderr, s.size())
+	if progress.IsTerminal(stderr) {
+		options.Progress = progress.Bytes(stderr, s.size())
 	}
 	return accesslog.Open(ctx, logs, options)
 }
 
-// size returns the bytes in the logs, or unknownSize if one is not a file.
+// size returns the bytes in the logs, or progress.Unknown if one is not a file.
 func (s Source) size() int64 {
 	var total int64
 	for _, path := range s.Paths {
 		info, err := os.Stat(path)
 		if err != nil || !info.Mode().IsRegular() {
-			return unknownSize
+			return progress.Unknown
 		}
 		total += info.Size()
 	}

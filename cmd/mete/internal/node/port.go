@@ -127,6 +127,9 @@ func (n *node) openAdmin() (serveFunc, error) {
 	mux.Handle("GET /metrics", n.metricsHandler())
 	mux.Handle("GET /v1/top", admin.Top(n.engine, refused))
 	mux.Handle("POST /v1/reset", admin.Reset(n.engine, refused, n.log))
+	mux.Handle("GET /v1/usage", admin.Usage(n.engine, n.log))
+	mux.Handle("POST /v1/grant", admin.Grant(n.engine, refused, n.log))
+	mux.Handle("POST /v1/mark", admin.Mark(n.engine, n.redis))
 	board.Mount(mux)
 	handler := admin.Handler(mux, n.config.AdminToken.Logged(n.log, "admin"), n.stopping.Load)
 

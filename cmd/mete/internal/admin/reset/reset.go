@@ -6,7 +6,6 @@ import (
 	"encoding/json/v2"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/mete/mete/cmd/mete/internal/admin/client"
 	"github.com/mete/mete/cmd/mete/internal/cli"
@@ -57,21 +56,9 @@ func (c Command) Run(ctx context.Context, stdout, stderr io.Writer) error {
 }
 
 func (c Command) body() ([]byte, error) {
-	attributes := map[string]string{}
-	for i, pair := range c.Attributes {
-		name, value, ok := strings.Cut(pair.Reveal(), "=")
-		if !ok { // it may be a secret, so it is not quoted
-			return nil, cli.Usagef("attribute %d is not NAME=VALUE, such as tenant=acme; "+
-				"put quotes around a value with spaces", i+1)
-		}
-		if _, repeated := attributes[name]; repeated {
-			return nil, cli.Usagef("the attribute %.64q is given twice; reset one key at a time", cli.Sensitive(name))
-		}
-		attributes[name] = value
+	attributes, err := client.ParseKey(c.Rule, c.Attributes)
+	if err != nil {
+		return nil, err
 	}
-	body, err := json.Marshal(map[string]any{"rule": c.Rule, "attributes": attributes})
-	if err != nil { // mending the text would name another key
-		return nil, cli.Usagef("the rule and its attributes must be valid UTF-8")
-	}
-	return body, nil
+	return json.Marshal(map[string]any{"rule": c.Rule, "attributes": attributes})
 }

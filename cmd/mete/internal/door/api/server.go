@@ -32,6 +32,7 @@ var routes = map[string]func(*Server, http.ResponseWriter, *http.Request){
 	"/v1/take":   (*Server).take,
 	"/v1/settle": (*Server).settle,
 	"/v1/renew":  (*Server).renew,
+	"/v1/usage":  (*Server).usage,
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -45,7 +46,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	serve := routes[r.URL.Path]
 	switch {
 	case serve == nil:
-		wire.Problem(w, http.StatusNotFound, "this port serves POST /v1/take, /v1/settle and /v1/renew, "+
+		wire.Problem(w, http.StatusNotFound, "this port serves POST /v1/take, /v1/settle, /v1/renew and /v1/usage, "+
 			"and /v1/auth with --forward-auth; /healthz is on the admin port")
 	case r.Method != http.MethodPost:
 		w.Header().Set("Allow", http.MethodPost)

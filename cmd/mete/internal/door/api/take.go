@@ -44,11 +44,8 @@ func (s *Server) take(w http.ResponseWriter, r *http.Request) {
 	request.Peek = take.Peek
 	request.Hold = take.Hold
 	request.Portable = true
-	for _, a := range take.Attributes {
-		if err := request.Set(a.Name, a.Value); err != nil {
-			wire.Problem(w, http.StatusBadRequest, err.Error())
-			return
-		}
+	if !setAttributes(w, request, take.Attributes) {
+		return
 	}
 	result, err := s.engine.Take(r.Context(), request)
 	if err != nil {
@@ -68,6 +65,17 @@ func (s *Server) take(w http.ResponseWriter, r *http.Request) {
 	}
 	mem.answer = append(mem.answer, "}\n"...)
 	_, _ = w.Write(mem.answer) // fails only if the caller has gone
+}
+
+// setAttributes fills request, or answers with a problem and returns false.
+func setAttributes(w http.ResponseWriter, request *rules.Request, attributes []wire.Attribute) bool {
+	for _, a := range attributes {
+		if err := request.Set(a.Name, a.Value); err != nil {
+			wire.Problem(w, http.StatusBadRequest, err.Error())
+			return false
+		}
+	}
+	return true
 }
 
 func (s *Server) setJSONHeaders(h http.Header) {

@@ -63,11 +63,15 @@ func appendRetry(b []byte, d *mete.Decision) []byte {
 	return appendMillis(b, `,"retry_after_ms":`, d.RetryAfter)
 }
 
-// appendMillis rounds up, so that a caller who waits that long is never early.
 func appendMillis(b []byte, member string, d time.Duration) []byte {
-	millis := int64(d / time.Millisecond)
+	return strconv.AppendInt(append(b, member...), millis(d), 10)
+}
+
+// millis rounds up, so that a caller who waits that long is never early.
+func millis(d time.Duration) int64 {
+	n := int64(d / time.Millisecond)
 	if d%time.Millisecond > 0 {
-		millis++
+		n++
 	}
-	return strconv.AppendInt(append(b, member...), millis, 10)
+	return n
 }

@@ -24,9 +24,14 @@ func (p *Parser) ParseReset(body []byte) (rule string, attributes map[string]str
 	if err == nil && rule == "" {
 		err = errors.New(`"rule" is missing; give the name of the rule whose key is to be cleared`)
 	}
-	attributes = make(map[string]string, len(p.take.Attributes))
+	return rule, p.attributeMap(), err
+}
+
+// attributeMap returns the attributes of the body that was read last.
+func (p *Parser) attributeMap() map[string]string {
+	attributes := make(map[string]string, len(p.take.Attributes))
 	for _, a := range p.take.Attributes {
 		attributes[a.Name] = a.Value
 	}
-	return rule, attributes, err
+	return attributes
 }

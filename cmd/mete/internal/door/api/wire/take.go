@@ -95,7 +95,7 @@ func (p *Parser) parse(body []byte, timed bool) error {
 	case err != nil:
 		return err
 	case !hasAttributes:
-		return errors.New(`"attributes" is missing; give {} if there are none`)
+		return errNoAttributes
 	case timed && p.time.IsZero():
 		return errors.New(`"time" is missing`)
 	}
