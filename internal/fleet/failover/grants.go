@@ -27,7 +27,7 @@ func (s *Store) withGrants(key mete.Key, l *mete.Limit) *mete.Limit {
 }
 
 func raised(l *mete.Limit, granted int64) *mete.Limit {
-	if granted == 0 || l.Count() == 0 {
+	if granted == 0 {
 		return l
 	}
 	more := l.WithCount(min(l.Count()+granted, mete.MaxUnits))

@@ -105,7 +105,7 @@ func (s *Store) shareOrVerdict(e *entry.Entry) *mete.Limit {
 		d.Outcome = mete.Limited
 		d.Source = mete.FromShare
 		d.Banned = known.banned
-		d.Used = s.usedAlone(e.Key, &e.Limit)
+		d.Used = s.usedAlone(e.Key, &whole.Limit)
 		s.addSeen(d, e.Key, &e.Limit)
 		d.RetryAfter = known.retry
 		d.MoreAfter = known.retry

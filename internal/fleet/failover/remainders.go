@@ -118,7 +118,7 @@ func (s *Store) remainderOf(key mete.Key, l *mete.Limit) (rest remainder, known 
 		}
 		seen := &slot.Value
 		if seen.usedHere == unmeasured {
-			seen.usedHere = s.usedAlone(key, l)
+			seen.usedHere = s.usedAlone(key, raised(l, seen.granted))
 			seen.used = min(seen.used, mostUsed(l, slot.Expiry-now))
 		}
 		known = true

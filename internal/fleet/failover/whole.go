@@ -26,8 +26,7 @@ func (s *Store) judgeAlone(c *mete.Charge) mete.Decision {
 
 // usedAlone returns how much of the key's limit this node's share has used.
 func (s *Store) usedAlone(key mete.Key, l *mete.Limit) int64 {
-	alone := s.judgeAlone(&mete.Charge{Key: key, Limit: *l})
-	return max(l.Capacity()-alone.Remaining, alone.Used)
+	return s.judgeAlone(&mete.Charge{Key: key, Limit: *l}).Used
 }
 
 // wholeWait returns how long the whole limit is known to refuse the charge, which
@@ -55,8 +54,8 @@ func (s *Store) wholeWait(c *mete.Charge) (wait time.Duration) {
 // can ask for a long wait, or start a ban.
 func (s *Store) restate(e *entry.Entry) {
 	d := &e.Decision
-	fitsOnlyTheWhole := d.Outcome == mete.Never && e.Limit.Count() > 0 &&
-		e.Cost <= s.withGrants(e.Key, &e.Limit).Capacity()
+	whole := s.withGrants(e.Key, &e.Limit)
+	fitsOnlyTheWhole := d.Outcome == mete.Never && whole.Count() > 0 && e.Cost <= whole.Capacity()
 	if fitsOnlyTheWhole {
 		d.Outcome = mete.Limited
 		d.RetryAfter = shareRetry

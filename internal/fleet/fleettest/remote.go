@@ -132,7 +132,7 @@ func (r *Remote) Reset(ctx context.Context, key mete.Key, limit mete.Limit) erro
 // Grant implements [mete.Bookkeeper].
 func (r *Remote) Grant(ctx context.Context, g mete.Grant) (d mete.Decision, repeated bool, err error) {
 	err = r.do(nil, func() (err error) {
-		d, repeated, err = any(r.Memory).(mete.Bookkeeper).Grant(ctx, g)
+		d, repeated, err = r.Memory.Grant(ctx, g)
 		return err
 	})
 	return d, repeated, err
@@ -143,7 +143,7 @@ func (r *Remote) Records(ctx context.Context, q mete.Query) (page []mete.Record,
 	if r.Down.Load() {
 		return nil, "", ErrDown
 	}
-	return any(r.Memory).(mete.Bookkeeper).Records(ctx, q)
+	return r.Memory.Records(ctx, q)
 }
 
 // Recorded returns the usage on record for the charge's label, in the period that starts then.
