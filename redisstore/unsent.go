@@ -5,7 +5,7 @@ import "io"
 // SaveUnsent moves to w the usage and bans from an outage that Redis still cannot
 // be given. Call it after the last request and before [Store.Close], which counts
 // and logs them as lost. It writes nothing if there are none.
-func (s *Store) SaveUnsent(w io.Writer) error { return wrap(s.node.Failover().SaveUnsent(w)) }
+func (s *Store) SaveUnsent(w io.Writer) error { return wrap(s.node.SaveUnsent(w)) }
 
 // RestoreUnsent takes on what [Store.SaveUnsent] wrote. Usage whose window is still
 // current counts against this process's share. That goes to Redis once it answers,

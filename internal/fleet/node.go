@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"fmt"
+	"io"
 	"sync"
 
 	"github.com/mete/mete"
@@ -60,6 +61,13 @@ func NewNode(c Config, front mete.Store) (*Node, error) {
 func (n *Node) Close() {
 	n.leases.Close()
 	n.failover.Close()
+}
+
+// SaveUnsent is [failover.Store.SaveUnsent]. It ends leasing first, so that unused
+// units which the remote cannot be given now are saved too.
+func (n *Node) SaveUnsent(w io.Writer) error {
+	n.leases.Close()
+	return n.failover.SaveUnsent(w)
 }
 
 // Leases returns the node's leases, for their figures.

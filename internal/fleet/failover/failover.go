@@ -295,7 +295,7 @@ func (s *Store) clearLedger(ctx context.Context, key mete.Key, limit mete.Limit)
 		current.end = s.ledger.windowNow(&limit)
 	}
 	owed := s.ledger.withdraw(ctx, current)
-	if owed.label.Book == "" || owed.units == 0 {
+	if !owed.mayBeRecorded() || owed.units == 0 {
 		return nil
 	}
 	s.putBack(ctx, owed)

@@ -254,11 +254,15 @@ func (d debt) amendment() mete.Amendment {
 	return mete.Amendment{Key: d.key, Limit: d.limit, Change: d.units, Room: d.room, Label: d.label, Receipt: d.end}
 }
 
+// mayBeRecorded reports whether a record may depend on the debt. Refunds have no label.
+func (d debt) mayBeRecorded() bool {
+	return d.label.Book != "" || d.units < 0 && d.limit.Calendar() != 0
+}
+
 // stillCounts is false for usage that is about to lapse, and could land in the next
 // window. A record outlasts its window, and a refund names its own.
 func (s *Store) stillCounts(d debt) bool {
-	mayBeRecorded := d.label.Book != "" || d.units < 0 && d.limit.Calendar() != 0
-	return d.units != 0 && (mayBeRecorded || s.timeLeft(d) > s.Timeout)
+	return d.units != 0 && (d.mayBeRecorded() || s.timeLeft(d) > s.Timeout)
 }
 
 func (s *Store) timeLeft(d debt) time.Duration { return d.until.Sub(s.Clock()) }
