@@ -19,7 +19,7 @@ import (
 )
 
 const notifyRules = `
-attributes: {tenant: caller}
+attributes: {tenant: {from: caller}}
 rules:
   - {name: monthly, key: [tenant], limit: 100/month, notify: [80%, 100%]}
 `

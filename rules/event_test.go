@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
@@ -340,4 +341,60 @@ func TestAGrantArmsThresholdsAgain(t *testing.T) {
 		a.spend(e, 10, 0)
 		a.hears("100%: 110 of 110")
 	})
+}
+
+func TestAGroupReachesAThresholdAndAPeekDoesNot(t *testing.T) {
+	withAudience(t, func(a *audience) {
+		e := (*engine.Engine)(a.node())
+		take := func(cost int64, peek bool) {
+			group := e.NewGroup(rules.ViaAPI)
+			defer group.Release()
+			part := group.Add()
+			part.Cost = cost
+			part.Peek = peek
+			if err := part.Set("tenant", "acme"); err != nil {
+				t.Fatal(err)
+			}
+			e.TakeGroup(a.Context(), group)
+		}
+		take(200, true)
+		a.hears()
+		take(80, false)
+		a.hears("80%: 80 of 100")
+	})
+}
+
+func TestThresholdsFollowALedgerOfSettledUsage(t *testing.T) {
+	for seed := range uint64(20) {
+		withAudience(t, func(a *audience) {
+			random := rand.New(rand.NewPCG(seed, 0))
+			a.remote = fleettest.NewRemote(a.T)
+			a.rule.Limit = a.rule.Limit.WithCount(10_000)
+			a.rule.Notify = []int{1, 2, 3, 5, 8}
+			nodes := []*rules.Engine{a.node(), a.node(), a.node()}
+			var settled int64
+			var tickets []string
+			for step := 0; step < 60 || len(tickets) > 0; step++ {
+				node, cost := nodes[random.IntN(3)], random.Int64N(60)
+				switch kind := random.IntN(3); {
+				case len(tickets) > 0 && (kind == 0 || step >= 60):
+					a.correct(node, (*rules.Ticket).Settle, tickets[0], cost)
+					tickets = tickets[1:]
+				case kind == 1:
+					tickets = append(tickets, a.spend(node, 4*cost, time.Hour))
+					cost = 0
+				default:
+					a.spend(node, cost, 0)
+				}
+				var want []string
+				for _, percent := range a.rule.Notify {
+					if at := int64(100 * percent); settled < at && settled+cost >= at {
+						want = append(want, fmt.Sprintf("%d%%: %d of 10000", percent, settled+cost))
+					}
+				}
+				settled += cost
+				a.hears(want...)
+			}
+		})
+	}
 }
