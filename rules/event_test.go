@@ -398,3 +398,35 @@ func TestThresholdsFollowALedgerOfSettledUsage(t *testing.T) {
 		})
 	}
 }
+
+func TestAKeyThatWasForgottenHasNoSecondEvent(t *testing.T) {
+	withAudience(t, func(a *audience) {
+		const keys = 101_000 // more than a node remembers
+		e := a.node()
+		spend := func(tenant int, cost int64) {
+			r := e.NewRequest(rules.ViaAPI)
+			defer r.Release()
+			r.Cost = cost
+			err := r.Set("tenant", fmt.Sprint(tenant))
+			if err == nil {
+				_, err = e.Take(a.Context(), r)
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+			if tenant%500 == 0 {
+				time.Sleep(time.Second)
+			}
+		}
+		for tenant := range keys {
+			spend(tenant, 80)
+		}
+		for tenant := range 1000 {
+			spend(tenant, 1)
+		}
+		e.Close()
+		if len(a.events) != keys {
+			t.Errorf("%d events for %d keys", len(a.events), keys)
+		}
+	})
+}

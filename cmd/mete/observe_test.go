@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -85,10 +86,14 @@ func TestAlertsAndDocsNameTheMetricsOfARealScrape(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Setenv("METE_SECRET_JWT", strings.Repeat("s", 32))
+	t.Setenv("METE_WEBHOOK_SECRET", "whsec_"+strings.Repeat("s", 32))
+	receiver := httptest.NewServer(http.NotFoundHandler())
+	defer receiver.Close()
 	sources := "jwt: {secret_env: METE_SECRET_JWT}\nlookups: {accounts: {by: user, file: '" + accounts + "'}}\n" +
 		"attributes: {plan: {lookup: accounts}, sub: {jwt: sub}, "
 	n := startNode(t, inProcess, "serve", strings.Replace(observedRules, "attributes: {", sources, 1),
-		"--store", redistest.Start(t).URL, "--store-timeout", "5s", "--admin-token", "0perator-0perator")
+		"--store", redistest.Start(t).URL, "--store-timeout", "5s", "--admin-token", "0perator-0perator",
+		"--webhook", receiver.URL)
 	n.takes(50, `"user": "ann"`)
 	scrape := n.awaitMetrics(`mete_rule_decisions_total{outcome="limited",rule="per \\"user\\""} 49`, `mete_rule_skipped_total{rule="per-key"} 50`,
 		`mete_redis_nodes 1`, `mete_redis_breaker_open 0`, `mete_redis_batch_size_count [1-9]\d*`, `mete_redis_batch_failures_total 0`,

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"hash/maphash"
 	"math"
 	"sync"
 	"sync/atomic"
@@ -30,8 +31,10 @@ const (
 // A notifier is what an engine knows of the keys that are near a threshold.
 type notifier struct {
 	watches sync.Map // from the key of a state to its *watch
-	turns   chan struct{}
-	closed  atomic.Bool
+	// recent has some of those by hash, to save a busy key most of a lookup.
+	recent [1024]atomic.Pointer[watch]
+	turns  chan struct{}
+	closed atomic.Bool
 
 	mu        sync.Mutex
 	count     int // of watches
@@ -128,28 +131,41 @@ func (s *summary) covers(d *mete.Decision) bool { return s.total == totalOf(d) &
 const nothingLeft = math.MaxInt64
 
 func (n *notifier) find(state mete.Key) *watch {
-	found, _ := n.watches.Load(state)
-	w, _ := found.(*watch)
-	return w
+	slot := n.recentSlot(state)
+	if w := slot.Load(); w != nil && w.state == state && !w.forgotten.Load() {
+		return w
+	}
+	found, ok := n.watches.Load(state)
+	if !ok {
+		return nil
+	}
+	slot.Store(found.(*watch))
+	return found.(*watch)
+}
+
+var recentSeed = maphash.MakeSeed()
+
+func (n *notifier) recentSlot(state mete.Key) *atomic.Pointer[watch] {
+	return &n.recent[maphash.Comparable(recentSeed, state)%uint64(len(n.recent))]
 }
 
 // startWatch returns nil if there is no room.
 func (e *Engine) startWatch(charged *entry) *watch {
 	n := &e.notifier
 	shown := Applied{Key: charged.Key, request: charged.request, rule: charged.rule}
-	w := &watch{engine: e, key: charged.Key, shown: shown.ShownKey()}
+	w := &watch{engine: e, key: charged.Key, state: charged.Key.Under(charged.Limit), shown: shown.ShownKey()}
 
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.count >= maxWatches {
 		n.sweepSoon()
-		e.warnings.Warn("too many keys are near a threshold: some events wait for their key's next request", charged.rule.Name)
+		e.warnings.Warn("too many keys are watched: some events wait for their key's next request", charged.rule.Name)
 		return nil
 	}
 	if n.count >= maxWatches*3/4 {
 		n.sweepSoon()
 	}
-	earlier, found := n.watches.LoadOrStore(charged.Key.Under(charged.Limit), w)
+	earlier, found := n.watches.LoadOrStore(w.state, w)
 	if !found {
 		n.count++
 	}
@@ -167,9 +183,12 @@ func (n *notifier) sweepSoon() {
 // sweep forgets idle watches, until half of the room is free.
 func (n *notifier) sweep() {
 	for state, found := range n.watches.Range {
-		if !found.(*watch).isIdle() || !n.watches.CompareAndDelete(state, found) {
+		w := found.(*watch)
+		removed := w.isIdle() && n.watches.CompareAndDelete(state, w)
+		if !removed {
 			continue
 		}
+		w.forgotten.Store(true)
 		n.mu.Lock()
 		n.count--
 		enough := n.count <= maxWatches/2

@@ -26,7 +26,10 @@ type watch struct {
 	engine *Engine
 	key    mete.Key
 	shown  []KeyPart
-	told   atomic.Pointer[summary]
+	state  mete.Key // of the key under its limit
+
+	told      atomic.Pointer[summary]
+	forgotten atomic.Bool
 
 	mu        sync.Mutex
 	target    target
