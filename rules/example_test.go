@@ -47,3 +47,57 @@ func Example() {
 	// initech limited 0
 	// acme allowed 99
 }
+
+func ExampleEngine_Grant() {
+	ctx := context.Background()
+	store, err := mete.NewMemory(mete.WithClock(func() time.Time { return time.Date(2027, 1, 15, 0, 0, 0, 0, time.UTC) }))
+	if err != nil {
+		log.Fatal(err)
+	}
+	engine, err := rules.New(rules.Set{
+		Attributes: []rules.Attribute{{Name: "tenant"}},
+		Rules: []rules.Rule{
+			{Name: "monthly", Key: []string{"tenant"}, Limit: mete.CalendarWindow(1000, mete.Month), Record: true},
+		},
+	}, store)
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	req := engine.NewRequest(rules.ViaAPI)
+	defer req.Release()
+	if err := req.Set("tenant", "acme"); err != nil {
+		log.Fatal(err)
+	}
+	req.Cost = 900
+	if _, err := engine.Take(ctx, req); err != nil {
+		log.Fatal(err)
+	}
+
+	if _, err := engine.Grant(ctx, "monthly", map[string]string{"tenant": "acme"}, 500, "order-17"); err != nil {
+		log.Fatal(err)
+	}
+	standings, err := engine.Usage(ctx, req)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println("used", standings[0].Used, "remaining", standings[0].Remaining)
+
+	query := rules.RecordQuery{Rule: "monthly", Period: "2027-01"}
+	for {
+		page, next, err := engine.Records(ctx, query)
+		if err != nil {
+			log.Fatal(err)
+		}
+		for _, record := range page {
+			fmt.Println(record.Key[0].Value, record.Start.Format(time.DateOnly), record.Used, record.Granted)
+		}
+		if next == "" {
+			break
+		}
+		query.Cursor = next
+	}
+	// Output:
+	// used 900 remaining 600
+	// acme 2027-01-01 900 500
+}

@@ -36,6 +36,9 @@ func (e *Engine) Grant(
 	if err := checkGrant(named, units, id); err != nil {
 		return Granted{}, err
 	}
+	if err := r.findWindow(ctx, named, also); err != nil {
+		return Granted{}, err
+	}
 	if id == "" { // so that a store can send it again
 		id = rand.Text()
 	}

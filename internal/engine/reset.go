@@ -37,7 +37,7 @@ func (e *Engine) Reset(
 	// The limit may be in the row of a value that was given.
 	from := &found.From
 	needs := r.policy.Needs(from.Limit, from.Burst, from.Timezone, from.ResetDay)
-	if err := r.askForNamed(ctx, needs); err != nil {
+	if err := r.askForNamed(ctx, found, needs); err != nil {
 		return Cleared{}, err
 	}
 	limits, err := r.limitsOf(found, also)

@@ -28,6 +28,13 @@ type Source interface {
 	Close()
 }
 
+// A Searcher is a [Source] that has all its rows at hand. It is slow, and is for
+// an operator who knows a row's fields but not its value.
+type Searcher interface {
+	// Search returns the first row that fits.
+	Search(fits func(row []string) bool) (row []string, found bool)
+}
+
 // Stats describes a [Source].
 type Stats struct {
 	// Hits are values that it knew, and Misses those that it did not.

@@ -58,11 +58,15 @@ func (x *index) probe(key string) (free *slot, tag uint32, found record) {
 		if s.tag != tag {
 			continue
 		}
-		stored, rest := record(x.chunks[s.place/chunkSize][s.place%chunkSize:]).text()
+		stored, rest := x.recordAt(s.place).text()
 		if stored == key {
 			return nil, tag, rest
 		}
 	}
+}
+
+func (x *index) recordAt(place uint32) record {
+	return record(x.chunks[place/chunkSize][place%chunkSize:])
 }
 
 // add stores a row. If the key is there already, it returns that row's line instead.
