@@ -135,7 +135,8 @@ func (p *player) advance(ctx context.Context, now int64) error {
 	return nil
 }
 
-// steady stops limits from adapting, since logged latency cannot answer to them.
+// steady stops limits from adapting, since logged latency cannot answer to them. It
+// also drops record and notify, which change no decision and take the limits' memory.
 func steady(set rules.Set) rules.Set {
 	fix := func(l *mete.Limit) {
 		if _, adaptive := l.Adaptive(); adaptive {
@@ -145,6 +146,8 @@ func steady(set rules.Set) rules.Set {
 	set.Rules = slices.Clone(set.Rules)
 	for i := range set.Rules {
 		r := &set.Rules[i]
+		r.Record = false
+		r.Notify = nil
 		fix(&r.Limit)
 		r.Overrides = slices.Clone(r.Overrides)
 		for j := range r.Overrides {
