@@ -25,7 +25,7 @@ import (
 // A Remote is a store that other processes share. Its Take returns an error
 // whenever it did not decide, except for a fault in a shadow's key.
 type Remote interface {
-	mete.Store
+	mete.Bookkeeper
 	// TakeExtra is Take for one charge with no hold or ban. If the cost is admitted
 	// it charges up to extra units more, at most half of what the cost leaves, and
 	// returns how many.

@@ -9,7 +9,7 @@ import (
 // Grant is [mete.Bookkeeper.Grant]. Only the remote can make one, so it fails in an outage.
 func (s *Store) Grant(ctx context.Context, g mete.Grant) (d mete.Decision, repeated bool, err error) {
 	err = s.call(ctx, g.Key, func(ctx context.Context) (err error) {
-		d, repeated, err = s.Remote.(mete.Bookkeeper).Grant(ctx, g)
+		d, repeated, err = s.Remote.Grant(ctx, g)
 		return err
 	})
 	if err != nil {
