@@ -222,6 +222,9 @@ func FuzzRestore(f *testing.F) {
 	f.Add(saved)
 	f.Add(saved[headerBytes+8 : len(saved)-8-frameBytes-12])
 	f.Add(binary.AppendVarint(append(make([]byte, 12), 4, 0, 0, 0, 0), 1<<50)) // a log that lies about its size
+	books := memoryAt(0)
+	takeFrom(books, recorded("a", 1))
+	f.Add(snapshot(books))
 	f.Fuzz(func(t *testing.T, input []byte) {
 		for _, file := range [][]byte{input, slices.Concat(saved[:headerBytes], framed("", input))} {
 			m := memoryAt(0)
