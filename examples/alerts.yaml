@@ -38,12 +38,20 @@ groups:
           description: Redis is failing, or the rule's part of --max-memory is full and new keys share budgets.
 
       - alert: MeteUsageLost
-        expr: increase(mete_usage_lost_total{cause!="not_refunded"}[10m]) > 0
+        expr: increase(mete_usage_lost_total{cause!~"not_refunded|no_record"}[10m]) > 0
         for: 1m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} lost about {{ $value | humanize }} units of usage ({{ $labels.cause }})"
           description: Budgets may show less than was used. The node's log has the error.
+
+      - alert: MeteNoRoomForRecords
+        expr: increase(mete_usage_lost_total{cause="no_record"}[10m]) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has no room to record some keys' usage"
+          description: Limits still hold, but exports will lack those keys. Raise --max-memory, or Redis's maxmemory.
 
       - alert: MeteRedisSlow
         expr: histogram_quantile(0.99, rate(mete_redis_batch_duration_seconds_bucket[5m])) > 0.05

@@ -7,6 +7,7 @@ import (
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/fleet"
+	"github.com/mete/mete/internal/observe/loss"
 )
 
 // A batch is the room for corrections that are sent together: amendments of plain
@@ -58,7 +59,21 @@ func (b *batch) send(ctx context.Context, stores *fleet.Coordinator) error {
 	if len(b.settlements) > 0 {
 		settleErr = stores.Settle(ctx, b.settlements)
 	}
+	b.countUnrecorded(stores.Lost())
 	return cmp.Or(amendErr, settleErr)
+}
+
+func (b *batch) countUnrecorded(lost *loss.Log) {
+	for i := range b.amendments {
+		if a := &b.amendments[i]; a.Decision.Unrecorded {
+			lost.AddNoRecord(a.Change)
+		}
+	}
+	for i := range b.settlements {
+		if s := &b.settlements[i]; s.Decision.Unrecorded {
+			lost.AddNoRecord(s.Cost)
+		}
+	}
 }
 
 // answers yields each correction's Index and Decision.

@@ -125,6 +125,9 @@ func (b *bill) countFailures() {
 	}
 	for i := range b.entries {
 		e := &b.entries[i]
+		if e.Decision.Unrecorded {
+			b.engine.Lost().AddNoRecord(e.Cost)
+		}
 		switch {
 		case e.role == asRecord:
 			b.noteUncounted(e)

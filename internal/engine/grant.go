@@ -68,6 +68,9 @@ func (e *Engine) grant(ctx context.Context, rule *policy.Rule, g mete.Grant) (me
 		return d, false, fmt.Errorf("granting under rule %q: %w", rule.Name, err)
 	}
 	e.lookAgain(g.Key, &g.Limit, &d)
+	if d.Unrecorded {
+		e.Lost().AddNoRecord(g.Units)
+	}
 	return d, repeated, nil
 }
 

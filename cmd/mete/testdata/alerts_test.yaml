@@ -20,11 +20,13 @@ tests:
     input_series:
       - {series: 'mete_usage_lost_total{instance="a", cause="unconfirmed"}', values: 0 0 900x20}
       - {series: 'mete_usage_lost_total{instance="b", cause="not_refunded"}', values: 0 0 1x20}
+      - {series: 'mete_usage_lost_total{instance="c", cause="no_record"}', values: 0 0 1x20}
     promql_expr_test:
       - expr: count without (alertstate, severity) (ALERTS{alertstate="firing"})
         eval_time: 5m
         exp_samples:
           - {labels: '{alertname="MeteUsageLost", instance="a", cause="unconfirmed"}', value: 1}
+          - {labels: '{alertname="MeteNoRoomForRecords", instance="c", cause="no_record"}', value: 1}
 
   - name: undecided requests
     interval: 1m

@@ -75,6 +75,9 @@ func (s *Store) write(ctx context.Context, accounts []account) error {
 	answers := make([]mete.Decision, len(usage))
 	err := s.Remote.Amend(ctx, usage, answers)
 	for i, owed := range debts {
+		if answers[i].Unrecorded {
+			s.Lost.AddNoRecord(owed.units)
+		}
 		switch {
 		case answered(&answers[i]):
 			s.exhausted.noteCorrection(owed.key, &owed.limit, 0, &answers[i])

@@ -2,6 +2,7 @@
 package loss
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync/atomic"
@@ -21,16 +22,19 @@ const (
 	NotWrittenBack
 	// NotRefunded units should have been given back, and may still be charged.
 	NotRefunded
+	// NoRecord usage is counted by its limit, but the store had no room for its record.
+	NoRecord
 )
 
 // Causes lists them all.
-var Causes = [...]Cause{Unconfirmed, Unrecorded, NotWrittenBack, NotRefunded}
+var Causes = [...]Cause{Unconfirmed, Unrecorded, NotWrittenBack, NotRefunded, NoRecord}
 
 var texts = [len(Causes)]struct{ label, message string }{
 	Unconfirmed:    {"unconfirmed", "usage may be lost: the store did not confirm it"},
 	Unrecorded:     {"unrecorded", "usage was lost: it could not be recorded"},
 	NotWrittenBack: {"not_written_back", "usage was lost: it could not be written back after an outage"},
 	NotRefunded:    {"not_refunded", "a refund was lost: its units may stay charged"},
+	NoRecord:       {"no_record", "usage may be missing from exports"},
 }
 
 func (c Cause) String() string { return texts[c].label }
@@ -53,6 +57,12 @@ func (l *Log) Add(cause Cause, units int64, err error) {
 	l.units[cause].Add(uint64(units))
 	l.warnings.Warn(texts[cause].message, fmt.Sprintf("%v (units: %d)", err, units))
 }
+
+var errNoRoom = errors.New("the store has no room for a new record")
+
+// AddNoRecord notes that the store had no room for the record of so many units. It
+// counts at least one, since a key's earlier usage may be missing too.
+func (l *Log) AddNoRecord(units int64) { l.Add(NoRecord, max(units, 1), errNoRoom) }
 
 // Units returns how many have been lost to the cause.
 func (l *Log) Units(cause Cause) uint64 { return l.units[cause].Load() }
