@@ -30,11 +30,7 @@ func Bytes(terminal io.Writer, size int64) *Bar {
 
 // Rows returns a bar that counts an unknown number of rows.
 func Rows(terminal io.Writer) *Bar {
-	return newBar(terminal, Unknown,
-		progressbar.OptionShowCount(),
-		progressbar.OptionShowIts(),
-		progressbar.OptionSetItsString("rows"),
-	)
+	return newBar(terminal, Unknown, progressbar.OptionShowCount(), progressbar.OptionSetDescription("rows"))
 }
 
 func newBar(terminal io.Writer, size int64, options ...progressbar.Option) *Bar {
