@@ -74,3 +74,39 @@ func TestStateFileWithUnsentUsageOpens(t *testing.T) {
 		}
 	})
 }
+
+// The sample has recorded usage from a day that is over when it is opened.
+func TestUnsentUsageWithLabelsOpens(t *testing.T) {
+	const name = "../2/unsent-usage.bin"
+	daily := mete.Charge{Key: mete.NewKey("daily"), Limit: mete.CalendarWindow(10, mete.Day), Cost: 3}
+	daily.Label = mete.Label{Book: "daily", Text: "acme"}
+
+	if wanted(name) {
+		synctest.Test(t, func(t *testing.T) {
+			time.Sleep(time.Until(saved))
+			remote := fleettest.NewRemote(t)
+			remote.Down.Store(true)
+			node := must(failover.New(remote.Config(1)))
+			defer node.Close()
+			check(t, node.Take(t.Context(), []*entry.Entry{{Charge: daily}}))
+			var unsent bytes.Buffer
+			check(t, node.SaveUnsent(&unsent))
+			write(t, name, unsent.Bytes())
+		})
+	}
+
+	synctest.Test(t, func(t *testing.T) {
+		const day = 24 * time.Hour
+		time.Sleep(time.Until(opened.Add(day)))
+		remote := fleettest.NewRemote(t)
+		node := must(failover.New(remote.Config(1)))
+		defer node.Close()
+		check(t, node.RestoreUnsent(bytes.NewReader(read(t, name))))
+		time.Sleep(2 * time.Second) // for the write-back
+
+		recorded, left := remote.Recorded(t, daily, saved.Truncate(day)), remote.Left(t, daily)
+		if recorded != 3 || left != 10 {
+			t.Errorf("%d are recorded for that day and %d left today, want 3 and 10", recorded, left)
+		}
+	})
+}

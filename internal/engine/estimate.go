@@ -24,6 +24,12 @@ func (e *entry) isEstimate() bool {
 	return e.isHeld() && (e.costTerms.Source != policy.CostFixed || len(e.rule.Statuses) > 0)
 }
 
+// needsSlots is true under an unlimited plan too, which may change while the ticket is open.
+func (e *entry) needsSlots() bool {
+	mayNotifyLater := len(e.rule.Notify) > 0 && e.role == asRecord && !e.request.Peek && !e.request.engine.filesOnly
+	return (e.notifies() || mayNotifyLater) && e.isEstimate()
+}
+
 // addEstimate adds the slots for the i-th entry's estimate. They are a shadow, so
 // they can refuse nothing.
 func (b *bill) addEstimate(i int) {

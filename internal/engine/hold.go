@@ -76,7 +76,7 @@ func (r *Request) prepareTicket() *Ticket {
 	anyHeld, anyEnforced := false, false
 	for i := range len(b.entries) {
 		e := &b.entries[i]
-		needsSlots := e.notifies() && e.isEstimate()
+		needsSlots := e.needsSlots()
 		anyHeld = anyHeld || e.isHeld()
 		anyEnforced = anyEnforced || !e.Shadow
 		if e.hasTally() {

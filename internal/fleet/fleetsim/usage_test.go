@@ -26,7 +26,8 @@ import (
 // workload_test.go. Repeat a failure with -run 'Usage.*/memory/seed=N$'.
 func TestUsageEqualsAnIndependentLedger(t *testing.T) {
 	t.Run("memory", func(t *testing.T) {
-		for seed := range max(*seeds/6, 1) {
+		const estimatedWhileUnlimited = 17 // too rare for a short run to draw
+		for seed := range max(*seeds/3, estimatedWhileUnlimited+1) {
 			t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 				t.Parallel()
 				synctest.Test(t, func(t *testing.T) { newWorkload(t, seed, onMemory(t)).play() })
