@@ -143,7 +143,7 @@ func TestPackagesImportOnlyWhatLiesBeneath(t *testing.T) {
 func doorOf(pkg string) string {
 	const folder = "/cmd/mete/internal/door/"
 	rest, inFolder := strings.CutPrefix(pkg, folder)
-	if !inFolder || slices.Contains([]string{"access", "listen", "api/wire"}, rest) {
+	if !inFolder || slices.Contains([]string{"access", "listen", "llm", "api/wire"}, rest) {
 		return ""
 	}
 	door, _, _ := strings.Cut(rest, "/")
