@@ -108,11 +108,11 @@ func TestJSONParses(t *testing.T) {
 }
 
 func parseAsItsReader(value []byte) (err error) {
-	var has struct{ Time, Attributes, MethodConfig any }
+	var has struct{ Time, Attributes, Threshold, MethodConfig any }
 	switch err = json.Unmarshal(value, &has, json.MatchCaseInsensitiveNames(true)); {
 	case has.Time != nil:
 		_, _, err = new(wire.Parser).ParseTimed(value)
-	case has.Attributes != nil:
+	case has.Attributes != nil && has.Threshold == nil: // an event has attributes too
 		_, err = new(wire.Parser).Parse(value)
 	case has.MethodConfig != nil:
 		var client *grpc.ClientConn // it connects only when called
