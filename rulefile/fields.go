@@ -16,6 +16,7 @@ var setFields = table[rules.Set]{
 	"jwt":        func(s *rules.Set, e entry) error { return into(&s.JWT, jwt, e) },
 	"lookups":    func(s *rules.Set, e entry) error { return into(&s.Lookups, lookups, e) },
 	"attributes": func(s *rules.Set, e entry) error { return into(&s.Attributes, attributes, e) },
+	"llm":        func(s *rules.Set, e entry) error { return into(&s.LLM, llmFields.read, e) },
 	"rules":      func(s *rules.Set, e entry) error { return into(&s.Rules, listOf(rule), e) },
 }
 
@@ -64,9 +65,9 @@ var ruleFields = table[ruleDraft]{
 	"key":       func(r *ruleDraft, e entry) error { return into(&r.Key, oneOrMore(name), e) },
 	"algorithm": func(r *ruleDraft, e entry) error { return into(&r.limit.algorithm, algorithm, e) },
 	"limit":     func(r *ruleDraft, e entry) error { return r.limit.setRate(e) },
-	"burst":     func(r *ruleDraft, e entry) error { return addOption(&r.limit, e, count, mete.Limit.WithBurst) },
-	"initial":   func(r *ruleDraft, e entry) error { return addOption(&r.limit, e, count, mete.Limit.WithInitial) },
-	"queue":     func(r *ruleDraft, e entry) error { return addOption(&r.limit, e, count, mete.Limit.WithQueue) },
+	"burst":     func(r *ruleDraft, e entry) error { return r.limit.addAmount(e, mete.Limit.WithBurst) },
+	"initial":   func(r *ruleDraft, e entry) error { return r.limit.addAmount(e, mete.Limit.WithInitial) },
+	"queue":     func(r *ruleDraft, e entry) error { return r.limit.addAmount(e, mete.Limit.WithQueue) },
 	"buckets": func(r *ruleDraft, e entry) error {
 		return addOption(&r.limit, e, smallCount, mete.Limit.WithBuckets)
 	},
@@ -80,7 +81,7 @@ var ruleFields = table[ruleDraft]{
 	"reset_day":    func(r *ruleDraft, e entry) error { return r.calendar.setResetDay(e) },
 	"count_status": func(r *ruleDraft, e entry) error { return into(&r.CountStatus, statuses, e) },
 	"ban":          func(r *ruleDraft, e entry) error { return into(&r.Ban, duration, e) },
-	"cost":         func(r *ruleDraft, e entry) error { return into(&r.Cost, cost, e) },
+	"cost":         func(r *ruleDraft, e entry) error { return r.limit.setCost(&r.Cost, e) },
 	"from":         func(r *ruleDraft, e entry) error { return into(&r.From, fromFields.read, e) },
 	"on_failure":   func(r *ruleDraft, e entry) error { return into(&r.OnFailure, failurePolicy, e) },
 	"scope":        func(r *ruleDraft, e entry) error { return into(&r.Scope, scope, e) },
@@ -112,9 +113,9 @@ type overrideDraft struct {
 var overrideFields = table[overrideDraft]{
 	"match": func(o *overrideDraft, e entry) error { return into(&o.Match, match, e) },
 	"limit": func(o *overrideDraft, e entry) error { return o.limit.setRate(e) },
-	"burst": func(o *overrideDraft, e entry) error { return addOption(&o.limit, e, count, mete.Limit.WithBurst) },
-	"queue": func(o *overrideDraft, e entry) error { return addOption(&o.limit, e, count, mete.Limit.WithQueue) },
-	"cost":  func(o *overrideDraft, e entry) error { return into(&o.Cost, cost, e) },
+	"burst": func(o *overrideDraft, e entry) error { return o.limit.addAmount(e, mete.Limit.WithBurst) },
+	"queue": func(o *overrideDraft, e entry) error { return o.limit.addAmount(e, mete.Limit.WithQueue) },
+	"cost":  func(o *overrideDraft, e entry) error { return o.limit.setCost(&o.Cost, e) },
 	"until": func(o *overrideDraft, e entry) error { return into(&o.Until, moment, e) },
 }
 
@@ -141,6 +142,9 @@ func rule(e entry) (rules.Rule, error) {
 	if r.limit.at == nil {
 		return rules.Rule{}, errorAt(e.value, "rule %s has no limit; "+
 			"add one, like limit: 100/min, or limit: unlimited", hint.Quote(r.Name))
+	}
+	if err := r.checkUnits(); err != nil {
+		return rules.Rule{}, err
 	}
 	r.limit.chooseAlgorithm(r.overrides)
 	limit, err := r.limit.build(r.limit.algorithm, mete.Limit{})

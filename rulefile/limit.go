@@ -17,6 +17,7 @@ type limitDraft struct {
 	rate      notation.Rate
 	algorithm mete.Algorithm
 	options   []limitOption
+	amounts   []entry // the fields that are in the rule's unit
 }
 
 // A limitOption is a field such as burst.
@@ -36,8 +37,14 @@ func addOption[T any](d *limitDraft, e entry, read reader[T], with func(mete.Lim
 	return nil
 }
 
+func (d *limitDraft) addAmount(e entry, with func(mete.Limit, int64) mete.Limit) error {
+	d.amounts = append(d.amounts, e)
+	return addOption(d, e, scalar(notation.ParseAmount), with)
+}
+
 func (d *limitDraft) setRate(e entry) error {
 	d.at = e.value
+	d.amounts = append(d.amounts, e)
 	return into(&d.rate, scalar(notation.ParseLimit), e)
 }
 

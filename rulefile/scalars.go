@@ -79,7 +79,7 @@ var (
 		if s != "" && (s[0] == '_' || unicode.IsLetter(rune(s[0]))) {
 			return rules.CostFrom(s), nil
 		}
-		n, err := notation.ParseCount(s)
+		n, err := notation.ParseAmount(s)
 		return rules.FixedCost(n), err
 	})
 

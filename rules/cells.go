@@ -18,6 +18,7 @@ type use struct {
 	as        string         // a field of from, or "cost"
 	algorithm mete.Algorithm // of a limit
 	recorded  bool           // whether that must be for a calendar period
+	dollars   bool           // whether a limit or a burst is in those
 }
 
 // columnUses has each column's.
@@ -32,8 +33,8 @@ func (c compiler) usesOf(columns []int) columnUses {
 	}
 	for i := range c.Rules {
 		r := &c.Rules[i]
-		note(r.From.Limit, use{as: "limit", algorithm: r.Limit.Algorithm(), recorded: r.Record})
-		note(r.From.Burst, use{as: "burst"})
+		note(r.From.Limit, use{as: "limit", algorithm: r.Limit.Algorithm(), recorded: r.Record, dollars: r.Dollars})
+		note(r.From.Burst, use{as: "burst", dollars: r.Dollars})
 		note(r.From.Timezone, use{as: "timezone"})
 		note(r.From.ResetDay, use{as: "reset_day"})
 		for t := range r.AllTerms {
@@ -58,6 +59,11 @@ func (all columnUses) check(column int, text string) error {
 }
 
 func (u use) check(text string) error {
+	if u.as == "limit" || u.as == "burst" {
+		if err := notation.CheckUnit(text, u.dollars); err != nil {
+			return err
+		}
+	}
 	n, err := strconv.ParseUint(text, 10, 64)
 	isCount := err == nil && n <= mete.MaxUnits
 	switch {
@@ -68,6 +74,8 @@ func (u use) check(text string) error {
 		return err
 	case u.as == "reset_day" && (!isCount || n < 1 || n > 31):
 		return errors.New("a reset_day must be from 1 to 31")
+	case u.as == "burst" && u.dollars:
+		return checkDollarBurst(text)
 	case u.as == "burst" && (!isCount || n == 0):
 		return errors.New("a burst must be a whole number from 1 to below 10^15")
 	case !isCount:
@@ -76,10 +84,19 @@ func (u use) check(text string) error {
 	return nil
 }
 
+func checkDollarBurst(text string) error {
+	if n, err := notation.ParseDollars(text); err != nil || n == 0 {
+		return errors.New("a burst must be an amount above $0, like $5 or $0.50")
+	}
+	return nil
+}
+
 // checkLimit does not quote the text, which may be a key in the wrong column.
 func (u use) checkLimit(text string) error {
 	rate, err := notation.ParseLimit(text)
 	switch {
+	case err != nil && u.dollars:
+		return errors.New("it is no limit; write it like $500, $0.50/day or unlimited")
 	case err != nil || rate.Count > mete.MaxUnits:
 		return errors.New("it is no limit; write it like 1000, 100/min or unlimited")
 	case rate.Unlimited || rate.Period == 0:

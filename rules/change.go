@@ -65,6 +65,10 @@ func (c change) check() error {
 	}
 	hasCalendar := slices.ContainsFunc(c.old.tiers, func(t tier) bool { return t.limit.Calendar() != 0 })
 	switch {
+	case c.old.CountsDollars() != c.next.CountsDollars():
+		return c.at.Field("cost").Fault(
+			"changing cost to or from dollars would read the usage of a period of an hour or more in the wrong unit",
+			"undo that or, if you mean it, rename the rule")
 	case c.old.Scope != c.next.Scope:
 		return discards(c.at.Field("scope"), "scope")
 	case c.old.algorithm() != c.next.algorithm():

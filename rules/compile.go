@@ -38,6 +38,9 @@ func compile(s Set) (*policy.Policy, error) {
 	if err := c.client(&s.Client); err != nil {
 		return nil, err
 	}
+	if err := c.llm(&s.LLM); err != nil {
+		return nil, err
+	}
 	for _, name := range builtInNames {
 		c.add(policy.Attribute{Name: name})
 	}
@@ -130,7 +133,7 @@ func (c compiler) declare(a Attribute) error {
 	switch {
 	case a.Name == "":
 		return at.Fault("an attribute has no name", "give it one")
-	case taken && number < policy.BuiltIns:
+	case taken && number < policy.BuiltIns, IsLLMAttribute(a.Name):
 		return at.Fault(the+" is built in", "remove the declaration, or choose another name")
 	case taken:
 		return at.Fault(the+" is declared twice", "remove one of them")
@@ -170,15 +173,29 @@ func (c compiler) add(a policy.Attribute) {
 	c.Attributes = append(c.Attributes, a)
 }
 
-// use returns the number of an attribute that a rule reads.
+// use returns the number of an attribute that a rule reads, other than as its cost.
 func (c compiler) use(name string, at site) (int, error) {
+	if isLLMCost(name) {
+		return policy.NoAttr, at.Fault(name+" is only a cost, since it is not known until the call ends",
+			"write cost: "+name)
+	}
+	return c.number(name, at)
+}
+
+// number returns that of an attribute, and marks it as used.
+func (c compiler) number(name string, at site) (int, error) {
+	if IsLLMAttribute(name) && !c.LLM.Named {
+		c.addLLMAttributes()
+	}
 	attr, declared := c.Numbers[name]
 	if declared {
 		c.Attributes[attr].Used = true
 		return attr, nil
 	}
 	fix := "declare it under attributes, or use one of " + strings.Join(builtInNames[:], ", ")
-	if near := hint.Nearest(name, slices.Sorted(maps.Keys(c.Numbers))); near != "" {
+	if strings.HasPrefix(name, "llm.") {
+		fix = "use one of " + strings.Join(policy.LLMNames[:], ", ")
+	} else if near := hint.Nearest(name, slices.Sorted(maps.Keys(c.Numbers))); near != "" {
 		fix = fmt.Sprintf("did you mean %q?", near)
 	}
 	return policy.NoAttr, at.Fault(fmt.Sprintf("the attribute %.64q is not declared", name), fix)

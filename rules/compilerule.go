@@ -35,6 +35,9 @@ func (c compiler) rule(r *policy.Rule, src *Rule, at site) error {
 	if err != nil {
 		return err
 	}
+	if err := c.llmCosts(r, src, at); err != nil {
+		return err
+	}
 	if err := c.from(r, src.From, at.Field("from")); err != nil {
 		return err
 	}
@@ -131,8 +134,9 @@ func (c compiler) override(r *policy.Rule, o *policy.Override, src *Override, at
 	}
 	for _, condition := range o.Match {
 		attr := condition.Attr
-		if o.Limited && attr < policy.BuiltIns && !slices.Contains(r.Key, attr) {
-			name := builtInNames[attr]
+		name := c.Attributes[attr].Name
+		isBuiltIn := attr < policy.BuiltIns || name == AttrLLMModel
+		if o.Limited && isBuiltIn && !slices.Contains(r.Key, attr) {
 			return at.Field("match", name).Fault(
 				"an override that matches "+name+", which is not in the key, cannot set a limit, "+
 					"since a client could drain the slow limit at the fast one's rate",
@@ -169,11 +173,11 @@ func (c compiler) cost(src Cost, at site) (policy.Cost, error) {
 	if src.source != policy.CostOfAttribute {
 		return cost, nil
 	}
-	attr, err := c.use(src.attribute, at)
+	attr, err := c.number(src.attribute, at)
 	if err != nil {
 		return cost, err
 	}
-	if attr < policy.BuiltIns {
+	if attr < policy.BuiltIns || src.attribute == AttrLLMModel {
 		return cost, at.Fault(src.attribute+" is not a number", "use a number or a declared attribute")
 	}
 	cost.Attr = attr
@@ -199,7 +203,7 @@ func (c compiler) from(r *policy.Rule, src From, at site) error {
 		if err != nil {
 			return err
 		}
-		if !c.IsTrusted(attr) {
+		if !c.IsTrusted(attr) || field.attribute == AttrLLMModel {
 			return at.Fault(fmt.Sprintf("with %.64q a client could choose its own %s", field.attribute, field.name),
 				"use an attribute that is declared from: caller, or comes from a lookup or a jwt")
 		}

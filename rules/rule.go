@@ -18,6 +18,7 @@ type Set struct {
 	JWT        *JWT
 	Lookups    []Lookup
 	Attributes []Attribute
+	LLM        LLM
 	Rules      []Rule
 }
 

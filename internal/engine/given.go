@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"strconv"
 	"strings"
@@ -40,6 +41,9 @@ func (r *Request) givenLimit(rule *policy.Rule, attr int) (limit mete.Limit, unl
 		return limit, false, err
 	}
 	rate, err := r.parseRate(r.values[attr].Text)
+	if err != nil || rate.Dollars != rule.Dollars { // the unit is the likelier fault
+		err = cmp.Or(notation.CheckUnit(r.values[attr].Text, rule.Dollars), err)
+	}
 	if err != nil || rate.Unlimited {
 		return rule.Limit, err == nil, err
 	}

@@ -67,7 +67,9 @@ var anchorRule = policy.Rule{
 	OnFailure: mete.FailAllow,
 }
 
-func (e *entry) isHeld() bool { return e.rule.Held || e.request.Hold > 0 }
+func (e *entry) isMetered() bool { return e.rule.HasLLMCost && e.request.metering.estimated }
+
+func (e *entry) isHeld() bool { return e.isMetered() || e.rule.Held || e.request.Hold > 0 }
 
 // prepareTicket adds the tallies and any anchor to the bill, and returns the ticket
 // of all that is held. That is nil if nothing is, and the request asked for no hold.

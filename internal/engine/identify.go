@@ -147,6 +147,14 @@ func (r *Request) readMethodHeaders(headers Headers) {
 	}
 }
 
+// readPendingHeader does so for the header that [Request.SetHTTP] put off.
+func (r *Request) readPendingHeader() {
+	if header := r.unreadHeader; header != nil {
+		r.unreadHeader = nil
+		r.readMethodHeaders(func(name string) []string { return header[name] })
+	}
+}
+
 func (r *Request) readMethodParameter(query string) {
 	if query == "" {
 		return

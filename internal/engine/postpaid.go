@@ -20,7 +20,7 @@ func (e *entry) postpone() {
 	}
 	// With nothing to record it only asks, unless a ticket needs its hold.
 	e.Cost = 1
-	e.Peek = e.Peek || e.request.Hold == 0
+	e.Peek = e.Peek || !e.isHeld()
 }
 
 func (b *bill) hasReports() bool {

@@ -44,7 +44,7 @@ func (r *Request) setPrice(e *entry, rule *policy.Rule) (err error) {
 			return err
 		}
 	}
-	e.fullCost, err = r.cost(rule, e.costTerms)
+	e.fullCost, err = r.cost(rule, e.costTerms, &e.Limit)
 	return err
 }
 
@@ -85,7 +85,7 @@ func (r *Request) isInForce(o *policy.Override) bool {
 	return r.now.Before(o.Until)
 }
 
-func (r *Request) cost(rule *policy.Rule, cost *policy.Cost) (int64, error) {
+func (r *Request) cost(rule *policy.Rule, cost *policy.Cost, limit *mete.Limit) (int64, error) {
 	if r.costless {
 		return 0, nil
 	}
@@ -95,7 +95,12 @@ func (r *Request) cost(rule *policy.Rule, cost *policy.Cost) (int64, error) {
 	case policy.CostFixed:
 		return cost.Units, nil
 	}
-	if !r.values[cost.Attr].Present {
+	switch a := &r.policy.Attributes[cost.Attr]; {
+	case a.IsLLM && r.metering.free:
+		return 0, nil
+	case a.IsLLM && r.metering.estimated:
+		return r.estimateLLM(rule, a.Name, limit.Capacity())
+	case !r.values[cost.Attr].Present:
 		return 0, r.badAttribute(rule, cost.Attr, "cost", "it is absent")
 	}
 	return r.units(rule, cost.Attr, "cost")
@@ -108,6 +113,18 @@ func (r *Request) units(rule *policy.Rule, attr int, use string) (int64, error) 
 		return 0, r.badAttribute(rule, attr, use, "it is not a whole number from 0 to below 10^15")
 	}
 	return int64(n), nil
+}
+
+func (r *Request) givenBurst(rule *policy.Rule, attr int) (int64, error) {
+	text := r.values[attr].Text
+	if !rule.Dollars && !notation.IsDollars(text) {
+		return r.units(rule, attr, "burst")
+	}
+	burst, err := notation.ParseUnits(text, rule.Dollars)
+	if err != nil {
+		return 0, r.badAttribute(rule, attr, "burst", "it is no burst: "+err.Error())
+	}
+	return burst, nil
 }
 
 // gives reports whether the request has an attribute, which may be NoAttr.
@@ -133,7 +150,7 @@ func (r *Request) callersRate(rule *policy.Rule, limit *mete.Limit) (unlimited b
 	}
 	// Limit 0 shuts a caller out, whatever burst its plan has.
 	if attr := rule.From.Burst; r.gives(attr) && limit.Count() > 0 {
-		burst, err := r.units(rule, attr, "burst")
+		burst, err := r.givenBurst(rule, attr)
 		if err != nil {
 			return false, err
 		}

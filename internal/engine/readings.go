@@ -100,13 +100,10 @@ func (r *Request) match() ([]int32, error) {
 	case !isHold(r.Hold):
 		return nil, badHold(r.Hold)
 	}
-	if header := r.unreadHeader; header != nil {
-		if r.matchOwnMethod() {
-			return r.matching, nil
-		}
-		r.unreadHeader = nil
-		r.readMethodHeaders(func(name string) []string { return header[name] })
+	if r.unreadHeader != nil && r.matchOwnMethod() {
+		return r.matching, nil
 	}
+	r.readPendingHeader()
 	if err := r.countReadings(); err != nil {
 		return nil, err
 	}

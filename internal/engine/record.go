@@ -61,7 +61,7 @@ func (r *Request) priceUnlimited(e *entry, rule *policy.Rule) (err error) {
 	if err := r.callersCalendar(rule, &e.Limit); err != nil {
 		return err
 	}
-	e.fullCost, err = r.cost(rule, e.costTerms)
+	e.fullCost, err = r.cost(rule, e.costTerms, &e.Limit)
 	return err
 }
 

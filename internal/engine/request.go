@@ -41,6 +41,7 @@ type Request struct {
 	fromClient bool          // whether the client itself chose which headers to send
 	preflight  bool          // set only if a rule has Require
 	limits     []mete.Limit  // by attribute, for values that are limits
+	metering   metering
 	doubts     []doubt
 	unknown    unknowns
 	fault      error // why the attributes make a bad request
@@ -116,6 +117,7 @@ func (r *Request) forget() {
 		r.verified.reset()
 	}
 	r.unreadHeader = nil
+	r.metering = metering{}
 	r.result.Ticket = nil
 }
 

@@ -34,13 +34,17 @@ func (r *Request) checkRequired(rule *policy.Rule) error {
 // firstLacking returns the first attribute of the rule's key that has no value, or NoAttr.
 func (r *Request) firstLacking(rule *policy.Rule) int {
 	for _, attr := range rule.Key {
-		v := &r.values[attr]
-		isBlank := attr >= policy.BuiltIns && v.Text == ""
-		if !v.Present || isBlank {
+		if r.lacks(attr) {
 			return attr
 		}
 	}
 	return policy.NoAttr
+}
+
+func (r *Request) lacks(attr int) bool {
+	v := &r.values[attr]
+	isBlank := attr >= policy.BuiltIns && v.Text == ""
+	return !v.Present || isBlank
 }
 
 // isPreflight reports whether a browser sent the request, without credentials, to ask

@@ -160,10 +160,7 @@ func (r *Request) openGates(ctx context.Context) error {
 	if len(p.Gates) == 0 {
 		return nil
 	}
-	if header := r.unreadHeader; header != nil {
-		r.unreadHeader = nil
-		r.readMethodHeaders(func(name string) []string { return header[name] })
-	}
+	r.readPendingHeader()
 	if err := r.countReadings(); err != nil {
 		return err
 	}
@@ -214,7 +211,7 @@ func (r *Request) goWithout(rule *policy.Rule, cause error) error {
 	rule.Counts.Undecided.Add(1)
 	if rule.Postpaid {
 		r.verified.unrecorded = true
-		cost, _ := r.cost(rule, &rule.Cost) // 0 if it too is unknown
+		cost, _ := r.cost(rule, &rule.Cost, &rule.Limit) // 0 if it too is unknown
 		r.engine.Lost().Add(loss.Unrecorded, cost, cause)
 	}
 	return nil

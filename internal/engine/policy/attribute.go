@@ -41,6 +41,8 @@ type Attribute struct {
 	CheckedBy Verifiers
 	// IsAskedAbout is whether it is the By of any verifier.
 	IsAskedAbout bool
+	// IsLLM is whether it is one of [LLMNames].
+	IsLLM bool
 }
 
 // Bearer starts the canonical form of a bearer token.

@@ -35,6 +35,9 @@ func (d Door) Equal(other Door) bool { return d.Via == other.Via && slices.Equal
 // that must see the response is a fault.
 func (p *Policy) CheckDoor(door Door) error {
 	for _, name := range door.Given {
+		if slices.Contains(LLMNames[:], name) { // a door may have them before any rule does
+			continue
+		}
 		if _, err := p.Settable(name); err != nil {
 			return err
 		}
@@ -107,6 +110,10 @@ func (d doorCheck) attribute(attr int, at Site) error {
 	}
 	name := d.policy.Attributes[d.policy.Root(attr)].Name
 	problem := fmt.Sprintf("requests via %s never have the attribute %.64q", d.Via, name)
+	if d.policy.IsLLM(attr) {
+		return at.Fault(problem+", which mete proxy fills and callers of mete serve give",
+			"use one of those, supply it from Go, or "+fixOtherDoor)
+	}
 	return at.Fault(problem, "supply it from Go, read it from a header, query or cookie, or "+fixOtherDoor)
 }
 

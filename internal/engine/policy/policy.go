@@ -32,6 +32,7 @@ type Policy struct {
 	Rules      []Rule
 	// Verifiers has the JWT, if there is one, and then the lookups.
 	Verifiers []Verifier
+	LLM       LLM
 
 	// The rest is filled by [Policy.Prepare].
 
@@ -90,6 +91,8 @@ type Rule struct {
 	Boundless mete.Limit
 	// Notify has the thresholds in percent, in rising order.
 	Notify []int
+	// HasLLMCost is whether it or an override has one, and Dollars whether that is dollars.
+	HasLLMCost, Dollars bool
 
 	// The rest is filled by [Policy.Prepare].
 

@@ -19,8 +19,8 @@ func (r Rate) Limit(a mete.Algorithm) (mete.Limit, error) {
 	case a == mete.AlgConcurrency:
 		return mete.Concurrency(r.Count), nil
 	case r.Period == 0:
-		return mete.Limit{}, fmt.Errorf("it has no period; write %d/s, %[1]d/min or the like, "+
-			"or for requests in flight set algorithm: concurrency", r.Count)
+		return mete.Limit{}, fmt.Errorf("it has no period; write %s/s, %[1]s/min or the like, "+
+			"or for requests in flight set algorithm: concurrency", FormatUnits(r.Count, r.Dollars))
 	case r.Calendar && a == mete.AlgFixedWindow:
 		return mete.CalendarWindow(r.Count, calendars[r.Period]), nil
 	case r.Calendar && r.Period == Month:

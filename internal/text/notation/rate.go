@@ -28,12 +28,17 @@ type Rate struct {
 	Period    time.Duration // 0 for a bare count
 	// Calendar is set when the period is a bare day, week or month, with no number.
 	Calendar bool
+	// Dollars is set when Count was written with a $, and is in millionths.
+	Dollars bool
 }
 
 // ParseLimit is [ParseRate] that also reads a bare count.
 func ParseLimit(text string) (Rate, error) {
-	if n, err := ParseUnits(strings.TrimSpace(text)); err == nil {
-		return Rate{Count: n}, nil
+	amount := strings.TrimSpace(text)
+	n, err := ParseAmount(amount)
+	isBareDollars := IsDollars(amount) && !strings.ContainsAny(amount, "/ ")
+	if err == nil || isBareDollars && len(text) <= maxRateLength {
+		return Rate{Count: n, Dollars: IsDollars(amount)}, err
 	}
 	return ParseRate(text)
 }
@@ -58,19 +63,19 @@ func ParseRate(text string) (Rate, error) {
 		}
 		return Rate{}, errors.New("write a number and a period, like 100/min or 5/15m, or write unlimited")
 	}
-	n, err := ParseUnits(trimNoun(strings.TrimSpace(count)))
+	n, err := ParseAmount(trimNoun(strings.TrimSpace(count)))
 	if err != nil {
 		return Rate{}, err
 	}
 	period = strings.TrimSpace(period)
 	if period == "month" || period == "mo" {
-		return Rate{Count: n, Period: Month, Calendar: true}, nil
+		return Rate{Count: n, Period: Month, Calendar: true, Dollars: IsDollars(count)}, nil
 	}
 	per, err := ParsePeriod(period)
 	if err != nil {
 		return Rate{}, err
 	}
-	return Rate{Count: n, Period: per, Calendar: units[period] >= Day}, nil
+	return Rate{Count: n, Period: per, Calendar: units[period] >= Day, Dollars: IsDollars(count)}, nil
 }
 
 // trimNoun turns "100r" and "100 requests" into "100".

@@ -34,7 +34,7 @@ type Command struct {
 // Run makes the grant. One node's word is success, whatever the others say: a
 // failure would invite a second run, and so a second grant.
 func (c Command) Run(ctx context.Context, stdout, stderr io.Writer) error {
-	units, err := notation.ParseUnits(c.Units)
+	units, err := notation.ParseUnits(c.Units, false)
 	if err != nil || units < 1 || units > mete.MaxUnits {
 		return cli.Usagef("--units must be a whole number from 1 to %s", humanize.Comma(mete.MaxUnits))
 	}
