@@ -83,3 +83,49 @@ func TestProxyRefusesToStart(t *testing.T) {
 		}
 	}
 }
+
+func TestUpstreamHeadersAreCheckedAndNeverShown(t *testing.T) {
+	rules := tempFile(t, "open.yaml", "rules: [{name: all, limit: 1/h}]")
+	for _, c := range []struct {
+		args []string
+		code int
+		says string
+	}{
+		{[]string{"--upstream-header", "X-Key: s3cret,b"}, 1, "open.yaml:1"},
+		{[]string{"--upstream-header", "s3cret"}, 2, "header 1 is not like"},
+		{[]string{"--upstream-header", "A: b", "--upstream-header", "Bearer s3cret: a"}, 2, "header 2 is not like"},
+		{[]string{"--upstream-header", "X-Key: "}, 2, "has no value"},
+		{[]string{"--upstream-header", ""}, 2, "is empty"},
+		{[]string{"--upstream-header", "X-Key: s3cret\x01"}, 2, "control character"},
+		{[]string{"--upstream-header", "host: s3cret"}, 2, "sets itself"},
+		{[]string{"--upstream-header", "X-Key:", "s3cret"}, 2, "with the quotes"},
+		{[]string{"--upstream-header", "-s3cret"}, 2, "--upstream-header"},
+		{[]string{"--listen", "--upstream-header=X-Key: s3cret"}, 2, "--listen"},
+	} {
+		args := append([]string{"proxy", "--rules", rules, "--upstream", "http://localhost:3000"}, c.args...)
+		code, _, said := runMete(t, "", args...)
+		if code != c.code || !strings.Contains(said, c.says) || strings.Contains(said, "s3cret") {
+			t.Errorf("%q: got %d %q", c.args, code, said)
+		}
+	}
+}
+
+func TestUpstreamHeadersFromTheEnvironmentGoOnlyWithVerifiedCallers(t *testing.T) {
+	app := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("X-Key") != "s3cret,1" || r.Header.Get("X-Org") != "a" || r.URL.Path != "/api/page" {
+			w.WriteHeader(http.StatusTeapot)
+		}
+	}))
+	defer app.Close()
+	t.Setenv("METE_UPSTREAM_HEADER", "X-Key: s3cret,1\nX-Org: a\n")
+	rules := "lookups: {accounts: {by: pass, file: '" + tempFile(t, "accounts.csv", "pass,tenant\nk1,acme\n") + "'}}\n" +
+		"attributes: {pass: {query: pass}, tenant: {lookup: accounts}}\nrules: [{name: each, key: [tenant], limit: 1/h}]"
+	n := startNode(t, inProcess, "proxy", rules, "--shadow", "--upstream", app.URL+"/api")
+	for query, want := range map[string]int{"?pass=k1": 200, "?pass=k2": 401, "": 401} {
+		res := ok(n.client.Get("http://" + n.api + "/page" + query))
+		_ = res.Body.Close()
+		if res.StatusCode != want {
+			t.Errorf("%q: got %d, want %d", query, res.StatusCode, want)
+		}
+	}
+}

@@ -30,13 +30,18 @@ func (c *serveCmd) Run(ctx context.Context, s streams) error {
 }
 
 type proxyCmd struct {
-	Upstream proxy.Upstream `required:"" placeholder:"URL" help:"The application, such as http://127.0.0.1:3000."`
-	Listen   listen.Address `default:"127.0.0.1:8420" help:"The address that clients call."`
+	Upstream       proxy.Upstream `required:"" placeholder:"URL" help:"The application, such as http://127.0.0.1:3000. It may have a path."`
+	UpstreamHeader []access.Token `sep:"none" placeholder:"'NAME: VALUE'" help:"Send the upstream this header in place of clients' credentials, and pass only verified callers. Repeat it for more."`
+	Listen         listen.Address `default:"127.0.0.1:8420" help:"The address that clients call."`
 	nodeFlags
 }
 
 func (c *proxyCmd) Run(ctx context.Context, s streams) error {
-	return node.Run(ctx, c.config(), s.err, node.ProxyPort(c.Listen, c.Upstream))
+	upstream, err := c.Upstream.WithHeaders(c.UpstreamHeader)
+	if err != nil {
+		return cli.Usagef("--upstream-header: %w", err)
+	}
+	return node.Run(ctx, c.config(), s.err, node.ProxyPort(c.Listen, upstream))
 }
 
 // nodeFlags are the flags of every command that runs until it is stopped.

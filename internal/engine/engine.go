@@ -34,6 +34,8 @@ type Engine struct {
 	mu     sync.Mutex    // held to change the policy, the doors or the observers
 	doors  []policy.Door // those that a new policy must work in
 	closed bool
+	// needsVerifier is whether a new policy must verify a credential.
+	needsVerifier bool
 }
 
 // An Option configures an [Engine].
@@ -131,6 +133,11 @@ func (e *Engine) SetPolicy(p *policy.Policy) error {
 			return err
 		}
 	}
+	if e.needsVerifier {
+		if err := p.CheckVerifier(); err != nil {
+			return err
+		}
+	}
 	if err := e.checkBooks(p); err != nil {
 		return err
 	}
@@ -163,4 +170,11 @@ func (e *Engine) AddDoor(via policy.Via, given ...string) error {
 		e.doors = append(e.doors, door)
 	}
 	return nil
+}
+
+// RequireVerifier holds each later policy to [policy.Policy.CheckVerifier].
+func (e *Engine) RequireVerifier() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.needsVerifier = true
 }

@@ -72,6 +72,10 @@ func (p *Parser) describeFault(args []string) error {
 		return errors.New("unexpected argument, not shown since it may be a token; " +
 			"write --token=SECRET, in quotes if it has spaces")
 	}
+	if stoppedAtWord(err) && slices.ContainsFunc(args, namesHeader) {
+		return errors.New("unexpected argument, not shown since it may be a key; " +
+			"write --upstream-header 'Name: value', with the quotes")
+	}
 	return err
 }
 
@@ -112,6 +116,11 @@ func namesToken(arg string) bool {
 	name, _, _ := strings.Cut(arg, "=")
 	isPath := strings.ContainsAny(name, "/.")
 	return !isPath && strings.HasSuffix(strings.ToLower(name), "token")
+}
+
+// namesHeader reports whether arg is like --upstream-header or METE_UPSTREAM_HEADER=x.
+func namesHeader(arg string) bool {
+	return strings.Contains(strings.ReplaceAll(strings.ToLower(arg), "_", "-"), "upstream-header")
 }
 
 // decodeToken reads a token's flag. Kong's own error would quote a token that

@@ -18,7 +18,7 @@ type Sensitive string
 func (s Sensitive) Reveal() string { return string(s) }
 
 // String masks a URL's user and password, and whatever follows password=,
-// token= or the start of a PEM block.
+// token=, upstream-header= or the start of a PEM block.
 func (s Sensitive) String() string {
 	// url.Parse would not do: a URL that it refuses is the one that gets printed.
 	text := string(s)
@@ -27,7 +27,7 @@ func (s Sensitive) String() string {
 	if isURL && hasUser {
 		text = scheme + "://" + mask + "@" + host
 	}
-	for _, marker := range []string{"password=", "token=", pemStart} {
+	for _, marker := range []string{"password=", "token=", "upstream-header=", pemStart} {
 		text = maskAfter(text, marker)
 	}
 	return text

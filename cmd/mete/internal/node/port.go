@@ -100,6 +100,11 @@ func ProxyPort(address listen.Address, upstream proxy.Upstream) Port {
 		if err != nil {
 			return nil, err
 		}
+		if n.config.Rules != storedRules { // those are checked as they replace their stand-in
+			if err := server.CheckRules(); err != nil {
+				return nil, err
+			}
+		}
 		server.SetDrainTimeout(n.config.DrainTimeout)
 		return func(ctx context.Context, listener net.Listener) error {
 			return server.Serve(ctx, listener, n.tls)

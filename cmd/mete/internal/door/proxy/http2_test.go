@@ -47,7 +47,7 @@ func TestATLSUpstreamGetsHTTP2ButForUpgrades(t *testing.T) {
 	app.StartTLS()
 	t.Cleanup(app.Close)
 	g := start(t, generous, nothing, func(g *rig) {
-		g.upstream = Upstream{"https", app.Listener.Addr().String()}
+		g.upstream = Upstream{scheme: "https", host: app.Listener.Addr().String()}
 		g.trust(app)
 	})
 	if r := g.expect(200, "GET /"); r.Get("Seen") != "HTTP/2.0" {

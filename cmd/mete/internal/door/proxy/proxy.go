@@ -3,42 +3,18 @@ package proxy
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log"
 	"log/slog"
 	"net/http"
-	"net/url"
 	"strings"
 	"sync"
 
 	"github.com/mete/mete/httplimit"
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/internal/observe/warn"
 	"github.com/mete/mete/internal/text/header"
 	"github.com/mete/mete/rules"
 )
-
-// Upstream is the scheme and host of the application.
-type Upstream struct{ scheme, host string }
-
-// UnmarshalText reads a URL such as http://127.0.0.1:3000. It takes no path,
-// since a client could then spell one page in ways that the rules see as two.
-func (u *Upstream) UnmarshalText(text []byte) error {
-	parsed, err := url.Parse(string(text))
-	isHTTP := err == nil && (parsed.Scheme == "http" || parsed.Scheme == "https")
-	if !isHTTP || parsed.Hostname() == "" {
-		return errors.New("need an http or https URL, such as http://127.0.0.1:3000")
-	}
-	hasPath := parsed.Path != "" && parsed.Path != "/"
-	if parsed.User != nil || hasPath || parsed.RawQuery != "" || parsed.Fragment != "" {
-		return fmt.Errorf("requests are passed on unchanged, so the URL takes no user, path or query; use %s://%s",
-			parsed.Scheme, parsed.Host)
-	}
-	*u = Upstream{parsed.Scheme, parsed.Host}
-	return nil
-}
-
-func (u Upstream) String() string { return u.scheme + "://" + u.host }
 
 // Proxy passes the requests that an engine admits to an upstream.
 type Proxy struct {
@@ -59,6 +35,9 @@ func New(engine *rules.Engine, upstream Upstream, logger *slog.Logger) (*Proxy, 
 	limit, err := httplimit.New(engine, httplimit.WithRefusal(refuse), httplimit.WithLogger(logger))
 	if err != nil {
 		return nil, err
+	}
+	if upstream.holdsKey() {
+		(*core.Engine)(engine).RequireVerifier()
 	}
 	p := &Proxy{
 		engine:     engine,
@@ -92,7 +71,10 @@ func (p *Proxy) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	// The rules would see no path in x:http://host/login, and the upstream would.
 	// HTTP/2 lets a space through, which would end the target in HTTP/1.
 	notAPath := r.URL.Opaque != "" || r.Method == http.MethodConnect || strings.Contains(r.URL.RawQuery, " ")
+	denied := p.gate(r)
 	switch {
+	case denied != nil:
+		p.deny(w, r, denied)
 	case notAPath:
 		http.Error(w, "Bad Request: the request's target is not a path.", http.StatusBadRequest)
 	case isGRPC(r.Header):

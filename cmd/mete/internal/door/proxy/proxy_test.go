@@ -82,7 +82,7 @@ func startInBubble(t *testing.T, text string, app http.HandlerFunc, adjust ...fu
 
 func (g *rig) newProxy(text, upstream string) {
 	engine := must(rules.New(must(rulefile.Parse("rules.yaml", []byte(text))).Set, must(mete.NewMemory())))
-	g.Proxy = must(New(engine, Upstream{"http", upstream}, slog.New(slog.NewTextHandler(&g.log, nil))))
+	g.Proxy = must(New(engine, Upstream{scheme: "http", host: upstream}, slog.New(slog.NewTextHandler(&g.log, nil))))
 	g.timeouts.stop = 100 * time.Millisecond
 }
 
@@ -174,7 +174,9 @@ func TestUpstreamURLs(t *testing.T) {
 	for text, want := range map[string]string{
 		"http://app:3000": "http://app:3000", "HTTPS://[::1]/": "https://[::1]",
 		"localhost:3000": "such as", "": "such as", "ftp://app": "such as", "http://:80": "such as",
-		"http://app/base": "no user, path", "http://me:s3cret@app": "use http://app", "http://app?a": "no user, path",
+		"http://me:s3cret@app": "use http://app", "http://app?a": "no user, query",
+		"http://app/Base/a%20b/": "http://app/Base/a%20b <nil>", "http://app/a/..": "routers differ",
+		"http://app//": "routers differ", "http://app/a%2Fb": "routers differ", "http://app/a;b": "routers differ",
 	} {
 		var u Upstream
 		err := u.UnmarshalText([]byte(text))
@@ -310,7 +312,7 @@ func TestTLSOnBothSides(t *testing.T) {
 	}))
 	defer app.Close()
 	g := start(t, generous, nothing, func(g *rig) {
-		g.tls, g.upstream = app.TLS, Upstream{"https", app.Listener.Addr().String()}
+		g.tls, g.upstream = app.TLS, Upstream{scheme: "https", host: app.Listener.Addr().String()}
 		g.trust(app)
 	})
 	res, err := app.Client().Get("https://" + g.addr)

@@ -12,25 +12,29 @@ import (
 	"github.com/mete/mete/rules"
 )
 
-// rewrite aims the request at the upstream, and says truly where it came from.
+// rewrite aims the request at the upstream, and removes what a client may not say.
 func (p *Proxy) rewrite(pr *httputil.ProxyRequest) {
-	in, out := pr.In, pr.Out.Header
-	pr.Out.URL.Scheme = p.upstream.scheme
-	pr.Out.URL.Host = p.upstream.host
-	pr.Out.URL.User = nil
+	p.upstream.aim(pr.Out.URL)
+	policy := (*core.Engine)(p.engine).Policy()
+	for name := range pr.Out.Header {
+		if forgeable(name) || name == policy.Client.Header || shadows(name, pr.In.Header) {
+			delete(pr.Out.Header, name)
+		}
+	}
+	if p.upstream.holdsKey() {
+		p.upstream.actAsClient(pr.Out, policy)
+		return
+	}
+	p.setForwarded(pr.In, pr.Out.Header, policy.Client.Header)
+}
 
-	set := p.engine.Rules()
-	clientHeader := set.Client.AddressHeader()
+// setForwarded says truly where the request came from.
+func (p *Proxy) setForwarded(in *http.Request, out http.Header, clientHeader string) {
 	chain := in.Header[clientHeader]
 	req := p.engine.NewRequest(rules.ViaHTTP)
 	client, relayed := (*core.Request)(req).ClientAddr(in.RemoteAddr, chain)
 	req.Release()
 
-	for name := range out {
-		if forgeable(name) || name == clientHeader || shadows(name, in.Header) {
-			delete(out, name)
-		}
-	}
 	peer, _, _ := net.SplitHostPort(in.RemoteAddr)
 	// One allocation holds the lines of all four headers.
 	lines := &struct{ host, proto, forwardedFor, realIP [1]string }{}
