@@ -321,13 +321,17 @@ components:
         rule: {type: string, example: monthly}
         attributes: {$ref: "#/components/schemas/Attributes"}
         units: {type: integer, format: int64, minimum: 1, maximum: 999999999999999, example: 10000}
+        dollars:
+          description: Whether the units are meant as millionths of a dollar. If it is given and the rule counts otherwise, the answer is 400.
+          type: boolean
+          example: false
         id:
           description: A repeat with the same id changes nothing while the window lasts. At most 128 bytes. The default is a random one.
           type: string
           example: order-1042
 
     Attributes:
-      description: Those that the rule file declares, and `ip`, `method`, `host`, `path` and `domain`.
+      description: Those that the rule file declares, and `ip`, `method`, `host`, `path` and `domain`. If a rule names an `llm.` attribute, also all five of those, with `llm.dollars` in millionths.
       type: object
       additionalProperties:
         oneOf:

@@ -108,6 +108,7 @@ func TestSchemaAndLoaderAgree(t *testing.T) {
 			rule("limit: 1/s, algorithm: leaky-bucket, queue: 0"), rule("limit: 1/s, match: {domain: [007, true]}, overrides: null"),
 			before("client:\nattributes:"), before("client: {trusted_proxies: 10.0.0.1, ipv6_prefix: 128}"),
 			before("attributes: {k: {cookie: id, show: true}, q: {query: q}}"),
+			rule("limit: $0.50/s, burst: $5, cost: llm.dollars"), before("llm: {prices: [{model: a, input: 0.025, output: $2}]}"),
 			"rules: [&a {name: a, limit: 1/s}, {<<: *a, name: b}]",
 		},
 		false: {
@@ -122,6 +123,8 @@ func TestSchemaAndLoaderAgree(t *testing.T) {
 			rule("limit: 9, algorithm: concurrency, adaptive: true"), rule("limit: 1/s, from: {cost: a}"),
 			rule("limit: 1/s, overrides: [{match: {path: /a}, ban: 1h}]"), rule("limit: 1/s, overrides: {match: {path: /a}, cost: 2}"),
 			before("client: {ipv6_prefix: 129}"), before("attributes: {k: {}}"), before("attributes: {k: {header: A, query: a}}"),
+			before("llm: {output_estimate: 0}"), before("llm: {prices: [{model: a, input: 1}]}"),
+			before("llm: {prices: [{model: a, input: -1, output: 1}]}"),
 			before("attributes: {k: {from: header}}"),
 		},
 	} {

@@ -31,6 +31,8 @@ func TestSchemaHasTheLoadersFields(t *testing.T) {
 		"file":      sortedKeys(setFields),
 		"client":    sortedKeys(clientFields),
 		"jwt":       sortedKeys(jwtFields),
+		"llm":       sortedKeys(llmFields),
+		"price":     sortedKeys(priceFields),
 		"lookup":    sortedKeys(lookupFields),
 		"attribute": sortedKeys(attributeFields),
 		"rule":      sortedKeys(ruleFields),

@@ -59,7 +59,7 @@ func (c *usageCmd) Run(ctx context.Context, s streams) error {
 type grantCmd struct {
 	Rule       string          `arg:"" help:"The rule's name."`
 	Attributes []cli.Sensitive `arg:"" optional:"" sep:"none" name:"name=value" help:"The key: real values, or as mete top shows them."`
-	Units      string          `required:"" env:"-" placeholder:"N" help:"How many units to add."`
+	Units      string          `required:"" env:"-" placeholder:"N" help:"How many units to add. Under a dollar rule, an amount with its dollar sign, in single quotes."`
 	ID         string          `env:"-" placeholder:"ID" help:"Names the grant, so that a repeat changes nothing. The default is a random one."`
 	adminFlags
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/mete/mete/cmd/mete/internal/admin/top"
 	"github.com/mete/mete/cmd/mete/internal/door/api/wire"
+	"github.com/mete/mete/internal/text/notation"
 	"github.com/mete/mete/rules"
 )
 
@@ -26,6 +27,10 @@ func Grant(engine *rules.Engine, tracker *top.Tracker, log *slog.Logger) http.Ha
 		}
 		shown, err := engine.ShowKey(grant.Rule, grant.Attributes)
 		if answerBadInput(w, err) {
+			return
+		}
+		if err := checkUnit(engine.Rules(), grant); err != nil {
+			wire.Problem(w, http.StatusBadRequest, err.Error())
 			return
 		}
 		id := cmp.Or(grant.ID, rand.Text()) // made here, so that a failure can name it
@@ -48,6 +53,16 @@ func Grant(engine *rules.Engine, tracker *top.Tracker, log *slog.Logger) http.Ha
 		entry.Info("granted units", "repeated", granted.Repeated)
 		answerKeys(w, wire.Granted{Standing: wire.StandingOf(granted.Standing), ID: id, Repeated: granted.Repeated})
 	}
+}
+
+// checkUnit refuses a grant that is meant in another unit than its rule's.
+func checkUnit(set rules.Set, grant wire.Grant) error {
+	for i := range set.Rules {
+		if rule := &set.Rules[i]; rule.Name == grant.Rule && grant.Dollars != nil {
+			return notation.CheckUnit(notation.FormatUnits(grant.Units, *grant.Dollars), rule.CountsDollars())
+		}
+	}
+	return nil
 }
 
 // keyGroup logs a key as the decision log does.

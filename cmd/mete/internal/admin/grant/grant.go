@@ -34,9 +34,10 @@ type Command struct {
 // Run makes the grant. One node's word is success, whatever the others say: a
 // failure would invite a second run, and so a second grant.
 func (c Command) Run(ctx context.Context, stdout, stderr io.Writer) error {
-	units, err := notation.ParseUnits(c.Units, false)
+	units, err := notation.ParseAmount(c.Units)
 	if err != nil || units < 1 || units > mete.MaxUnits {
-		return cli.Usagef("--units must be a whole number from 1 to %s", humanize.Comma(mete.MaxUnits))
+		return cli.Usagef("--units must be a whole number from 1 to %s, or dollars in quotes, like '$5'",
+			humanize.Comma(mete.MaxUnits))
 	}
 	id := cmp.Or(c.ID, rand.Text())
 	body, err := c.body(units, id)
@@ -85,7 +86,8 @@ func (c Command) body(units int64, id string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	body, err := json.Marshal(wire.Grant{Rule: c.Rule, Attributes: attributes, Units: units, ID: id})
+	dollars := notation.IsDollars(c.Units)
+	body, err := json.Marshal(wire.Grant{Rule: c.Rule, Attributes: attributes, Units: units, Dollars: &dollars, ID: id})
 	if err != nil {
 		return nil, cli.Usagef("--id must be valid UTF-8")
 	}

@@ -11,7 +11,9 @@ type Grant struct {
 	Rule       string            `json:"rule"`
 	Attributes map[string]string `json:"attributes"`
 	Units      int64             `json:"units"`
-	ID         string            `json:"id"`
+	// Dollars, if it is given, says whether Units are meant as millionths of a dollar.
+	Dollars *bool  `json:"dollars,omitzero"`
+	ID      string `json:"id"`
 }
 
 // Granted is the answer to a grant: how the key stands after it.
@@ -40,10 +42,13 @@ func (p *Parser) ParseGrant(body []byte) (Grant, error) {
 			err = p.object(`"attributes"`, p.attribute)
 		case "units":
 			grant.Units, err = p.whole(name, 1, mete.MaxUnits)
+		case "dollars":
+			grant.Dollars = new(bool)
+			*grant.Dollars, err = p.bool(name)
 		case "id":
 			grant.ID, err = p.string(name)
 		default:
-			err = unknownField(name, `"rule", "attributes", "units" and "id"`)
+			err = unknownField(name, `"rule", "attributes", "units", "dollars" and "id"`)
 		}
 		return err
 	})

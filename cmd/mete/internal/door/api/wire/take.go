@@ -212,16 +212,20 @@ func (p *Parser) whole(name string, least, most int64) (int64, error) {
 	return 0, fmt.Errorf("%q must be a whole number from %d to %d", name, least, most)
 }
 
-func (p *Parser) peek() error {
+func (p *Parser) peek() (err error) {
+	p.take.Peek, err = p.bool("peek")
+	return err
+}
+
+func (p *Parser) bool(name string) (bool, error) {
 	v, err := p.value()
 	if err != nil {
-		return err
+		return false, err
 	}
-	if v.Kind() != jsontext.KindTrue && v.Kind() != jsontext.KindFalse {
-		return errors.New(`"peek" must be true or false`)
+	if kind := v.Kind(); kind != jsontext.KindTrue && kind != jsontext.KindFalse {
+		return false, fmt.Errorf("%q must be true or false", name)
 	}
-	p.take.Peek = v.Kind() == jsontext.KindTrue
-	return nil
+	return v.Kind() == jsontext.KindTrue, nil
 }
 
 func (p *Parser) timestamp() error {
