@@ -193,7 +193,10 @@ func TestTheDashboardTriesKeysAndTokens(t *testing.T) {
 		expect := func(method, path, body, want string) {
 			t.Helper()
 			request := ok(http.NewRequestWithContext(t.Context(), method, "http://"+n.admin+path, strings.NewReader(body)))
-			response := ok(n.client.Do(request))
+			response, err := n.client.Do(request)
+			if err != nil {
+				t.Fatal(err)
+			}
 			defer response.Body.Close()
 			if got := string(ok(io.ReadAll(response.Body))); !strings.Contains(got, want) {
 				t.Errorf("%s %s: want %s in %s", path, body, want, got)

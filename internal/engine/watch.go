@@ -151,7 +151,7 @@ func (w *watch) isIdle() bool {
 func (w *watch) lookInTurn() {
 	defer w.takeTurn()()
 	if !w.engine.notifier.closed.Load() {
-		w.look(context.Background())
+		_ = w.look(context.Background()) // it has logged any error, and planned another look
 	}
 }
 

@@ -100,7 +100,7 @@ func Read(t testing.TB, path string) Page {
 		t.Fatal(err)
 	}
 	page := Page{Path: path, Source: string(source)}
-	tree := parser.New(parser.WithExtensions(extension.TableParser)).Parse(source)
+	tree := parser.New(parser.WithExtensions(extension.NewTableParser())).Parse(source)
 	_ = ast.Walk(tree, func(node ast.Node, entering bool) (ast.WalkStatus, error) { // the visitor never fails
 		if entering {
 			page.add(node, source)
