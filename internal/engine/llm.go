@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/engine/match"
@@ -109,6 +110,19 @@ func (r *Request) MayChargeLLM(ctx context.Context) bool {
 	for i := range r.policy.Rules {
 		rule := &r.policy.Rules[i]
 		if rule.HasLLMCost && !rule.Shadow && r.mayMatch(ctx, rule) {
+			return true
+		}
+	}
+	return false
+}
+
+// MayNeedModel reports whether an enforced rule that matches the model, or has it in
+// its key, could apply to the request.
+func (r *Request) MayNeedModel(ctx context.Context) bool {
+	for i := range r.policy.Rules {
+		rule := &r.policy.Rules[i]
+		readsModel := r.testsLLM(rule.Match) || slices.ContainsFunc(rule.Key, r.policy.IsLLM)
+		if readsModel && !rule.Shadow && r.mayMatch(ctx, rule) {
 			return true
 		}
 	}

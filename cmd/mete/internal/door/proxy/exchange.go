@@ -18,6 +18,8 @@ type exchange struct {
 	upload *upload // nil without a body
 	call   *call   // nil unless it is gRPC
 
+	metering *metering // nil unless a rule names an llm. attribute
+
 	client context.Context
 	leave  context.CancelFunc // says that the client has gone
 
@@ -75,6 +77,12 @@ func (x *exchange) abandon() {
 
 // begin sees the upstream's response before the client does.
 func (x *exchange) begin(res *http.Response) error {
+	if x.metering != nil {
+		x.metering.follow(res)
+	}
+	if x.metering != nil && x.metering.meter != nil {
+		return x.client.Err() // the linger goes on, for the sake of the usage
+	}
 	// A tunnel's client may close its half and still read what is on its way.
 	x.lingers.Store(res.StatusCode == http.StatusSwitchingProtocols)
 	if x.client.Err() != nil {
@@ -94,6 +102,11 @@ func (x *exchange) fail(w http.ResponseWriter, _ *http.Request, err error) {
 		return
 	}
 	x.proxy.warn(noAnswer, err.Error())
+	if x.metering != nil {
+		x.metering.status = http.StatusBadGateway
+		x.proxy.writeLLMError(w, x.metering.request, http.StatusBadGateway, noAnswer)
+		return
+	}
 	http.Error(w, "Bad Gateway: the application did not answer.", http.StatusBadGateway)
 }
 

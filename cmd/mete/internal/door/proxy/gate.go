@@ -67,7 +67,7 @@ func (p *Proxy) guardKey(r *http.Request) *denial {
 		return undecided
 	case !verified:
 		return unverified
-	case p.hasLLMRules() && !p.isKnownCall(r):
+	case req.NamesLLM() && !isKnownCall(r):
 		return notMetered
 	}
 	for _, method := range methodsOf(r) {
@@ -78,19 +78,12 @@ func (p *Proxy) guardKey(r *http.Request) *denial {
 	return nil
 }
 
-func (p *Proxy) hasLLMRules() bool {
-	for _, a := range (*core.Engine)(p.engine).Policy().Attributes {
-		if a.Used && strings.HasPrefix(a.Name, "llm.") {
-			return true
-		}
-	}
-	return false
-}
+func (p *Proxy) hasLLMRules() bool { return (*core.Engine)(p.engine).Policy().LLM.Named }
 
 // isKnownCall reports whether every reading of the request is the same call of an API.
-func (p *Proxy) isKnownCall(r *http.Request) bool {
-	api, kind := p.route(r)
-	if kind == llm.Unknown || isGRPC(r.Header) {
+func isKnownCall(r *http.Request) bool {
+	api, kind := llm.Route(r.Method, r.URL.Path)
+	if kind == llm.Unknown || isGRPC(r.Header) || mayClimb(r.URL.Path) {
 		return false
 	}
 	for _, method := range methodsOf(r) {
@@ -107,17 +100,12 @@ func (p *Proxy) isKnownCall(r *http.Request) bool {
 		return false
 	}
 	for _, path := range readings {
-		otherAPI, otherKind := llm.Route(r.Method, p.upstream.path+path)
+		otherAPI, otherKind := llm.Route(r.Method, path)
 		if otherAPI != api || otherKind != kind {
 			return false
 		}
 	}
 	return true
-}
-
-// route says which call the upstream will take the request for.
-func (p *Proxy) route(r *http.Request) (*llm.API, llm.Kind) {
-	return llm.Route(r.Method, p.upstream.path+r.URL.Path)
 }
 
 // methodsOf returns the request's method, and those that it asks for in its place.
@@ -143,10 +131,7 @@ func (p *Proxy) deny(w http.ResponseWriter, r *http.Request, d *denial) {
 	case isGRPC(r.Header):
 		writeTrailersOnly(w, status.New(d.code, d.message))
 	case p.hasLLMRules():
-		api, _ := p.route(r)
-		h.Set("Content-Type", "application/json")
-		w.WriteHeader(d.status)
-		_, _ = w.Write(api.ErrorBody(d.status, d.message)) // a client that has gone needs no answer
+		p.writeLLMError(w, r, d.status, d.message)
 	default:
 		http.Error(w, http.StatusText(d.status)+": "+d.message+".", d.status)
 	}

@@ -23,6 +23,7 @@ type Proxy struct {
 	limit      func(http.Handler) http.Handler
 	transports transports
 	buffers    buffers
+	prompts    promptRoom
 	timeouts   timeouts
 	cutOff     chan struct{} // closed when a stop has no more time for requests
 	log        *slog.Logger
@@ -32,7 +33,8 @@ type Proxy struct {
 
 // New returns a proxy, or an error if a rule cannot work in one.
 func New(engine *rules.Engine, upstream Upstream, logger *slog.Logger) (*Proxy, error) {
-	limit, err := httplimit.New(engine, httplimit.WithRefusal(refuse), httplimit.WithLogger(logger))
+	opts := append(llmAttributes(), httplimit.WithRefusal(refuse), httplimit.WithLogger(logger))
+	limit, err := httplimit.New(engine, opts...)
 	if err != nil {
 		return nil, err
 	}
@@ -44,6 +46,7 @@ func New(engine *rules.Engine, upstream Upstream, logger *slog.Logger) (*Proxy, 
 		upstream:   upstream,
 		limit:      limit,
 		transports: newTransports(),
+		prompts:    promptRoom{size: promptRoomBytes},
 		timeouts:   defaultTimeouts,
 		cutOff:     make(chan struct{}),
 		log:        logger,
@@ -77,6 +80,8 @@ func (p *Proxy) serveHTTP(w http.ResponseWriter, r *http.Request) {
 		p.deny(w, r, denied)
 	case notAPath:
 		http.Error(w, "Bad Request: the request's target is not a path.", http.StatusBadRequest)
+	case p.hasLLMRules():
+		x.serveLLM(w, r)
 	case isGRPC(r.Header):
 		x.serveCall(w, r)
 	default:

@@ -12,10 +12,11 @@ import (
 	"github.com/mete/mete/cmd/mete/internal/door/listen"
 )
 
-// timeouts bound each silence, and never a whole request.
+// timeouts bound each silence, and never a whole request that is passing through.
 type timeouts struct {
 	header time.Duration // for all of a request's headers
 	stall  time.Duration // for each read of a body, and each write
+	prompt time.Duration // for the whole body of an LLM call
 	linger time.Duration // for the upstream's response, once the client has left
 	look   time.Duration // between looks at a connection that nothing is reading
 	idle   time.Duration // between requests
@@ -26,6 +27,7 @@ type timeouts struct {
 var defaultTimeouts = timeouts{
 	header: 10 * time.Second,
 	stall:  time.Minute,
+	prompt: 2 * time.Minute,
 	linger: 9 * time.Second,
 	look:   500 * time.Millisecond,
 	idle:   2 * time.Minute,
