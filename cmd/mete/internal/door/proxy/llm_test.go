@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -374,4 +375,72 @@ func TestAReloadStartsAndStopsMetering(t *testing.T) {
 			t.Errorf("got %d", r.status)
 		}
 	})
+}
+
+func TestAFailedStoreGivesA503ThatClientsRetry(t *testing.T) {
+	text := "rules: [{name: tokens, limit: 1000/day, cost: llm.tokens, on_failure: refuse}]"
+	g := start(t, text, nothing, func(g *rig) {
+		g.engine = must(rules.New(g.engine.Rules(), brokenStore{}))
+	})
+	r := g.expectError(g.post("/v1/messages", chat), 503, "could not decide")
+	if r.Get("Retry-After") != "1" || r.Get("X-Should-Retry") != "true" {
+		t.Errorf("got %v", r.Header)
+	}
+}
+
+func TestOtherRulesStillLearnTheStatus(t *testing.T) {
+	const text = "rules: [{name: good, algorithm: fixed-window, limit: 9/day, count_status: [200]}, " +
+		"{name: tokens, limit: 10000/day, cost: llm.tokens}]"
+	for status, want := range map[int]int64{200: 1, 500: 0} {
+		inBubble(t, http.StatusText(status), func(t *testing.T) {
+			g := startInBubble(t, text, answering(status, "application/json", "{}"))
+			g.post(chatPath, chat).reply()
+			g.expectSpent(want)
+		})
+	}
+}
+
+func TestAnHTTP2ClientThatLeavesPaysForItsStream(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := startInBubble(t, tokenBudget, streaming(5))
+		transport := &http.Transport{
+			Protocols:   new(http.Protocols),
+			DialContext: func(context.Context, string, string) (net.Conn, error) { return g.connect() },
+		}
+		transport.Protocols.SetUnencryptedHTTP2(true)
+		defer transport.CloseIdleConnections()
+		request := must(http.NewRequest(http.MethodPost, "http://mete"+chatPath, strings.NewReader(streamedChat)))
+		res, err := transport.RoundTrip(request)
+		if err != nil {
+			t.Fatal(err)
+		}
+		_ = res.Body.Close()
+		time.Sleep(6 * time.Second)
+		g.expectSpent(100)
+	})
+}
+
+func TestAStopSettlesTheStreamsThatItCutsOff(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := startInBubble(t, tokenBudget, streaming(99))
+		g.post(chatPath, streamedChat).reply()
+		g.stop()
+		g.expectSpent(chatInput() + 10)
+	})
+}
+
+func TestAPromptIsInMemoryOnce(t *testing.T) {
+	const size = 8 << 20
+	body := strings.Replace(streamedChat, "secret", strings.Repeat("x", size), 1)
+	g := start(t, tokenBudget, answersChat)
+	c := g.request("POST "+chatPath, fmt.Sprint("Content-Length: ", len(body)))
+	raw := []byte(body)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	must(c.Write(raw))
+	r := c.reply()
+	runtime.ReadMemStats(&after)
+	if allocated := after.TotalAlloc - before.TotalAlloc; r.status != 200 || allocated > size*3/2 {
+		t.Errorf("got %d, after %d bytes were allocated", r.status, allocated)
+	}
 }
