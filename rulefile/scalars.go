@@ -75,7 +75,7 @@ var (
 		return int(n), nil
 	})
 
-	cost = scalar(func(s string) (rules.Cost, error) {
+	plainCost = scalar(func(s string) (rules.Cost, error) {
 		if s != "" && (s[0] == '_' || unicode.IsLetter(rune(s[0]))) {
 			return rules.CostFrom(s), nil
 		}

@@ -51,6 +51,9 @@ func (c compiler) rule(r *policy.Rule, src *Rule, at site) error {
 		r.Cost.Units = 1
 	}
 
+	if err := holdForResponse(r, hasSlots, at); err != nil {
+		return err
+	}
 	if err := checkHolds(src, hasSlots, at); err != nil {
 		return err
 	}
@@ -169,6 +172,10 @@ func (c compiler) cost(src Cost, at site) (policy.Cost, error) {
 	cost := policy.Cost{Source: src.source, Units: src.units, Attr: policy.NoAttr}
 	if src.units < 0 || src.units > mete.MaxUnits {
 		return cost, at.Fault(fmt.Sprintf("a cost of %d is out of range", src.units), "use 0 or more, below 10^15")
+	}
+	if src.source == policy.CostOfResponse {
+		cost.Header = src.header
+		return cost, c.responseCost(src.header, at)
 	}
 	if src.source != policy.CostOfAttribute {
 		return cost, nil

@@ -104,7 +104,8 @@ func (c compiler) llmCosts(r *policy.Rule, src *Rule, at site) error {
 	for i := range src.Overrides {
 		name := src.Overrides[i].Cost.attribute
 		r.HasLLMCost = r.HasLLMCost || isLLMCost(name)
-		if name != "" && (name == AttrLLMDollars) != r.Dollars {
+		varies := name != "" || src.Overrides[i].Cost.header != ""
+		if varies && (name == AttrLLMDollars) != r.Dollars {
 			return at.Field("overrides").Item(i).Field("cost").Fault(
 				"an override shares its rule's usage, so both or neither must count dollars", "write a rule of its own")
 		}

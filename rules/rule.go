@@ -219,6 +219,7 @@ type Cost struct {
 	source    policy.CostSource
 	units     int64
 	attribute string
+	header    string
 }
 
 // FixedCost charges n units for each request.

@@ -113,9 +113,9 @@ func cheaper(own, base Cost) bool {
 	switch {
 	case own == Cost{} || own == usual:
 		return false
-	case usual.source == policy.CostOfAttribute:
+	case usual.source != policy.CostFixed:
 		return true
-	case own.source == policy.CostOfAttribute:
+	case own.source != policy.CostFixed:
 		return usual.units > 1
 	}
 	return own.units < usual.units

@@ -29,6 +29,8 @@ type Engine struct {
 	observers  atomic.Pointer[[]Observer]
 	notifier   notifier
 
+	responseCosts atomic.Bool // see AllowResponseCosts
+
 	requests, groups sync.Pool
 
 	mu     sync.Mutex    // held to change the policy, the doors or the observers
@@ -155,7 +157,12 @@ func (e *Engine) SetPolicy(p *policy.Policy) error {
 // CheckDoor says whether the rules in force work in a door, whose user supplies
 // the given attributes; see [policy.Policy.CheckDoor]. It changes nothing.
 func (e *Engine) CheckDoor(via policy.Via, given ...string) error {
-	return e.Policy().CheckDoor(policy.Door{Via: via, Given: given})
+	return e.Policy().CheckDoor(e.door(via, given))
+}
+
+func (e *Engine) door(via policy.Via, given []string) policy.Door {
+	readsCosts := via == policy.ViaHTTP && e.responseCosts.Load()
+	return policy.Door{Via: via, Given: slices.Clone(given), ReadsCosts: readsCosts}
 }
 
 // AddDoor holds the rules to [Engine.CheckDoor], now and whenever they change.
@@ -165,7 +172,7 @@ func (e *Engine) AddDoor(via policy.Via, given ...string) error {
 	if err := e.CheckDoor(via, given...); err != nil {
 		return err
 	}
-	door := policy.Door{Via: via, Given: slices.Clone(given)}
+	door := e.door(via, given)
 	if !slices.ContainsFunc(e.doors, door.Equal) {
 		e.doors = append(e.doors, door)
 	}

@@ -150,8 +150,11 @@ func (t *Ticket) noteUnheld(e *entry) {
 	}
 }
 
-// costName returns the attribute that gives the entry's cost, or else requestCost.
+// costName names the attribute or header that gives the entry's cost, or else requestCost.
 func (e *entry) costName() string {
+	if e.costTerms.Source == policy.CostOfResponse {
+		return responseMark + e.costTerms.Header
+	}
 	if e.costTerms.Source != policy.CostOfAttribute {
 		return requestCost
 	}

@@ -94,6 +94,8 @@ func (r *Request) cost(rule *policy.Rule, cost *policy.Cost, limit *mete.Limit) 
 		return r.Cost, nil
 	case policy.CostFixed:
 		return cost.Units, nil
+	case policy.CostOfResponse: // an estimate
+		return 1, nil
 	}
 	switch a := &r.policy.Attributes[cost.Attr]; {
 	case a.IsLLM && r.metering.free:

@@ -24,15 +24,19 @@ const (
 type Door struct {
 	Via   Via
 	Given []string
+	// ReadsCosts is whether it takes costs from a response's headers.
+	ReadsCosts bool
 }
 
 // Equal reports whether the doors are alike.
-func (d Door) Equal(other Door) bool { return d.Via == other.Via && slices.Equal(d.Given, other.Given) }
+func (d Door) Equal(other Door) bool {
+	return d.Via == other.Via && d.ReadsCosts == other.ReadsCosts && slices.Equal(d.Given, other.Given)
+}
 
 // CheckDoor returns an [*Error] if a rule that requests through the door can
 // reach needs an attribute that the door never has. Such a rule would limit
-// nothing, silently. Envoy can give them all. Through it and forward-auth, a rule
-// that must see the response is a fault.
+// nothing, silently. Envoy and the API can give them all. Through Envoy and
+// forward-auth, a rule that must see the response is a fault.
 func (p *Policy) CheckDoor(door Door) error {
 	for _, name := range door.Given {
 		if slices.Contains(LLMNames[:], name) { // a door may have them before any rule does
@@ -78,11 +82,6 @@ func (d doorCheck) rule(r *Rule, at Site) error {
 	if err != nil {
 		return err
 	}
-	seesResponse := d.Via != ViaEnvoy && d.Via != ViaForwardAuth
-	if r.Held && !seesResponse {
-		problem := fmt.Sprintf("concurrency and count_status cannot work via %s, which never sees the response", d.Via)
-		return at.Fault(problem, fixOtherDoor)
-	}
 	for i := range r.Overrides {
 		o := &r.Overrides[i]
 		if !d.reaches(o.Match) {
@@ -92,10 +91,19 @@ func (d doorCheck) rule(r *Rule, at Site) error {
 			return err
 		}
 	}
+	seesResponse := d.Via != ViaEnvoy && d.Via != ViaForwardAuth
+	if r.Held && !seesResponse {
+		problem := fmt.Sprintf("concurrency and count_status cannot work via %s, which never sees the response", d.Via)
+		return at.Fault(problem, fixOtherDoor)
+	}
 	return nil
 }
 
 func (d doorCheck) terms(t *Terms, at Site) error {
+	if t.Cost.Source == CostOfResponse && !d.ReadsCosts {
+		return at.Field("cost").Fault("only mete proxy reads a cost from a response's header",
+			"use that, or keep the rule to it with match: {via: http}")
+	}
 	for _, c := range t.Match {
 		if err := d.attribute(c.Attr, at.Field("match", d.policy.Attributes[c.Attr].Name)); err != nil {
 			return err
@@ -120,7 +128,8 @@ func (d doorCheck) attribute(attr int, at Site) error {
 func (d doorCheck) lacks(attr int) bool {
 	attr = d.policy.Root(attr)
 	mustBeGiven := d.policy.IsCallers(attr) || attr == AttrDomain
-	return mustBeGiven && d.Via != ViaEnvoy && !slices.Contains(d.Given, d.policy.Attributes[attr].Name)
+	canGiveAny := d.Via == ViaEnvoy || d.Via == ViaAPI
+	return mustBeGiven && !canGiveAny && !slices.Contains(d.Given, d.policy.Attributes[attr].Name)
 }
 
 // reaches reports whether the match is meant for this door. One on domain is

@@ -33,6 +33,8 @@ type Policy struct {
 	// Verifiers has the JWT, if there is one, and then the lookups.
 	Verifiers []Verifier
 	LLM       LLM
+	// CostHeaders are the response headers that give costs.
+	CostHeaders []string
 
 	// The rest is filled by [Policy.Prepare].
 
@@ -77,7 +79,7 @@ type Rule struct {
 	Statuses  []int // those that count, in order; none means all
 	OnFailure mete.FailurePolicy
 	// Held is whether every charge needs a ticket: to free its slot, or to hear
-	// its status.
+	// its status or its cost.
 	Held      bool
 	OnNode    bool
 	Lease     bool
@@ -164,8 +166,9 @@ type Terms struct {
 // A Cost says what a rule charges.
 type Cost struct {
 	Source CostSource
-	Units  int64 // for CostFixed
-	Attr   int   // for CostOfAttribute, and else NoAttr
+	Units  int64  // for CostFixed
+	Attr   int    // for CostOfAttribute, and else NoAttr
+	Header string // for CostOfResponse, in canonical form
 }
 
 // A CostSource says where a cost comes from.
@@ -176,6 +179,7 @@ const (
 	CostOfRequest CostSource = iota
 	CostFixed
 	CostOfAttribute
+	CostOfResponse
 )
 
 // ChargesBy reports whether any rule or override takes its cost from the source, and

@@ -30,6 +30,8 @@ func (p *printer) admits(r *rules.Rule, l mete.Limit, unlimited bool, cost rules
 		return
 	case fixed && units > 1:
 		p.line("cost", comma(units)+" units a request; the figures below are units")
+	case cost.ResponseHeader() != "":
+		p.line("cost", "1 at first, then the response's "+show(cost.ResponseHeader())+"; the figures below are its units")
 	case cost.Attribute() != "":
 		p.line("cost", "the value of "+show(cost.Attribute())+"; the figures below are its units")
 	}

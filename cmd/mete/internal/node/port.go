@@ -16,6 +16,8 @@ import (
 	"github.com/mete/mete/cmd/mete/internal/door/forwardauth"
 	"github.com/mete/mete/cmd/mete/internal/door/listen"
 	"github.com/mete/mete/cmd/mete/internal/door/proxy"
+	"github.com/mete/mete/internal/engine"
+	"github.com/mete/mete/rules"
 )
 
 // The admin port closes last, and must not hold up the save.
@@ -62,6 +64,9 @@ func (p *Port) name() string { return strings.TrimSuffix(strings.TrimPrefix(p.fl
 // APIPort serves the JSON API and, unless authFor is empty, that proxy's checks.
 func APIPort(address listen.Address, authFor forwardauth.Proxy) Port {
 	open := func(n *node) (serveFunc, error) {
+		if err := (*engine.Engine)(n.engine).AddDoor(rules.ViaAPI); err != nil {
+			return nil, err
+		}
 		server := api.New(n.engine, n.config.Token, n.log)
 		if authFor != "" {
 			auth, err := forwardauth.New(n.engine, authFor, n.config.Token, n.log)

@@ -77,6 +77,7 @@ func (x *exchange) abandon() {
 
 // begin sees the upstream's response before the client does.
 func (x *exchange) begin(res *http.Response) error {
+	x.noteCosts(res)
 	if x.metering != nil {
 		x.metering.follow(res)
 	}

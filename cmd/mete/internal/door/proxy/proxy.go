@@ -33,6 +33,7 @@ type Proxy struct {
 
 // New returns a proxy, or an error if a rule cannot work in one.
 func New(engine *rules.Engine, upstream Upstream, logger *slog.Logger) (*Proxy, error) {
+	(*core.Engine)(engine).AllowResponseCosts()
 	opts := append(llmAttributes(), httplimit.WithRefusal(refuse), httplimit.WithLogger(logger))
 	limit, err := httplimit.New(engine, opts...)
 	if err != nil {

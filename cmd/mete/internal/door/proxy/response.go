@@ -26,6 +26,9 @@ func newResponse(w http.ResponseWriter, r *http.Request, x *exchange) *response 
 }
 
 func (w *response) WriteHeader(status int) {
+	if status < http.StatusOK {
+		w.exchange.proxy.dropCostHeaders(w.Header())
+	}
 	if status >= http.StatusOK {
 		h := w.Header()
 		w.addLimits(h)

@@ -21,6 +21,7 @@ func (p *Proxy) rewrite(pr *httputil.ProxyRequest) {
 			delete(pr.Out.Header, name)
 		}
 	}
+	p.dropCostHeaders(pr.Out.Header)
 	if p.upstream.holdsKey() {
 		p.upstream.actAsClient(pr.Out, policy)
 		return
