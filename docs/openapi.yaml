@@ -500,6 +500,9 @@ components:
         rows:
           type: array
           items: {$ref: "#/components/schemas/Row"}
+        dollars:
+          description: Present if the rule counts dollars. The rows' figures are then millionths of one.
+          type: boolean
         next:
           description: The cursor of the next page. Absent after the last.
           type: string

@@ -26,6 +26,16 @@ func buildProgram(b *testing.B, dir, pkg string) string {
 // startServer runs a program until the benchmark ends, and returns the URL of
 // the address that it logs as listen=HOST:PORT.
 func startServer(b *testing.B, binary string, args ...string) string {
+	return loggedURL(startLogging(b, binary, args...), "listen")
+}
+
+// loggedURL returns the URL of the address that a line gives as name=HOST:PORT.
+func loggedURL(line, name string) string {
+	return "http://" + regexp.MustCompile(`\s`+name+`=(\S+)`).FindStringSubmatch(line)[1]
+}
+
+// startLogging is startServer, and returns the whole line of the log.
+func startLogging(b *testing.B, binary string, args ...string) string {
 	cmd := exec.Command(binary, args...)
 	log := bufio.NewReader(must(cmd.StderrPipe()))
 	if err := cmd.Start(); err != nil {
@@ -41,9 +51,9 @@ func startServer(b *testing.B, binary string, args ...string) string {
 		if seen += line; err != nil {
 			b.Fatalf("%s did not start:\n%s", binary, seen)
 		}
-		if m := listen.FindStringSubmatch(line); m != nil {
+		if listen.MatchString(line) {
 			go func() { _, _ = io.Copy(io.Discard, log) }()
-			return "http://" + m[1]
+			return line
 		}
 	}
 }

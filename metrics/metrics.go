@@ -1,8 +1,8 @@
 // Package metrics counts an engine's decisions for Prometheus.
 //
-// Labels are the names of rules and lookups, and fixed sets such as outcomes and
-// doors, so no request can add a series. Counting takes no lock and allocates
-// nothing. Peeks are not counted.
+// Labels are the names of rules and lookups, the prices' patterns, and fixed sets such
+// as outcomes and doors, so no request can add a series. Counting takes no lock and
+// allocates nothing. Peeks are not counted.
 package metrics
 
 import (
@@ -38,6 +38,7 @@ func New(engine *rules.Engine, opts ...Option) *Collector {
 func (c *Collector) Describe(ch chan<- *prometheus.Desc) {
 	prometheus.DescribeByCollect(c, ch)
 	tally.DescribeSources(ch)
+	tally.DescribeSpend(ch)
 }
 
 // Collect implements [prometheus.Collector].

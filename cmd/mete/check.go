@@ -46,6 +46,9 @@ func (c *checkCmd) Run(s streams) error {
 	if err := explain.Write(s.out, file.Set, time.Now(), nodes); err != nil {
 		return err
 	}
+	if err := explain.WritePrices(s.out, file.Set); err != nil {
+		return err
+	}
 	return explain.WriteAttributes(s.out, file.Set, read)
 }
 

@@ -220,8 +220,11 @@ func AppendPolicy(b []byte, a *Applied) []byte {
 	if a.advertised != "" {
 		return append(b, a.advertised...)
 	}
-	return quota.AppendPolicy(b, a.rule.QuotedName, &a.Limit, Quota(a))
+	return quota.AppendPolicy(b, a.rule.QuotedName, &a.Limit, Quota(a), a.rule.Dollars)
 }
+
+// CountsDollars reports whether the limit's figures are millionths of a dollar.
+func CountsDollars(a *Applied) bool { return a.rule.Dollars }
 
 // Quota returns the count that a client is told of. It has the window's grants, as
 // what remains does.

@@ -32,6 +32,7 @@ type hold struct {
 	onNode      bool
 	shadow      bool
 	place       place
+	spend       *policy.Spend // its rule's, if a door meters the call
 
 	real     int64 // the cost to settle at, or KeepCost
 	inFlight int64 // how full an adaptive limit was when last seen
@@ -174,6 +175,9 @@ func (e *entry) writeHold(h *hold) {
 	h.byAttribute = e.costName()
 	if e.terms.Controller != nil {
 		h.ceiling = e.terms.Limit.Count()
+	}
+	if e.isMetered() {
+		h.spend = &e.rule.Counts.Spend
 	}
 	if e.role == asTally {
 		h.ban = e.rule.Ban

@@ -88,8 +88,10 @@ func (r *Request) estimateLLM(rule *policy.Rule, name string, capacity int64) (i
 }
 
 // NoteLLMUsage gives the ticket's llm costs their real values, at which the [Finish]
-// that follows settles them. The ticket and the price may be nil.
+// that follows settles them. The ticket and the price may be nil. It also counts the
+// call for the metrics, so call it once.
 func NoteLLMUsage(t *Ticket, price *policy.Price, used policy.Tokens) {
+	countSpend(t, price, used)
 	if t == nil {
 		return
 	}

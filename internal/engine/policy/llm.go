@@ -44,6 +44,8 @@ type Price struct {
 	Model                                  string
 	Pattern                                match.Pattern
 	Input, CachedInput, CacheWrite, Output int64
+	// Spend is set by [Policy.Succeed].
+	Spend *Spend
 }
 
 // Tokens are what a call used. Input includes CachedInput and CacheWrite.
@@ -56,6 +58,8 @@ func (t Tokens) inRange() Tokens {
 	t.Input = units(max(t.Input, t.CachedInput+t.CacheWrite))
 	return t
 }
+
+func (t Tokens) uncachedInput() int64 { return max(t.Input-t.CachedInput-t.CacheWrite, 0) }
 
 // Total returns the input and the output together.
 func (t Tokens) Total() int64 {
@@ -91,7 +95,7 @@ func (p *Price) Dollars(t Tokens) int64 {
 		low, carry = bits.Add64(low, productLow, 0)
 		high += productHigh + carry
 	}
-	add(max(t.Input-t.CachedInput-t.CacheWrite, 0), p.Input)
+	add(t.uncachedInput(), p.Input)
 	add(t.CachedInput, p.CachedInput)
 	add(t.CacheWrite, p.CacheWrite)
 	add(t.Output, p.Output)

@@ -126,7 +126,10 @@ func (f *From) SetsRate() bool { return f.Limit != NoAttr || f.Burst != NoAttr }
 func (f *From) SetsCalendar() bool { return f.Timezone != NoAttr || f.ResetDay != NoAttr }
 
 // Counts are the requests that a rule matched and the store did not count.
-type Counts struct{ Skipped, Undecided, Local atomic.Uint64 }
+type Counts struct {
+	Skipped, Undecided, Local atomic.Uint64
+	Spend                     Spend
+}
 
 // An Override is a compiled rules.Override.
 type Override struct {

@@ -39,7 +39,7 @@ func (r *Rule) prepare() {
 	r.QuotedName = quota.Name(r.Name)
 	for t := range r.AllTerms {
 		if t.Limited {
-			t.Advertised = string(quota.AppendPolicy(nil, r.QuotedName, &t.Limit, t.Limit.Count()))
+			t.Advertised = string(quota.AppendPolicy(nil, r.QuotedName, &t.Limit, t.Limit.Count(), r.Dollars))
 		}
 	}
 	matchers := make([]match.Matcher, len(r.Overrides))
@@ -61,13 +61,14 @@ func (r *Rule) AllTerms(yield func(*Terms) bool) {
 	}
 }
 
-// Succeed gives the rules their counts, and adaptive limits their controllers.
+// Succeed gives the rules and prices their counts, and adaptive limits their controllers.
 // Those that the old policy had too carry on from there.
 func (p *Policy) Succeed(old *Policy) {
 	counts := make(map[string]*Counts, len(old.Rules))
 	for i := range old.Rules {
 		counts[old.Rules[i].Name] = old.Rules[i].Counts
 	}
+	p.LLM.succeed(&old.LLM)
 	p.controllers = map[adaptiveID]*adaptive.Controller{}
 	for i := range p.Rules {
 		r := &p.Rules[i]

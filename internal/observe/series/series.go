@@ -23,6 +23,11 @@ func (f Family) Counter(n uint64, labels ...string) prometheus.Metric {
 	return prometheus.MustNewConstMetric(f.desc, prometheus.CounterValue, float64(n), labels...)
 }
 
+// Millionths returns a running total that is kept in millionths of its unit.
+func (f Family) Millionths(n uint64, labels ...string) prometheus.Metric {
+	return prometheus.MustNewConstMetric(f.desc, prometheus.CounterValue, float64(n)/1e6, labels...)
+}
+
 // Gauge returns a present value.
 func (f Family) Gauge(value float64, labels ...string) prometheus.Metric {
 	return prometheus.MustNewConstMetric(f.desc, prometheus.GaugeValue, value, labels...)

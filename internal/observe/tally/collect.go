@@ -64,6 +64,7 @@ func (c *Collector) Collect(ch chan<- prometheus.Metric) {
 	}
 
 	c.collectSources(ch)
+	c.collectSpend(ch)
 
 	if c.memory != nil {
 		ch <- memoryBytes.Gauge(float64(c.memory.Bytes()))

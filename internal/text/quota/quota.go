@@ -15,10 +15,13 @@ func Name(rule string) string { return strconv.Quote(rule) }
 
 // AppendPolicy appends one item of RateLimit-Policy. name is from [Name], and count
 // is the limit's, or a node's share of it.
-func AppendPolicy(b []byte, name string, limit *mete.Limit, count int64) []byte {
+func AppendPolicy(b []byte, name string, limit *mete.Limit, count int64, dollars bool) []byte {
 	b = append(b, name...)
 	b = append(b, ";q="...)
 	b = strconv.AppendInt(b, count, 10)
+	if dollars { // qu takes only registered units, and none is money
+		b = append(b, `;mete-unit="microdollars"`...)
+	}
 	if limit.Algorithm() == mete.AlgConcurrency {
 		return append(b, `;qu="concurrent-requests"`...)
 	}

@@ -39,6 +39,7 @@ func Usage(engine *rules.Engine, log *slog.Logger) http.HandlerFunc {
 			return
 		}
 		page := usage.Page{Rule: rule.Name, Key: rule.Key, Rows: make([]usage.Row, len(records)), Next: next}
+		page.Dollars = rule.CountsDollars()
 		for i, record := range records {
 			page.Rows[i] = rowOf(record)
 		}

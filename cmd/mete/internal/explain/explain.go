@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/cmd/mete/internal/words"
 	"github.com/mete/mete/internal/text/notation"
 	"github.com/mete/mete/rules"
 )
@@ -46,7 +47,7 @@ type Line struct {
 
 // Rule describes a rule, without its overrides. nodes is as for [Write].
 func Rule(r *rules.Rule, nodes int64) []Line {
-	p := &printer{nodes: nodes}
+	p := &printer{nodes: nodes, dollars: r.CountsDollars()}
 	if r.Shadow {
 		p.line("shadow", "refuses and delays nothing; it only counts what it would do, by the figures below")
 	}
@@ -91,16 +92,19 @@ func Override(r *rules.Rule, o rules.Override, nodes int64) []Line {
 	if o.Limit == (mete.Limit{}) && !o.Unlimited {
 		o.Limit, o.Unlimited = r.Limit, r.Unlimited
 	}
-	p := &printer{nodes: nodes}
+	p := &printer{nodes: nodes, dollars: r.CountsDollars()}
 	p.admits(r, o.Limit, o.Unlimited, cmp.Or(o.Cost, r.Cost))
 	return p.lines
 }
 
 // A printer collects the lines about one rule or override.
 type printer struct {
-	lines []Line
-	nodes int64
+	lines   []Line
+	nodes   int64
+	dollars bool // the rule's units are millionths of a dollar
 }
+
+func (p *printer) amount(n int64) string { return words.Amount(n, p.dollars) }
 
 func (p *printer) line(label, text string) { p.lines = append(p.lines, Line{label, text}) }
 

@@ -4,8 +4,6 @@ import (
 	"math/big"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/mete/mete"
 	"github.com/mete/mete/cmd/mete/internal/inspect"
 	"github.com/mete/mete/cmd/mete/internal/words"
@@ -39,16 +37,16 @@ func (w worst) plus(other worst) worst {
 	return worst{new(big.Int).Add(w.atOnce, other.atOnce), new(big.Int).Add(w.inPeriod, other.inPeriod)}
 }
 
-// words puts the figures in the terms of l.
-func (w worst) words(l mete.Limit) string {
-	atOnce := humanize.BigComma(w.atOnce)
+// worst puts the figures in the terms of l.
+func (p *printer) worst(w worst, l mete.Limit) string {
+	atOnce := words.BigAmount(w.atOnce, p.dollars)
 	switch {
 	case l.Algorithm() == mete.AlgConcurrency:
 		return atOnce + " in flight"
 	case l.Calendar() != 0:
 		return atOnce + " at once (across a reset)"
 	}
-	return atOnce + " at once, and " + humanize.BigComma(w.inPeriod) + " in any " + words.Period(l.Period())
+	return atOnce + " at once, and " + words.BigAmount(w.inPeriod, p.dollars) + " in any " + words.Period(l.Period())
 }
 
 // onNode reports whether each node counts the rule alone. One adaptive limit
@@ -59,18 +57,18 @@ func onNode(r *rules.Rule) bool { return r.Scope == rules.ScopeNode || inspect.A
 func (p *printer) fleet(r *rules.Rule, l mete.Limit, cost rules.Cost) {
 	if onNode(r) {
 		all := worstOf(l, l.Period(), p.nodes)
-		p.line("fleet", all.words(l)+", as each node counts alone; an outage changes nothing")
+		p.line("fleet", p.worst(all, l)+", as each node counts alone; an outage changes nothing")
 		return
 	}
 	exact := worstOf(l, l.Period(), 1)
 	switch {
 	case !r.Lease:
-		p.line("fleet", exact.words(l)+", as on one node")
+		p.line("fleet", p.worst(exact, l)+", as on one node")
 	case l.Algorithm() == mete.AlgFixedWindow:
-		p.line("fleet", exact.words(l)+", as on one node; leases add nothing, since blocks end with the window")
+		p.line("fleet", p.worst(exact, l)+", as on one node; leases add nothing, since blocks end with the window")
 	default:
-		p.line("fleet", exact.words(l)+", plus what nodes hold unspent as that begins")
-		p.line("leased", "a node's block is at most "+comma(l.Capacity()/2)+" and 100 ms of its demand; "+
+		p.line("fleet", p.worst(exact, l)+", plus what nodes hold unspent as that begins")
+		p.line("leased", "a node's block is at most "+p.amount(l.Capacity()/2)+" and 100 ms of its demand; "+
 			"it is paid for first, so the sustained rate holds")
 	}
 	p.outage(r, l, cost)
@@ -86,18 +84,18 @@ func (p *printer) outage(r *rules.Rule, l mete.Limit, cost rules.Cost) {
 	case r.OnFailure == mete.FailRefuse:
 		p.line("outage", "adds nothing, as requests are unavailable")
 	case fixed && units > share.Capacity() && !r.Postpaid:
-		p.line("outage", "adds nothing, as the cost of "+comma(units)+" is above a node's share of "+
-			comma(share.Capacity())+", so requests are unavailable")
+		p.line("outage", "adds nothing, as the cost of "+p.amount(units)+" is above a node's share of "+
+			p.amount(share.Capacity())+", so requests are unavailable")
 	default:
 		p.shares(l, share)
 	}
 }
 
 func (p *printer) shares(l, share mete.Limit) {
-	text := comma(share.Capacity()) + " for each node"
+	text := p.amount(share.Capacity()) + " for each node"
 	isBucket := l.Algorithm() == mete.AlgTokenBucket || l.Algorithm() == mete.AlgLeakyBucket
 	if isBucket && p.nodes > 1 {
-		text += ", refilled at " + comma(share.Count()) + " per " + words.Period(share.Period())
+		text += ", refilled at " + p.amount(share.Count()) + " per " + words.Period(share.Period())
 	}
 	if l.Capacity() < p.nodes {
 		text += "; a share is at least one unit, so together they exceed the limit"
@@ -107,6 +105,6 @@ func (p *printer) shares(l, share mete.Limit) {
 	}
 	p.line("share", text)
 	local := worstOf(share, l.Period(), p.nodes)
-	p.line("outage", local.words(l)+", from the shares")
-	p.line("with both", local.plus(worstOf(l, l.Period(), 1)).words(l)+", as an outage begins or ends")
+	p.line("outage", p.worst(local, l)+", from the shares")
+	p.line("with both", p.worst(local.plus(worstOf(l, l.Period(), 1)), l)+", as an outage begins or ends")
 }

@@ -26,10 +26,15 @@ func (p *printer) admits(r *rules.Rule, l mete.Limit, unlimited bool, cost rules
 		p.line("admits", "everything, as the cost is 0")
 		return
 	case fixed && units > l.Capacity() && !r.Postpaid:
-		p.line("admits", "nothing, as the cost of "+comma(units)+" can never fit in "+comma(l.Capacity()))
+		p.line("admits", "nothing, as the cost of "+p.amount(units)+" can never fit in "+p.amount(l.Capacity()))
 		return
+	case fixed && p.dollars:
+		p.line("cost", p.amount(units)+" a request")
+	case rules.IsLLMAttribute(cost.Attribute()):
+		p.line("cost", llmCosts[cost.Attribute()])
+		p.line("estimate", "mete proxy holds one until the call ends, and corrects it; an overrun is debt")
 	case fixed && units > 1:
-		p.line("cost", comma(units)+" units a request; the figures below are units")
+		p.line("cost", p.amount(units)+" units a request; the figures below are units")
 	case cost.ResponseHeader() != "":
 		p.line("cost", "1 at first, then the response's "+show(cost.ResponseHeader())+"; the figures below are its units")
 	case cost.Attribute() != "":
@@ -50,9 +55,9 @@ func (p *printer) admits(r *rules.Rule, l mete.Limit, unlimited bool, cost rules
 }
 
 func (p *printer) slots(l mete.Limit) {
-	p.line("in flight", comma(l.Count())+" at once, at whatever rate they finish")
+	p.line("in flight", p.amount(l.Count())+" at once, at whatever rate they finish")
 	if floor, ok := l.Adaptive(); ok {
-		p.line("adaptive", "each node moves that between "+comma(floor)+" and "+comma(l.Count())+
+		p.line("adaptive", "each node moves that between "+p.amount(floor)+" and "+p.amount(l.Count())+
 			", by the latency and failures that it sees")
 	}
 }
@@ -70,20 +75,20 @@ func (p *printer) quota(l mete.Limit) {
 			day += " (or a shorter month's last day)"
 		}
 	}
-	p.line("sustained", comma(l.Count())+" per calendar "+l.Calendar().String())
+	p.line("sustained", p.amount(l.Count())+" per calendar "+l.Calendar().String())
 	p.line("resets", "at midnight"+day+", "+show(l.Timezone().String())+" time")
-	p.line("at worst", comma(2*l.Count())+" at once (across a reset)")
+	p.line("at worst", p.amount(2*l.Count())+" at once (across a reset)")
 }
 
 func (p *printer) rate(l mete.Limit) {
 	b := boundsOf(l)
-	p.line("sustained", sustained(l, b))
+	p.line("sustained", p.sustained(l, b))
 
-	worst := comma(b.atOnce) + " at once"
+	worst := p.amount(b.atOnce) + " at once"
 	if l.Algorithm() == mete.AlgFixedWindow {
 		worst += " (across the end of a window)"
 	}
-	p.line("at worst", worst+", and "+comma(b.inPeriod)+" in any "+words.Period(l.Period()))
+	p.line("at worst", worst+", and "+p.amount(b.inPeriod)+" in any "+words.Period(l.Period()))
 
 	if l.Algorithm() == mete.AlgLeakyBucket && l.Capacity() > 1 {
 		p.line("delay", "up to "+notation.FormatPeriod(longestDelay(l))+", so that they go evenly spaced")
@@ -93,23 +98,23 @@ func (p *printer) rate(l mete.Limit) {
 			"then climbs from a third of the rate over "+notation.FormatPeriod(w))
 	}
 	if initial, given := l.Initial(); given {
-		p.line("at start", comma(initial)+" at once")
+		p.line("at start", p.amount(initial)+" at once")
 	}
 }
 
 // sustained says what a limit admits in the long run.
-func sustained(l mete.Limit, b bounds) string {
-	text := comma(b.sustained) + " per " + words.Period(b.span)
+func (p *printer) sustained(l mete.Limit, b bounds) string {
+	text := p.amount(b.sustained) + " per " + words.Period(b.span)
 	if l.Algorithm() == mete.AlgSlidingWindow { // its span is odd, such as 26.4 hours
 		perPeriod := float64(b.sustained) * float64(l.Period()) / float64(b.span)
-		rounded := math.Round(perPeriod)
-		if perPeriod < 100 {
-			rounded = math.Round(perPeriod*10) / 10
+		rounded := p.amount(int64(math.Round(perPeriod)))
+		if perPeriod < 100 && !p.dollars {
+			rounded = humanize.Commaf(math.Round(perPeriod*10) / 10)
 		}
-		text = "about " + humanize.Commaf(rounded) + " per " + words.Period(l.Period())
+		text = "about " + rounded + " per " + words.Period(l.Period())
 	}
 	if b.sustained != l.Count() || b.span != l.Period() {
-		text += ", under the limit of " + comma(l.Count()) + " per " + words.Period(l.Period())
+		text += ", under the limit of " + p.amount(l.Count()) + " per " + words.Period(l.Period())
 	}
 	return text
 }

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/mete/mete/rules"
 )
 
@@ -40,8 +38,6 @@ func until(t, now time.Time) string {
 	}
 	return ", expired at " + t.Format(time.RFC3339Nano)
 }
-
-func comma(n int64) string { return humanize.Comma(n) }
 
 func join(values []string, with string) string {
 	shown := make([]string, len(values))

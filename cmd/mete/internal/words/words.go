@@ -3,6 +3,7 @@ package words
 
 import (
 	"fmt"
+	"math/big"
 	"strings"
 	"time"
 
@@ -32,9 +33,22 @@ func Share(part, whole int64) string {
 // Period writes a time to follow "per" or "in any": "minute", or "5 minutes".
 func Period(d time.Duration) string { return strings.TrimPrefix(notation.FormatPeriod(d), "1 ") }
 
-// Limit writes a limit's terms, as in "100 per minute" or "5 at once".
-func Limit(l mete.Limit) string {
-	count := humanize.Comma(l.Count())
+// Amount writes so many of a rule's units, as in "1,200" or "$1,200.50".
+func Amount(n int64, dollars bool) string { return BigAmount(big.NewInt(n), dollars) }
+
+// BigAmount is [Amount] for a figure that can pass 64 bits.
+func BigAmount(n *big.Int, dollars bool) string {
+	if !dollars {
+		return humanize.BigComma(n)
+	}
+	whole, millionths := new(big.Int).QuoRem(n, big.NewInt(1e6), new(big.Int))
+	fraction := strings.TrimPrefix(notation.FormatUnits(millionths.Int64(), true), "$0")
+	return "$" + humanize.BigComma(whole) + fraction
+}
+
+// Limit writes a limit's terms, as in "100 per minute", "$5 per day" or "5 at once".
+func Limit(l mete.Limit, dollars bool) string {
+	count := Amount(l.Count(), dollars)
 	switch {
 	case l.Algorithm() == mete.AlgConcurrency:
 		return count + " at once"

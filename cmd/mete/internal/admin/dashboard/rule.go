@@ -112,8 +112,9 @@ func ruleTerms(r *rules.Rule) string {
 	if r.Unlimited {
 		return "unlimited"
 	}
+	limit := words.Limit(r.Limit, r.CountsDollars())
 	if len(r.Key) == 0 {
-		return words.Limit(r.Limit) + " in all"
+		return limit + " in all"
 	}
-	return words.Limit(r.Limit) + " for each " + strings.Join(r.Key, " and ")
+	return limit + " for each " + strings.Join(r.Key, " and ")
 }

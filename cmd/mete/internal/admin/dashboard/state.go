@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/mete/mete/cmd/mete/internal/inspect"
+	"github.com/mete/mete/internal/engine/policy"
 	"github.com/mete/mete/rules"
 )
 
@@ -136,6 +137,7 @@ func (d *Dashboard) addTraffic(s *state, set rules.Set) {
 func attributesUsed(set rules.Set) []string {
 	used := inspect.UsedAttributes(set)
 	names := []string{rules.AttrIP, rules.AttrMethod, rules.AttrHost, rules.AttrPath, rules.AttrDomain}
+	names = append(names, policy.LLMNames[:]...)
 	for _, a := range set.Attributes {
 		if !inspect.IsDerived(a) {
 			names = append(names, a.Name)

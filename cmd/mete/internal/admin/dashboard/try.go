@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strconv"
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/cmd/mete/internal/door/api/wire"
@@ -65,6 +66,14 @@ func (t *trial) fill(request *rules.Request, set rules.Set) (err error) {
 	if hasBareToken(set) {
 		setToken(request, attributes[tokenField])
 		delete(attributes, tokenField)
+	}
+	// A person types dollars, and the engine takes millionths.
+	if text, given := attributes[rules.AttrLLMDollars]; given {
+		millionths, err := notation.ParseUnits(text, true)
+		if err != nil {
+			return fmt.Errorf("%s: %w", rules.AttrLLMDollars, err)
+		}
+		attributes[rules.AttrLLMDollars] = strconv.FormatInt(millionths, 10)
 	}
 	for name, value := range attributes {
 		if shownDigest.MatchString(value) {

@@ -35,6 +35,7 @@ type ruleVerdict struct {
 	Degraded    bool    `json:"degraded"`
 	Banned      bool    `json:"banned"`
 	Shadow      bool    `json:"shadow"`
+	Dollars     bool    `json:"dollars"` // Cost and Remaining are millionths of one
 }
 
 type unusedRule struct {
@@ -77,9 +78,10 @@ func (t *trial) verdict(result *rules.Result, set rules.Set) verdict {
 }
 
 func newRuleVerdict(a *rules.Applied) ruleVerdict {
+	dollars := core.CountsDollars(a)
 	return ruleVerdict{
 		Rule:        a.Rule,
-		Terms:       words.Limit(a.Limit),
+		Terms:       words.Limit(a.Limit, dollars),
 		Outcome:     a.Decision.Outcome.String(),
 		Cost:        a.Cost,
 		Remaining:   a.Decision.Remaining,
@@ -88,6 +90,7 @@ func newRuleVerdict(a *rules.Applied) ruleVerdict {
 		Degraded:    a.Decision.Degraded,
 		Banned:      a.Decision.Banned,
 		Shadow:      a.Shadow,
+		Dollars:     dollars,
 	}
 }
 

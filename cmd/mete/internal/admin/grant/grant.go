@@ -66,6 +66,7 @@ func (c Command) Run(ctx context.Context, stdout, stderr io.Writer) error {
 	client.NoteFailures(stderr, answers)
 
 	shownID := hint.Printable(id)
+	dollars := notation.IsDollars(c.Units) // a node refuses the wrong unit
 	switch {
 	case got.standing == nil && got.inDoubt:
 		return fmt.Errorf("no node confirmed the grant, which may have been made; "+
@@ -73,11 +74,11 @@ func (c Command) Run(ctx context.Context, stdout, stderr io.Writer) error {
 	case got.standing == nil:
 		return errors.New("nothing was granted")
 	case got.fresh || c.ID == "":
-		fmt.Fprintf(stdout, "Granted %s, with the id %s.\n", words.Plural(units, "unit"), shownID)
+		fmt.Fprintf(stdout, "Granted %s, with the id %s.\n", amount(units, dollars), shownID)
 	default:
 		fmt.Fprintf(stdout, "The grant with the id %s is already made, and was not repeated.\n", shownID)
 	}
-	_, err = fmt.Fprintln(stdout, describe(got.standing))
+	_, err = fmt.Fprintln(stdout, describe(got.standing, dollars))
 	return err
 }
 
@@ -116,10 +117,17 @@ func (o *outcome) add(rule string, answers []client.Answer[wire.Granted]) {
 	}
 }
 
-func describe(s *wire.Standing) string {
+func amount(units int64, dollars bool) string {
+	if dollars {
+		return words.Amount(units, true)
+	}
+	return words.Plural(units, "unit")
+}
+
+func describe(s *wire.Standing, dollars bool) string {
 	if s.Granted == nil || s.Remaining == nil {
 		return "The key's plan is unlimited, so the grant matters only if that changes in this window."
 	}
 	return fmt.Sprintf("In this window the key has %s granted, and %s remaining.",
-		humanize.Comma(*s.Granted), humanize.Comma(*s.Remaining))
+		words.Amount(*s.Granted, dollars), words.Amount(*s.Remaining, dollars))
 }

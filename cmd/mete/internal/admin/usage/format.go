@@ -12,6 +12,7 @@ import (
 
 	"github.com/mete/mete/cmd/mete/internal/door/api/wire"
 	"github.com/mete/mete/internal/text/hint"
+	"github.com/mete/mete/internal/text/notation"
 )
 
 // figures are the columns that follow the key's attributes.
@@ -54,7 +55,7 @@ func (f format) rows(page *Page) []byte {
 			cells = append(cells, f.textCell(row.Attributes[attribute]))
 		}
 		lines[i] = append(cells, timeCell(row.Start), timeCell(row.End),
-			strconv.FormatInt(row.Used, 10), strconv.FormatInt(row.Granted, 10))
+			notation.FormatUnits(row.Used, page.Dollars), notation.FormatUnits(row.Granted, page.Dollars))
 	}
 	return csvLines(lines)
 }

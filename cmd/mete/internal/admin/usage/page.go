@@ -11,6 +11,8 @@ type Page struct {
 	Rule string   `json:"rule"`
 	Key  []string `json:"key"` // the names of its attributes, in order
 	Rows []Row    `json:"rows"`
+	// Dollars says that the rows' figures are millionths of a dollar.
+	Dollars bool `json:"dollars,omitzero"`
 	// Next is the cursor of the next page, or empty after the last.
 	Next string `json:"next,omitempty"`
 }

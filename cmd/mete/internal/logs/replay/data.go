@@ -119,6 +119,8 @@ type Peaks struct {
 	// Limit is the rule's own count. PeriodSeconds is 0 for a concurrency limit.
 	Limit         int64   `json:"limit"`
 	PeriodSeconds float64 `json:"period_seconds"`
+	// Dollars says that Limit and the bins' ends are millionths of a dollar.
+	Dollars bool `json:"dollars,omitzero"`
 	// Bins ascend without gaps, and widen as they go. None straddles Limit.
 	Bins []PeakBin `json:"bins"`
 	// Keys is the sum over the bins, and Over that over those above Limit.

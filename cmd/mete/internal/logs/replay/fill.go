@@ -6,6 +6,7 @@ import (
 	"github.com/mete/mete/cmd/mete/internal/inspect"
 	"github.com/mete/mete/cmd/mete/internal/logs/accesslog"
 	core "github.com/mete/mete/internal/engine"
+	"github.com/mete/mete/internal/engine/policy"
 	"github.com/mete/mete/internal/text/clean"
 	"github.com/mete/mete/rules"
 )
@@ -38,6 +39,11 @@ func NewFiller(set rules.Set) *Filler {
 	for _, a := range set.Attributes {
 		if used[a.Name] && a.From != rules.FromLookup { // the engine fills those; no line records a claim
 			f.declared = append(f.declared, a)
+		}
+	}
+	for _, name := range policy.LLMNames { // no access log has them
+		if used[name] {
+			f.declared = append(f.declared, rules.Attribute{Name: name, From: rules.FromCaller})
 		}
 	}
 	f.ip = used[rules.AttrIP] || len(f.declared) > 0 // it stands in for an absent value

@@ -73,19 +73,21 @@ func (r *replayer) rule(i int, stats rules.Stats) Rule {
 	}
 	if t.Requests > 0 && t.peaks != nil {
 		rule.Peaks = t.peaks.peaks()
+		rule.Peaks.Dollars = def.CountsDollars()
 	}
 	return rule
 }
 
 func limitInWords(r *rules.Rule) string {
 	l := r.Limit
+	terms := words.Limit(l, r.CountsDollars())
 	switch {
 	case r.Unlimited:
 		return "unlimited"
 	case l.Algorithm() == mete.AlgConcurrency:
-		return words.Limit(l)
+		return terms
 	}
-	return fmt.Sprintf("%s (%s)", words.Limit(l), l.Algorithm())
+	return fmt.Sprintf("%s (%s)", terms, l.Algorithm())
 }
 
 // skippedFor says why the engine passed over requests that a rule matched.

@@ -31,7 +31,7 @@ func spread(p *replay.Peaks) figure {
 		when = "in any " + words.Period(period)
 	}
 	alt := fmt.Sprintf("%s of %s (%s) asked for more than %s %s.", humanize.Comma(p.Over),
-		words.Plural(p.Keys, "key"), words.Share(p.Over, p.Keys), humanize.Comma(p.Limit), when)
+		words.Plural(p.Keys, "key"), words.Share(p.Over, p.Keys), words.Amount(p.Limit, p.Dollars), when)
 	if p.SampledOneIn > 1 {
 		alt += fmt.Sprintf(" This is estimated from one key in %s.", humanize.Comma(p.SampledOneIn))
 	}
@@ -43,6 +43,7 @@ func spread(p *replay.Peaks) figure {
 type logScales struct {
 	from, to float64 // the peaks at the left and right edges
 	decades  float64 // of keys
+	dollars  bool    // peaks are millionths of one
 }
 
 // oneKey is the height, in decades, of a single key's bar.
@@ -62,6 +63,7 @@ func newLogScales(p *replay.Peaks) logScales {
 		from:    float64(lowest) - 0.5,
 		to:      1.3 * float64(max(highest, p.Limit, 8)),
 		decades: max(1, math.Ceil(math.Log10(float64(mostKeys)))),
+		dollars: p.Dollars,
 	}
 }
 
@@ -87,9 +89,9 @@ func (s logScales) drawBin(c *chart.Canvas, bin replay.PeakBin, limit int64) {
 	if bin.From > limit {
 		class = "bin refused"
 	}
-	tip := words.Plural(bin.Keys, "key") + " peaked at " + humanize.Comma(bin.From)
+	tip := words.Plural(bin.Keys, "key") + " peaked at " + words.Amount(bin.From, s.dollars)
 	if bin.To > bin.From {
-		tip += " to " + humanize.Comma(bin.To)
+		tip += " to " + words.Amount(bin.To, s.dollars)
 	}
 	topLeft := chart.Point{X: s.x(float64(bin.From) - 0.5), Y: s.y(float64(bin.Keys))}
 	bottomRight := chart.Point{X: s.x(float64(bin.To) + 0.5), Y: bottom}
@@ -100,14 +102,21 @@ func (s logScales) drawBin(c *chart.Canvas, bin replay.PeakBin, limit int64) {
 func (s logScales) labelPeaks(c *chart.Canvas) {
 	for decade := 0; math.Pow10(decade) <= s.to; decade++ {
 		power := math.Pow10(decade)
-		minor := s.to > 1e6 && decade%3 != 0
-		tick(c, s.x(power), chart.Short(power), minor)
+		minor := (s.to > 1e6 || s.dollars) && decade%3 != 0
+		tick(c, s.x(power), s.label(power), minor)
 		for _, peak := range []float64{2 * power, 5 * power} {
 			if peak <= s.to && s.to < 1e4 {
-				tick(c, s.x(peak), chart.Short(peak), s.to > 100)
+				tick(c, s.x(peak), s.label(peak), s.to > 100)
 			}
 		}
 	}
+}
+
+func (s logScales) label(peak float64) string {
+	if s.dollars {
+		return words.Amount(int64(peak), true)
+	}
+	return chart.Short(peak)
 }
 
 // drawLimit puts the line's label on the side that has more room.
@@ -115,7 +124,7 @@ func (s logScales) drawLimit(c *chart.Canvas, limit int64) {
 	x := s.x(float64(limit) + 0.5)
 	c.Line("limit", chart.Point{X: x, Y: 2}, chart.Point{X: x, Y: bottom})
 	at := chart.Point{X: x, Y: 13}
-	label := "limit " + humanize.Comma(limit)
+	label := "limit " + words.Amount(limit, s.dollars)
 	if x > 0.5 {
 		c.Text("limit end", at, -6, label)
 	} else {

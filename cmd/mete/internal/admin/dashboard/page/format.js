@@ -1,6 +1,13 @@
 const whole = new Intl.NumberFormat("en");
 const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const money = new Intl.NumberFormat("en", {
+  style: "currency",
+  currency: "USD",
+  maximumFractionDigits: 6,
+  trailingZeroDisplay: "stripIfInteger",
+});
 
+export const dollars = (millionths) => money.format(millionths / 1e6);
 export const count = (n) => whole.format(n);
 export const compact = (n) => short.format(n);
 export const plural = (n, noun) => `${count(n)}\u00a0${noun}${n === 1 ? "" : "s"}`;

@@ -1,8 +1,8 @@
 import { newest } from "./call.js";
 import { $, el, sync } from "./dom.js";
-import { count, duration, plural } from "./format.js";
+import { count, dollars, duration, plural } from "./format.js";
 
-const examples = { ip: "192.0.2.1", method: "GET", host: "example.com", path: "/" };
+const examples = { ip: "192.0.2.1", method: "GET", host: "example.com", path: "/", "llm.dollars": "$0.02" };
 const titles = { allowed: "Allowed", limited: "Refused", never: "Refused", unavailable: "Unavailable" };
 const call = newest();
 
@@ -63,9 +63,10 @@ function limitRow(l) {
 }
 
 function reason(l) {
+  const amount = l.dollars ? dollars : count;
   if (!l.counted) return "The store cannot count it, so on_failure decides.";
-  if (l.outcome === "never") return `A cost of ${count(l.cost)} can never fit.`;
+  if (l.outcome === "never") return `A cost of ${amount(l.cost)} can never fit.`;
   if (l.banned) return `The key is banned; retry in ${duration(l.retry_after_ms)}.`;
-  const left = `It costs ${count(l.cost)}, with ${count(l.remaining)} left${l.degraded ? " of this node's share" : ""}`;
+  const left = `It costs ${amount(l.cost)}, with ${amount(l.remaining)} left${l.degraded ? " of this node's share" : ""}`;
   return l.outcome === "limited" ? `${left}; retry in ${duration(l.retry_after_ms)}.` : `${left}.`;
 }
