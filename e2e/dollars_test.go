@@ -100,7 +100,7 @@ func TestCheckSpeaksOfDollars(t *testing.T) {
 }
 
 func TestReplayShowsDollarsAndKnowsThatAccessLogsHaveNone(t *testing.T) {
-	file := metetest.File(t, "rules.yaml", strings.Replace(dollarRules, "key: [tenant]", "key: [ip]", 1))
+	file := metetest.File(t, "rules.yaml", "rules: [{name: spend, key: [ip], limit: $1200.50/month, cost: llm.dollars}]")
 	take := `{"time": "2027-01-05T10:00:00Z", "attributes": {"ip": "192.0.2.1", "llm.dollars": 700000000}}` + "\n"
 	page := filepath.Join(t.TempDir(), "report.html")
 	wantAll(t, printed(t, "replay", "--rules", file, "--report", page, metetest.File(t, "takes.log", take+take)),
