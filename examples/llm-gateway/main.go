@@ -1,5 +1,6 @@
 // Llm-gateway keeps tenants to their token budgets. Its model echoes the
-// prompt, a word for a token.
+// prompt, a word for a token. In front of a provider's API no program is
+// needed: proxy.yaml and accounts.csv do the job under mete proxy alone.
 //
 //	go run ./examples/llm-gateway
 //	curl -i -H 'X-API-Key: acme-key' -d 'prompt=say it back&max_tokens=4000' localhost:8080/v1/chat
