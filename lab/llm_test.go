@@ -23,7 +23,7 @@ llm:
   prices: [{model: "small-*", input: 0.25, cached_input: 0.025, output: 2}]
 rules:
   - {name: tokens, key: [key], limit: 1000/min, burst: 1000000000, cost: llm.tokens}
-  - {name: spend, key: [key], limit: $500/month, cost: llm.dollars, record: true}
+  - {name: spend, key: [key], limit: $500/month, cost: llm.dollars}
   - {name: small, match: {llm.model: "small-*"}, key: [key], algorithm: concurrency, limit: 100}`
 	plainRule = `
 attributes: {key: {header: X-API-Key}}
