@@ -61,7 +61,9 @@ func chat(size int, stream bool) string {
 
 // post returns once the response's first byte has come, with the time that took.
 func (g gateway) post(b *testing.B, key int, body, accept string) (io.ReadCloser, time.Duration) {
-	request := must(http.NewRequest(http.MethodPost, g.url+"/v1/chat/completions", strings.NewReader(body)))
+	// The context ends open streams at once, where Close would first wait to drain each.
+	url := g.url + "/v1/chat/completions"
+	request := must(http.NewRequestWithContext(b.Context(), http.MethodPost, url, strings.NewReader(body)))
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Accept", accept)
 	request.Header.Set("X-Api-Key", "key-"+strconv.Itoa(key))
