@@ -3,4 +3,5 @@
 // the libraries for that is in a user's module graph.
 //
 // Tests that run the binary belong in this package, so that it is built once.
+// Those with the providers' own clients are in llm, as these are slow to compile.
 package e2e

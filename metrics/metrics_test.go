@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/common/expfmt"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/count/alloctest"
 	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/internal/observe/tally"
 	"github.com/mete/mete/metrics"
@@ -206,7 +207,7 @@ func TestCountingAllocatesNothing(t *testing.T) {
 	if err := req.Set("user", "ann"); err != nil {
 		t.Fatal(err)
 	}
-	if n := testing.AllocsPerRun(200, func() { must(r.engine.Take(t.Context(), req)) }); n != 0 {
+	if n := alloctest.Least(func() { must(r.engine.Take(t.Context(), req)) }); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
 }

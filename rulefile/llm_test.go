@@ -198,7 +198,7 @@ func TestLLMFaultsNameTheFix(t *testing.T) {
 		rule("limit: 5/s, burst: $1"):                                                 "remove the $",
 		rule("limit: 5/s, cost: llm.model"):                                           "not a number",
 		rule("limit: 5/s, cost: llm.cost"):                                            "use one of llm.model, llm.tokens",
-		"attributes: {llm.model: {from: caller}}\n" + spend("key: ip"):                "built in",
+		"attributes: {llm.dollars: {from: caller}}\n" + spend("key: ip"):                "built in",
 		prices("{model: a, input: 1}"):                                                "has no output",
 		prices("{input: 1, output: 1}"):                                               "names no model",
 		prices("{model: a*, input: 1, output: 1}, {model: ab*, input: 1, output: 1}"): "never used",

@@ -133,7 +133,7 @@ func (c compiler) declare(a Attribute) error {
 	switch {
 	case a.Name == "":
 		return at.Fault("an attribute has no name", "give it one")
-	case taken && number < policy.BuiltIns, IsLLMAttribute(a.Name):
+	case taken && number < policy.BuiltIns, a.Name == AttrLLMDollars:
 		return at.Fault(the+" is built in", "remove the declaration, or choose another name")
 	case taken:
 		return at.Fault(the+" is declared twice", "remove one of them")
@@ -175,7 +175,7 @@ func (c compiler) add(a policy.Attribute) {
 
 // use returns the number of an attribute that a rule reads, other than as its cost.
 func (c compiler) use(name string, at site) (int, error) {
-	if isLLMCost(name) {
+	if c.isLLMCost(name) {
 		return policy.NoAttr, at.Fault(name+" is only a cost, since it is not known until the call ends",
 			"write cost: "+name)
 	}
@@ -184,7 +184,7 @@ func (c compiler) use(name string, at site) (int, error) {
 
 // number returns that of an attribute, and marks it as used.
 func (c compiler) number(name string, at site) (int, error) {
-	if IsLLMAttribute(name) && !c.LLM.Named {
+	if IsLLMAttribute(name) && !c.LLM.Named && !c.declaresLLMName() {
 		c.addLLMAttributes()
 	}
 	attr, declared := c.Numbers[name]
@@ -193,7 +193,9 @@ func (c compiler) number(name string, at site) (int, error) {
 		return attr, nil
 	}
 	fix := "declare it under attributes, or use one of " + strings.Join(builtInNames[:], ", ")
-	if strings.HasPrefix(name, "llm.") {
+	if IsLLMAttribute(name) {
+		fix = "declare it too, or declare no llm. attribute, so that the built-in ones apply"
+	} else if strings.HasPrefix(name, "llm.") {
 		fix = "use one of " + strings.Join(policy.LLMNames[:], ", ")
 	} else if near := hint.Nearest(name, slices.Sorted(maps.Keys(c.Numbers))); near != "" {
 		fix = fmt.Sprintf("did you mean %q?", near)

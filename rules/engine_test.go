@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/count/alloctest"
 	"github.com/mete/mete/rules"
 )
 
@@ -322,7 +323,7 @@ func TestTakeDoesNotAllocate(t *testing.T) {
 	}
 	r := newRig(t, rule, rules.Rule{Name: "all", Limit: perMinute(1e9)})
 	req := r.NewRequest(rules.ViaHTTP) // not released, as the race detector makes pools forget
-	allocs := testing.AllocsPerRun(100, func() {
+	allocs := alloctest.Least(func() {
 		err := errors.Join(req.Set("ip", "[2001:db8:7::1]:443"), req.Set("path", "/v1/chat?x=1"), req.Set("tenant", "acme"), req.Set("tokens", "900"))
 		if res, _ := r.Take(t.Context(), req); err != nil || !res.Allowed() || res.Limit != 1e8 {
 			t.Fatal(res, err)

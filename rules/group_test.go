@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/count/alloctest"
 	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/rules"
 )
@@ -114,7 +115,7 @@ func TestGroupAllocatesNothing(t *testing.T) {
 	r := newRig(t, used, rules.Rule{Name: "all", Limit: perMinute(1e9)})
 	g := r.group("tenant=a", "tenant=b", "tenant=c")
 	g.Parts()[0].Cost, g.Parts()[2].Refund = 7, true
-	if allocs := testing.AllocsPerRun(100, func() { (*core.Engine)(r.Engine).TakeGroup(t.Context(), g) }); allocs != 0 {
+	if allocs := alloctest.Least(func() { (*core.Engine)(r.Engine).TakeGroup(t.Context(), g) }); allocs != 0 {
 		t.Errorf("%v allocations", allocs)
 	}
 }

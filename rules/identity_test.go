@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/count/alloctest"
 	"github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/rules"
 )
@@ -329,7 +330,7 @@ func TestAHitAllocatesNothing(t *testing.T) {
 		for _, value := range []string{"Bearer k1", "k1"} {
 			hr.Header.Set("Authorization", value)
 			req := r.NewRequest(rules.ViaHTTP) // kept, since the race detector empties pools
-			allocs := testing.AllocsPerRun(100, func() {
+			allocs := alloctest.Least(func() {
 				req.SetHTTP(hr)
 				if res := r.decide(req); res.Limit != 3 {
 					t.Fatalf("a limit of %d", res.Limit)

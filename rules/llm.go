@@ -95,15 +95,26 @@ func (c compiler) addLLMAttributes() {
 	}
 }
 
-func isLLMCost(name string) bool { return IsLLMAttribute(name) && name != AttrLLMModel }
+func (c compiler) isLLMCost(name string) bool {
+	return IsLLMAttribute(name) && name != AttrLLMModel && !c.declaresLLMName()
+}
+
+// declaresLLMName reports whether the set has an attribute of its own under one of
+// the built-in names. It then has none of the built-in ones.
+func (c compiler) declaresLLMName() bool {
+	return slices.ContainsFunc(policy.LLMNames[:], func(name string) bool {
+		attr, known := c.Numbers[name]
+		return known && !c.Attributes[attr].IsLLM
+	})
+}
 
 // llmCosts notes what the rule counts, and holds its overrides to the same unit.
 func (c compiler) llmCosts(r *policy.Rule, src *Rule, at site) error {
 	r.Dollars = src.CountsDollars()
-	r.HasLLMCost = isLLMCost(src.Cost.attribute)
+	r.HasLLMCost = c.isLLMCost(src.Cost.attribute)
 	for i := range src.Overrides {
 		name := src.Overrides[i].Cost.attribute
-		r.HasLLMCost = r.HasLLMCost || isLLMCost(name)
+		r.HasLLMCost = r.HasLLMCost || c.isLLMCost(name)
 		varies := name != "" || src.Overrides[i].Cost.header != ""
 		if varies && (name == AttrLLMDollars) != r.Dollars {
 			return at.Field("overrides").Item(i).Field("cost").Fault(

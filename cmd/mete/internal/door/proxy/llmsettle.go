@@ -31,6 +31,7 @@ func (m *metering) load(r *http.Request, body []byte) {
 		m.prompt.outgoing, m.prompt.unsent = m.call.Body()
 		m.call.Release()
 		r.Header.Set("Accept-Encoding", "identity")
+		r.Header.Del("X-Goog-Fieldmask") // it could leave the usage out of the response
 	}
 	r.Body = &m.prompt
 	r.ContentLength = m.prompt.unsent
