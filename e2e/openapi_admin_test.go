@@ -28,6 +28,7 @@ func TestOpenAPIDescribesEveryAnswerToExportsAndGrants(t *testing.T) {
 	const ruleText = `attributes: {tenant: {from: caller}}
 rules:
   - {name: monthly, key: [tenant], limit: 9/month, record: true}
+  - {name: spend, key: [tenant], limit: $9/month, cost: llm.dollars, record: true}
   - {name: trial, key: [tenant], limit: 9/month, shadow: true}`
 	c := witness{t, loadPort(t, true), map[any]bool{}}
 	redis := redistest.Start(t)
@@ -49,6 +50,7 @@ rules:
 
 	c.call(port, "/v1/usage?rule=monthly&n=1", nil, 200)
 	c.call(port, "/v1/usage?rule=monthly&key=tenant=1", nil, 200)
+	c.call(port, "/v1/usage?rule=spend", nil, 200)
 	c.call(port, "/v1/usage", nil, 400)
 	c.call(guarded, "/v1/usage?rule=monthly", nil, 401)
 	c.call(port, "/v1/usage?rule=monthly", nil, 403, "Origin", "https://other.test")

@@ -254,9 +254,11 @@ func TestOpenAPIDescribesEveryAnswerAndNoOther(t *testing.T) {
 		c.call(s, path, text(ticket), 200)
 		c.call(s, path, text(`{"ticket":"unknown"}`), 404)
 	}
-	reports := newAPI(t, store, access.Token{}, "{name: used, limit: 9/h, cost: tokens, postpaid: true}")
-	redis.Pause() // a report now times out, and may yet be recorded
-	c.call(reports, "/v1/take", text(`{"attributes":{"tokens":5}}`), 200)
+	reports := newAPI(t, must(mete.NewMemory(mete.WithMaxMemory(16<<10))), access.Token{},
+		"{name: used, key: [tenant], limit: 9/h, cost: tokens, postpaid: true, on_failure: allow}")
+	for tenant := range 1000 { // the later ones find no room, and go unrecorded
+		c.call(reports, "/v1/take", text(fmt.Sprintf(`{"attributes":{"tenant":%d,"tokens":5}}`, tenant)), 200)
+	}
 	redis.Kill()
 	c.call(s, "/v1/take", text(acme), 503)
 	c.call(s, "/v1/usage", text(acme), 200)

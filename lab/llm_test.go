@@ -82,7 +82,10 @@ func (g gateway) post(b *testing.B, key int, body, accept string) (io.ReadCloser
 
 // metric returns the value of one series.
 func (g gateway) metric(b *testing.B, series string) float64 {
-	response := must(http.Get(g.admin + "/metrics"))
+	response, err := http.Get(g.admin + "/metrics")
+	if err != nil {
+		b.Fatal(err)
+	}
 	defer response.Body.Close()
 	wanted := regexp.MustCompile(`^` + regexp.QuoteMeta(series) + ` (\S+)$`)
 	for lines := bufio.NewScanner(response.Body); lines.Scan(); {

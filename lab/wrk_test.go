@@ -31,7 +31,7 @@ func startServer(b *testing.B, binary string, args ...string) string {
 
 // loggedURL returns the URL of the address that a line gives as name=HOST:PORT.
 func loggedURL(line, name string) string {
-	return "http://" + regexp.MustCompile(`\s`+name+`=(\S+)`).FindStringSubmatch(line)[1]
+	return "http://" + regexp.MustCompile(`\s` + name + `=(\S+)`).FindStringSubmatch(line)[1]
 }
 
 // startLogging is startServer, and returns the whole line of the log.

@@ -18,7 +18,7 @@ func (r rig) call(model string, used policy.Tokens) {
 	defer req.Release()
 	price := (*core.Request)(req).SetLLMCall(core.LLMCall{Model: model, Input: 7})
 	result := must(r.engine.Take(r.Context(), req))
-	ticket := (*core.Ticket)(result.Ticket)
+	ticket := result.Ticket
 	core.NoteLLMUsage(ticket, price, used)
 	core.Finish(r.Context(), ticket, 200, false)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -163,7 +164,7 @@ rules:
 		path, team       string
 		charged, refused bool
 	}{{"/v1/x", "a", true, false}, {"/v1/x", "", true, true}, {"/x", "", false, false}, {"/v1/..%2fx", "", true, true}} {
-		hr := httptest.NewRequest("POST", c.path, nil)
+		hr := httptest.NewRequest(http.MethodPost, c.path, nil)
 		hr.Header.Set("X-Team", c.team)
 		r := e.NewRequest(rules.ViaHTTP)
 		r.SetHTTP(hr)
@@ -198,7 +199,7 @@ func TestLLMFaultsNameTheFix(t *testing.T) {
 		rule("limit: 5/s, burst: $1"):                                                 "remove the $",
 		rule("limit: 5/s, cost: llm.model"):                                           "not a number",
 		rule("limit: 5/s, cost: llm.cost"):                                            "use one of llm.model, llm.tokens",
-		"attributes: {llm.dollars: {from: caller}}\n" + spend("key: ip"):                "built in",
+		"attributes: {llm.dollars: {from: caller}}\n" + spend("key: ip"):              "built in",
 		prices("{model: a, input: 1}"):                                                "has no output",
 		prices("{input: 1, output: 1}"):                                               "names no model",
 		prices("{model: a*, input: 1, output: 1}, {model: ab*, input: 1, output: 1}"): "never used",

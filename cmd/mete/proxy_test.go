@@ -122,7 +122,10 @@ func TestUpstreamHeadersFromTheEnvironmentGoOnlyWithVerifiedCallers(t *testing.T
 		"attributes: {pass: {query: pass}, tenant: {lookup: accounts}}\nrules: [{name: each, key: [tenant], limit: 1/h}]"
 	n := startNode(t, inProcess, "proxy", rules, "--shadow", "--upstream", app.URL+"/api")
 	for query, want := range map[string]int{"?pass=k1": 200, "?pass=k2": 401, "": 401} {
-		res := ok(n.client.Get("http://" + n.api + "/page" + query))
+		res, err := n.client.Get("http://" + n.api + "/page" + query)
+		if err != nil {
+			t.Fatal(err)
+		}
 		_ = res.Body.Close()
 		if res.StatusCode != want {
 			t.Errorf("%q: got %d, want %d", query, res.StatusCode, want)

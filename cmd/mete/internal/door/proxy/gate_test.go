@@ -47,7 +47,7 @@ func TestWithLLMRulesTheKeyIsOnlyForKnownCalls(t *testing.T) {
 		}
 	}
 	w := httptest.NewRecorder()
-	g.deny(w, httptest.NewRequest("POST", "/v1/messages", nil), unverified)
+	g.deny(w, httptest.NewRequest(http.MethodPost, "/v1/messages", nil), unverified)
 	if w.Code != 401 || !strings.Contains(w.Body.String(), "authentication_error") {
 		t.Errorf("the answer is not in the API's terms: %d %s", w.Code, w.Body)
 	}

@@ -89,7 +89,7 @@ func (p *prompt) receive(r *http.Request, x *exchange) ([]byte, error) {
 		switch {
 		case len(body) > maxPromptBytes:
 			return nil, errPromptTooLarge
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			return body, nil
 		case errors.Is(err, os.ErrDeadlineExceeded):
 			return nil, errPromptSlow
