@@ -91,7 +91,11 @@ func TestAlertsAndDocsNameTheMetricsOfARealScrape(t *testing.T) {
 	defer receiver.Close()
 	sources := "jwt: {secret_env: METE_SECRET_JWT}\nlookups: {accounts: {by: user, file: '" + accounts + "'}}\n" +
 		"attributes: {plan: {lookup: accounts}, sub: {jwt: sub}, "
-	n := startNode(t, inProcess, "serve", strings.Replace(observedRules, "attributes: {", sources, 1),
+	const spend = `
+  - {name: spend, match: {llm.model: "*"}, limit: $1/day, cost: llm.dollars}
+  - {name: tokens, match: {llm.model: "*"}, limit: 9/day, cost: llm.tokens}
+llm: {prices: [{model: small, input: 1, output: 1}]}`
+	n := startNode(t, inProcess, "serve", strings.Replace(observedRules, "attributes: {", sources, 1)+spend,
 		"--store", redistest.Start(t).URL, "--store-timeout", "5s", "--admin-token", "0perator-0perator",
 		"--webhook", receiver.URL)
 	n.takes(50, `"user": "ann"`)

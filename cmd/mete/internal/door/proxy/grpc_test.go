@@ -75,6 +75,7 @@ func startService(t *testing.T, text string, secure bool, adjust ...func(*rig)) 
 	serverSide, clientSide := insecure.NewCredentials(), insecure.NewCredentials()
 	s.rig = start(t, text, nothing, append(adjust, func(g *rig) {
 		g.upstream.host = listener.Addr().String()
+		g.timeouts.header = patience // a handshake can be slow on a busy machine
 		if secure {
 			issuer := httptest.NewTLSServer(nil)
 			issuer.Close()
