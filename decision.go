@@ -53,10 +53,24 @@ const (
 	FromOverflow
 )
 
+// Reason says why a [Decision] is [Limited] or [Never].
+type Reason uint8
+
+const (
+	// BudgetFull means that the limit itself refused, or that nothing did.
+	BudgetFull Reason = iota
+	// ForHeadroom means that the cost fits the limit, but not with its [Charge.Headroom].
+	ForHeadroom
+	// ForFairness means that only the share of the [Charge.Tenant] is in the way.
+	ForFairness
+)
+
 // Decision is one limit's answer to one request. An [Unavailable] one has no
 // figures but Limit.
 type Decision struct {
 	Outcome Outcome
+	// Reason says why the outcome is Limited or Never.
+	Reason Reason
 	// Source says where the charge was counted.
 	Source Source
 	// Degraded reports that a [FailurePolicy] decided in the store's place.
@@ -172,6 +186,7 @@ func (d *Decision) include(limit, tightest *Decision) *Decision {
 // finish ends a request's decision, once it includes every limit's.
 func (d *Decision) finish(tightest *Decision) {
 	if tightest != nil {
+		d.Reason = tightest.Reason
 		d.Source = tightest.Source
 		d.Limit = tightest.Limit
 		d.Used = tightest.Used

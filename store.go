@@ -85,7 +85,25 @@ type Charge struct {
 	// Label, if it has a Book, makes a [Bookkeeper] record the key's usage in this
 	// period, what it had used before included. It is for calendar windows.
 	Label Label
+	// Headroom is the percentage of the capacity, from 0 to 100 and rounded up in
+	// units, that must still be free after the charge.
+	Headroom int
+	// Tenant, if set, is whose fair share is judged and charged with the budget: it
+	// may have in use at most 4 × Weight times what the charge leaves free, less
+	// Headroom. Any key will do, such as NewKey("tenant").With(name).
+	//
+	// Tenant and Headroom are for token buckets and concurrency, with no Ban and
+	// not Postpaid. A charge with either never waits, whatever its MaxDelay.
+	Tenant Key
+	// Weight is the Tenant's, from 1 to [MaxWeight].
+	Weight int
 }
+
+// MaxWeight is the greatest [Charge.Weight].
+const MaxWeight = 1000
+
+// Yields reports whether the charge leaves room for others: it has a Headroom or a Tenant.
+func (c *Charge) Yields() bool { return c.Headroom != 0 || c.Tenant != Key{} }
 
 // Owed reports whether the charge is for usage that has happened. A store makes
 // it whatever the verdicts, and shows that by a [Decision.Receipt].
@@ -103,11 +121,11 @@ func (c *Charge) needs() int64 {
 const NoDelay time.Duration = -1
 
 // Leasable reports whether a lease can serve the charge: it is to a token bucket
-// or a fixed window, with no warm-up, hold or ban, and is not postpaid.
+// or a fixed window, with no warm-up, hold, ban, headroom or tenant, and is not postpaid.
 func (c *Charge) Leasable() bool {
 	spec := &c.Limit.spec
 	countsInBlocks := spec.Kind == algo.TokenBucket || spec.Kind == algo.FixedWindow
-	return countsInBlocks && spec.Warmup == 0 && !c.hasRecords() && !c.Postpaid
+	return countsInBlocks && spec.Warmup == 0 && !c.hasRecords() && !c.Postpaid && !c.Yields()
 }
 
 // hasRecords reports whether the charge touches a hold or a ban beside its state.
@@ -135,6 +153,8 @@ type Amendment struct {
 	// recorded as a [Charge] is. If Receipt is the end of a period that has closed, it
 	// goes to that period's record, and not to the limit.
 	Label Label
+	// Tenant is that of the charge. Its usage is corrected by the same Change.
+	Tenant Key
 }
 
 // Settlement ends the hold of a charge, at its real cost, or renews it.
@@ -156,6 +176,8 @@ type Settlement struct {
 	Forget bool
 	// Cancel is as in [Amendment].
 	Cancel bool
+	// Tenant is that of the charge. Its usage is corrected with the budget's.
+	Tenant Key
 }
 
 // KeepCost is the [Settlement.Cost] that leaves a held charge's cost as it is.

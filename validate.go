@@ -137,6 +137,11 @@ func (c *Charge) check() error {
 	if err := checkCost(&c.Limit, c.Cost); err != nil {
 		return err
 	}
+	if c.Yields() || c.Weight != 0 {
+		if err := c.checkYielding(); err != nil {
+			return err
+		}
+	}
 	hasHold := c.Hold != 0
 	hasHolder := c.Holder != Key{}
 	switch {
@@ -155,6 +160,29 @@ func (c *Charge) check() error {
 	}
 	return nil
 }
+
+func (c *Charge) checkYielding() error {
+	hasTenant := c.Tenant != Key{}
+	switch {
+	case c.Headroom < 0 || c.Headroom > 100:
+		return invalid("headroom must be from 0 to 100 percent")
+	case !hasTenant && c.Weight != 0:
+		return invalid("a Weight needs a Tenant")
+	case hasTenant && (c.Weight < 1 || c.Weight > MaxWeight):
+		return invalid("a Tenant needs a Weight from 1 to 1000")
+	case !c.Limit.canBeShared():
+		return errCannotBeShared
+	case c.Postpaid || c.Ban != 0:
+		return invalid("a charge with headroom or a tenant cannot be postpaid, or have a ban")
+	}
+	return nil
+}
+
+func (l *Limit) canBeShared() bool {
+	return l.spec.Kind == algo.TokenBucket || l.spec.Kind == algo.Concurrency
+}
+
+const errCannotBeShared = invalid("headroom and tenants are only for token-bucket and concurrency")
 
 func (c *Charge) canBePostpaid() bool {
 	kind := c.Limit.spec.Kind
@@ -182,6 +210,9 @@ func CheckAmendments(amendments []Amendment) error {
 		if a.Label.Book != "" && a.Limit.spec.Calendar == 0 {
 			return errLabelWithoutCalendar
 		}
+		if a.Tenant != (Key{}) && !a.Limit.canBeShared() {
+			return errCannotBeShared
+		}
 		if err := checkCost(&a.Limit, max(a.Change, -a.Change)); err != nil {
 			return err
 		}
@@ -198,6 +229,12 @@ func CheckSettlements(settlements []Settlement) error {
 		}
 		if s.HasGrace && s.Limit.spec.Kind == algo.Concurrency {
 			return errSlotWithGrace
+		}
+		if s.Tenant != (Key{}) && !s.Limit.canBeShared() {
+			return errCannotBeShared
+		}
+		if s.Tenant != (Key{}) && s.Ban != 0 {
+			return invalid("a settlement with a tenant cannot have a ban")
 		}
 		cost := s.Cost
 		if cost == KeepCost {
