@@ -89,6 +89,8 @@ var ruleFields = table[ruleDraft]{
 	"postpaid":     func(r *ruleDraft, e entry) error { return into(&r.Postpaid, boolean, e) },
 	"record":       func(r *ruleDraft, e entry) error { return into(&r.Record, boolean, e) },
 	"notify":       func(r *ruleDraft, e entry) error { return into(&r.Notify, oneOrMore(percent), e) },
+	"fair":         func(r *ruleDraft, e entry) error { return into(&r.Fair, fair, e) },
+	"headroom":     func(r *ruleDraft, e entry) error { return into(&r.Headroom, percent, e) },
 	"require":      func(r *ruleDraft, e entry) error { return into(&r.Require, boolean, e) },
 	"shadow":       func(r *ruleDraft, e entry) error { return into(&r.Shadow, boolean, e) },
 	"overrides":    func(r *ruleDraft, e entry) error { return into(&r.overrides, listOf(override), e) },
@@ -101,6 +103,11 @@ var fromFields = table[rules.From]{
 	"reset_day": func(f *rules.From, e entry) error { return into(&f.ResetDay, name, e) },
 }
 
+var fairFields = table[rules.Fair]{
+	"by":     func(f *rules.Fair, e entry) error { return into(&f.By, oneOrMore(name), e) },
+	"weight": func(f *rules.Fair, e entry) error { return into(&f.Weight, name, e) },
+}
+
 var adaptiveFields = table[int64]{
 	"min": func(floor *int64, e entry) error { return into(floor, count, e) },
 }
@@ -111,12 +118,13 @@ type overrideDraft struct {
 }
 
 var overrideFields = table[overrideDraft]{
-	"match": func(o *overrideDraft, e entry) error { return into(&o.Match, match, e) },
-	"limit": func(o *overrideDraft, e entry) error { return o.limit.setRate(e) },
-	"burst": func(o *overrideDraft, e entry) error { return o.limit.addAmount(e, mete.Limit.WithBurst) },
-	"queue": func(o *overrideDraft, e entry) error { return o.limit.addAmount(e, mete.Limit.WithQueue) },
-	"cost":  func(o *overrideDraft, e entry) error { return o.limit.setCost(&o.Cost, e) },
-	"until": func(o *overrideDraft, e entry) error { return into(&o.Until, moment, e) },
+	"match":    func(o *overrideDraft, e entry) error { return into(&o.Match, match, e) },
+	"limit":    func(o *overrideDraft, e entry) error { return o.limit.setRate(e) },
+	"burst":    func(o *overrideDraft, e entry) error { return o.limit.addAmount(e, mete.Limit.WithBurst) },
+	"queue":    func(o *overrideDraft, e entry) error { return o.limit.addAmount(e, mete.Limit.WithQueue) },
+	"cost":     func(o *overrideDraft, e entry) error { return o.limit.setCost(&o.Cost, e) },
+	"headroom": func(o *overrideDraft, e entry) error { return into(&o.Headroom, percent, e) },
+	"until":    func(o *overrideDraft, e entry) error { return into(&o.Until, moment, e) },
 }
 
 func trustedProxies(c *rules.Client, e entry) error {
@@ -176,6 +184,18 @@ func adaptiveMin(e entry) (int64, error) {
 		return 0, errorAt(e.key, "adaptive needs the lowest that the limit may go; write it like adaptive: {min: 10}")
 	}
 	return adaptiveFields.read(e)
+}
+
+func fair(e entry) (rules.Fair, error) {
+	noTenant := errorAt(e.key, "fair needs the attributes that name a tenant; write it like fair: {by: [tenant]}")
+	if e.value.Kind != yaml.MappingNode {
+		return rules.Fair{}, noTenant
+	}
+	f, err := fairFields.read(e)
+	if err == nil && len(f.By) == 0 {
+		return f, noTenant
+	}
+	return f, err
 }
 
 func statuses(e entry) ([]int, error) {

@@ -166,8 +166,26 @@ type Rule struct {
 	// Notify lists shares of the limit plus grants, in percent from 1 to 100. A key that
 	// reaches one makes an event, once in a period. It needs calendar limits.
 	Notify []int
+	// Fair, if set, divides each budget among the tenants that are busy.
+	Fair Fair
+	// Headroom is the percentage of the capacity, 0 to 100, that a request must leave
+	// free. Under overload it then gets only what requests with less headroom leave.
+	// Fair and Headroom are for token buckets and concurrency limits, with no Lease,
+	// Postpaid or Ban.
+	Headroom int
 	// The first override that matches wins.
 	Overrides []Override
+}
+
+// Fair gives the tenants of one budget shares of it. A request is admitted only while
+// its tenant has used no more than 4 × weight × what would be left.
+type Fair struct {
+	// By lists the attributes whose values name a tenant. Requests that lack
+	// them are one tenant.
+	By []string
+	// Weight, if set, names a trusted attribute with the tenant's weight, from 1 to
+	// 1000. Any other value, or none, is 1.
+	Weight string
 }
 
 // A Scope says where a rule's usage is kept.
@@ -180,7 +198,7 @@ const (
 	ScopeNode
 )
 
-// An Override changes the limit or the cost of its rule for some requests.
+// An Override changes the limit, cost or headroom of its rule for some requests.
 // It shares the rule's usage, so its limit must have the same algorithm.
 type Override struct {
 	Match Match
@@ -189,6 +207,8 @@ type Override struct {
 	Unlimited bool
 	// Cost, if set, replaces the rule's.
 	Cost Cost
+	// Headroom, if set, replaces the rule's.
+	Headroom int
 	// Until, if set, is the first moment at which the override no longer applies.
 	Until time.Time
 }
