@@ -101,6 +101,15 @@ func (k Key) Held(holder Key) Key {
 	return k.join(holder)
 }
 
+// Tenant returns the key of one tenant's usage of the budget k. It depends on the
+// limit's period, as a bucket's tenants are counted in windows of that length.
+func (k Key) Tenant(l Limit, tenant Key) Key { return k.tenant(&l, tenant) }
+
+func (k Key) tenant(l *Limit, tenant Key) Key {
+	tenant.hi ^= uint64(l.spec.Period) * golden
+	return k.under(l).Held(tenant)
+}
+
 // NewHolder returns a [Charge.Holder] that no other charge has.
 func NewHolder() Key { return Key{hi: rand.Uint64(), lo: rand.Uint32() | 1} }
 
