@@ -65,6 +65,18 @@ const (
 	ForFairness
 )
 
+// String returns "full", "headroom" or "fairness".
+func (r Reason) String() string {
+	switch r {
+	case ForHeadroom:
+		return "headroom"
+	case ForFairness:
+		return "fairness"
+	default:
+		return "full"
+	}
+}
+
 // Decision is one limit's answer to one request. An [Unavailable] one has no
 // figures but Limit.
 type Decision struct {

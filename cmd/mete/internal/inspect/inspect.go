@@ -21,6 +21,8 @@ func UsedAttributes(set rules.Set) map[string]bool {
 	for i := range set.Rules {
 		r := &set.Rules[i]
 		use(r.Key...)
+		use(r.Fair.By...)
+		use(r.Fair.Weight)
 		use(slices.Collect(maps.Keys(r.Match))...)
 		use(r.Cost.Attribute(), r.From.Limit, r.From.Burst, r.From.Timezone, r.From.ResetDay)
 		for j := range r.Overrides {
