@@ -25,9 +25,11 @@ func (c compiler) rule(r *policy.Rule, src *Rule, at site) error {
 		return at.Field("require").Fault("require is about the key, and the rule has none",
 			"add what is required, such as key: [tenant]")
 	}
-	if err := c.key(r, src.Key, at.Field("key")); err != nil {
+	key, err := c.parts("the key", src.Key, at.Field("key"))
+	if err != nil {
 		return err
 	}
+	r.Key = key
 	if err := c.ownTerms(r, src, at); err != nil {
 		return err
 	}
@@ -57,6 +59,12 @@ func (c compiler) rule(r *policy.Rule, src *Rule, at site) error {
 	if err := checkHolds(src, hasSlots, at); err != nil {
 		return err
 	}
+	if err := c.fair(r, src.Fair, algorithm, at.Field("fair")); err != nil {
+		return err
+	}
+	if err := checkHeadrooms(r, algorithm, at); err != nil {
+		return err
+	}
 	if err := checkLease(r, algorithm, at.Field("lease")); err != nil {
 		return err
 	}
@@ -66,25 +74,26 @@ func (c compiler) rule(r *policy.Rule, src *Rule, at site) error {
 	return checkPostpaid(r, algorithm, at.Field("postpaid"))
 }
 
-func (c compiler) key(r *policy.Rule, names []string, at site) error {
+// parts returns the attributes of a list that names a budget or a tenant.
+func (c compiler) parts(list string, names []string, at site) (attrs []int, err error) {
 	if len(names) > policy.MaxKeyParts {
-		return at.Fault(fmt.Sprintf("a key has at most %d attributes", policy.MaxKeyParts), "use fewer")
+		return nil, at.Fault(fmt.Sprintf("%s has at most %d attributes", list, policy.MaxKeyParts), "use fewer")
 	}
 	for i, name := range names {
 		attr, err := c.use(name, at.Item(i))
 		if err != nil {
-			return err
+			return nil, err
 		}
-		if slices.Contains(r.Key, attr) {
-			return at.Item(i).Fault(fmt.Sprintf("the key names %.64q twice", name), "remove one of them")
+		if slices.Contains(attrs, attr) {
+			return nil, at.Item(i).Fault(fmt.Sprintf("%s names %.64q twice", list, name), "remove one of them")
 		}
-		r.Key = append(r.Key, attr)
+		attrs = append(attrs, attr)
 	}
-	return nil
+	return attrs, nil
 }
 
 func (c compiler) ownTerms(r *policy.Rule, src *Rule, at site) (err error) {
-	own := Override{Match: src.Match, Limit: src.Limit, Unlimited: src.Unlimited, Cost: src.Cost}
+	own := Override{Match: src.Match, Limit: src.Limit, Unlimited: src.Unlimited, Cost: src.Cost, Headroom: src.Headroom}
 	r.Terms, err = c.terms(r, &own, at)
 	switch {
 	case err != nil:
@@ -132,8 +141,8 @@ func (c compiler) override(r *policy.Rule, o *policy.Override, src *Override, at
 	if err != nil {
 		return err
 	}
-	if !o.Limited && !o.Unlimited && o.Cost.Source == policy.CostOfRequest {
-		return at.Fault("an override changes nothing", "give it a limit or a cost")
+	if !o.Limited && !o.Unlimited && o.Cost.Source == policy.CostOfRequest && o.Headroom == 0 {
+		return at.Fault("an override changes nothing", "give it a limit, a cost or a headroom")
 	}
 	for _, condition := range o.Match {
 		attr := condition.Attr
@@ -151,6 +160,7 @@ func (c compiler) override(r *policy.Rule, o *policy.Override, src *Override, at
 
 func (c compiler) terms(r *policy.Rule, src *Override, at site) (t policy.Terms, err error) {
 	t = policy.Terms{Limit: src.Limit, Limited: src.Limit != mete.Limit{}, Unlimited: src.Unlimited}
+	t.Headroom = src.Headroom
 	t.Match, err = c.matcher(src.Match, at.Field("match"))
 	if err != nil {
 		return t, err
@@ -206,13 +216,9 @@ func (c compiler) from(r *policy.Rule, src From, at site) error {
 			continue
 		}
 		at := at.Field(field.name)
-		attr, err := c.use(field.attribute, at)
+		attr, err := c.trusted(field.attribute, field.name, at)
 		if err != nil {
 			return err
-		}
-		if !c.IsTrusted(attr) || field.attribute == AttrLLMModel {
-			return at.Fault(fmt.Sprintf("with %.64q a client could choose its own %s", field.attribute, field.name),
-				"use an attribute that is declared from: caller, or comes from a lookup or a jwt")
 		}
 		if err := checkFrom(r, field.name, at); err != nil {
 			return err
@@ -220,6 +226,19 @@ func (c compiler) from(r *policy.Rule, src From, at site) error {
 		*field.into = attr
 	}
 	return nil
+}
+
+// trusted returns the number of an attribute that gives what a client must not choose.
+func (c compiler) trusted(name, gives string, at site) (int, error) {
+	attr, err := c.use(name, at)
+	if err != nil {
+		return policy.NoAttr, err
+	}
+	if !c.IsTrusted(attr) || name == AttrLLMModel {
+		return policy.NoAttr, at.Fault(fmt.Sprintf("with %.64q a client could choose its own %s", name, gives),
+			"use an attribute that is declared from: caller, or comes from a lookup or a jwt")
+	}
+	return attr, nil
 }
 
 const fixAlgorithm = "remove it, or change the algorithm"

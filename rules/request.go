@@ -78,6 +78,9 @@ type Result = engine.Result
 //	Limit    mete.Limit     as overrides and the caller's attributes left it
 //	Cost     int64          likewise
 //	Key      mete.Key       the budget that was asked
+//	Tenant   mete.Key       under a fair rule, whose share of it
+//	Weight   int            that tenant's, and 0 under any other rule
+//	Headroom int            the percentage that the request had to leave free
 //	Decision mete.Decision  the rule's own verdict; it was charged only if all enforced rules allowed too
 //	Counted  bool           whether Decision has figures beyond Limit
 //	Shadow   bool           whether Decision had no part in the verdict
@@ -85,7 +88,8 @@ type Result = engine.Result
 // Its method ShownKey() []KeyPart returns the key as text that is safe to show and
 // to keep: printable, at most 128 bytes a value, and accepted by [Engine.Reset]. A
 // value that is [Attribute.Secret] is a digest; see [WithDigestSecret]. One that is
-// too long is an excerpt and a digest.
+// too long is an excerpt and a digest. ShownTenant() []KeyPart does the same for the
+// tenant of a fair rule, with "(absent)" for a value that the request lacks.
 type Applied = engine.Applied
 
 // A KeyPart is one attribute of a rule's key: its Name, and its Value as it may be

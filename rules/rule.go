@@ -207,7 +207,7 @@ type Override struct {
 	Unlimited bool
 	// Cost, if set, replaces the rule's.
 	Cost Cost
-	// Headroom, if set, replaces the rule's.
+	// Headroom, if set, replaces the rule's, and cannot be less.
 	Headroom int
 	// Until, if set, is the first moment at which the override no longer applies.
 	Until time.Time

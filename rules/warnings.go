@@ -60,6 +60,7 @@ func (l *linter) warn(at site, fix, format string, args ...any) {
 func (l *linter) rule(r *Rule, at site) {
 	l.match(r.Match, at)
 	l.cost(r.Cost, at)
+	l.tenants(r.Fair.By, at.Field("fair", "by"))
 	warned := map[string]bool{} // once a rule, which may have thousands of overrides
 	for i := range r.Overrides {
 		o := &r.Overrides[i]
@@ -90,6 +91,21 @@ func (l *linter) cost(c Cost, at site) {
 	if a, chosen := l.chosen[c.attribute]; chosen {
 		l.warn(at.Field("cost"), fixChosen,
 			"the cost is %.64q, and the client chooses that value (the %s %.64q)", a.Name, a.From, a.Field)
+	}
+}
+
+// tenants warns of names that a client can invent, since a new tenant has used nothing.
+func (l *linter) tenants(by []string, at site) {
+	const problem = "a client can get a fresh share by inventing a tenant, since it chooses %.64q"
+	for i, name := range by {
+		a, chosen := l.chosen[name]
+		switch {
+		case chosen:
+			l.warn(at.Item(i), fixChosen, problem+" (the %s %.64q)", name, a.From, a.Field)
+		case name == AttrMethod, name == AttrHost, name == AttrPath, name == AttrLLMModel:
+			l.warn(at.Item(i), "use an attribute from the caller, a lookup or a jwt, "+
+				"unless only known values reach this rule", problem, name)
+		}
 	}
 }
 

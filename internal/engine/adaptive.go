@@ -1,6 +1,10 @@
 package engine
 
-import "context"
+import (
+	"context"
+
+	"github.com/mete/mete/internal/count/adaptive"
+)
 
 // probe learns how full the ticket's adaptive limits are as it finishes.
 // A renewal finds only open holds, so a repeated or forged ticket learns
@@ -33,5 +37,5 @@ func (t *Ticket) observe(h *hold, failed bool) {
 		return
 	}
 	took := max(t.engine.now().Sub(t.start), 0)
-	controller.Observe(took, failed, h.inFlight)
+	controller.Observe(took, failed, adaptive.Pressure(h.inFlight, h.headroom, h.hasTenant()))
 }

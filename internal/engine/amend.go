@@ -31,7 +31,8 @@ func (b *batch) release() {
 // amend adds an amendment of the i-th entry, to be filled in before the next.
 func (b *batch) amend(i int, e *entry) *fleet.Amendment {
 	b.amendments = append(b.amendments, fleet.Amendment{
-		Key: e.Key, Limit: e.Limit, Room: e.Room, Overflow: e.Overflow, OnNode: e.OnNode, Index: i,
+		Key: e.Key, Limit: e.Limit, Tenant: e.Tenant, Room: e.Room, Overflow: e.Overflow,
+		OnNode: e.OnNode, Index: i,
 	})
 	return &b.amendments[len(b.amendments)-1]
 }

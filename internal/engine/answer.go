@@ -41,6 +41,10 @@ type Applied struct {
 	Limit mete.Limit
 	Cost  int64
 	Key   mete.Key
+	// Tenant and Weight are set under a fair rule. Headroom is in percent.
+	Tenant   mete.Key
+	Weight   int
+	Headroom int
 	// Decision is this rule's own verdict. It was charged only if it and all
 	// enforced rules allowed.
 	Decision mete.Decision
@@ -89,6 +93,9 @@ func (e *entry) writeApplied(a *Applied) {
 	a.Limit = e.Limit
 	a.Cost = e.fullCost
 	a.Key = e.Key
+	a.Tenant = e.Tenant
+	a.Weight = e.Weight
+	a.Headroom = e.Headroom
 	a.Decision = e.Decision
 	a.Counted = e.Decision.Counted()
 	a.Shadow = e.Shadow

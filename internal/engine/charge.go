@@ -49,7 +49,7 @@ func (r *Request) fillEntry(e *entry, rule *policy.Rule) (applies bool, err erro
 		priceErr = r.priceUnlimited(e, rule)
 	}
 	if len(r.doubts) > 0 {
-		if err := r.checkKey(rule); err != nil {
+		if err := r.checkOneValue(rule.Key); err != nil {
 			return false, err
 		}
 	}
@@ -62,6 +62,12 @@ func (r *Request) fillEntry(e *entry, rule *policy.Rule) (applies bool, err erro
 	}
 	if priceErr != nil {
 		return false, priceErr
+	}
+	if rule.IsFair() {
+		e.Tenant, err = r.tenant(rule)
+		if err != nil {
+			return false, err
+		}
 	}
 	e.ask(r, rule, key)
 	if recorded && !r.Peek {

@@ -6,6 +6,7 @@
 //	          verify.go               lookups and tokens add trusted ones, as rules need them
 //	match     readings.go             the rules that apply are found
 //	charge    charge.go, price.go     each yields an entry: a key, a limit and a cost
+//	          tenant.go               and, under a fair rule, whose share it takes
 //	store     store.go, postpaid.go   the entries are put to the stores, all or nothing
 //	answer    answer.go               their decisions become a [Result]
 //

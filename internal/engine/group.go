@@ -96,7 +96,8 @@ func (p *Part) Result() *Result { return &p.result }
 
 // TakeGroup charges all the parts or none, in one call to the store. A rule and
 // key that several parts reach is charged once: the largest of their costs,
-// under the lowest of their limits. The result lists limits in the order of the
+// under the lowest of their limits and the largest of their headrooms, to the tenant
+// of the costliest part that names one. The result lists limits in the order of the
 // parts, without refunds.
 //
 // A part that [Engine.Take] would call a bad request refuses the group. It is
@@ -282,9 +283,13 @@ func (e *entry) absorb(other *entry) {
 	if e.Peek != other.Peek {
 		asksMore = e.Peek
 	}
+	lesser := other
 	if asksMore {
+		replaced := *e
+		lesser = &replaced
 		*e = *other
 	}
+	e.shareWith(lesser)
 	if limit != e.Limit {
 		e.Limit = limit
 		e.adjusted = true
@@ -315,6 +320,7 @@ func (p *Part) answer(whole *bill) {
 		e := &p.bill.entries[i]
 		merged := &whole.entries[e.mergedAt]
 		e.Limit = merged.Limit
+		e.Headroom = merged.Headroom
 		e.terms = merged.terms
 		e.adjusted = merged.adjusted
 		e.Decision = merged.Decision

@@ -22,6 +22,7 @@ type hold struct {
 	rule     string
 	key      mete.Key
 	limit    mete.Limit
+	tenant   mete.Key // set under a fair rule
 	estimate int64
 	// The real cost is named by Usage.Cost, by an attribute, or not at all.
 	byRequest   bool
@@ -29,6 +30,7 @@ type hold struct {
 	statuses    []int
 	ban         time.Duration // set on a tally
 	ceiling     int64         // set on an adaptive limit
+	headroom    int           // likewise
 	onNode      bool
 	shadow      bool
 	place       place
@@ -45,11 +47,17 @@ type hold struct {
 
 func (h *hold) isTally() bool    { return h.ban > 0 }
 func (h *hold) isAdaptive() bool { return h.ceiling > 0 }
+func (h *hold) hasTenant() bool  { return h.tenant != mete.Key{} }
 func (h *hold) isSlot() bool     { return h.limit.Algorithm() == mete.AlgConcurrency }
 func (h *hold) takesCost() bool  { return h.byRequest || h.byAttribute != "" }
 
 // hasGrace reports whether a late settlement could change what the hold has charged.
 func (h *hold) hasGrace() bool { return (h.takesCost() || len(h.statuses) > 0) && !h.isSlot() }
+
+// canHaveTenant reports whether a store would take a settlement of the hold that names one.
+func (h *hold) canHaveTenant() bool {
+	return (h.isSlot() || h.limit.Algorithm() == mete.AlgTokenBucket) && !h.isTally()
+}
 
 // A place says who counted a hold. The numbers are in tickets' text.
 type place byte
@@ -166,6 +174,7 @@ func (e *entry) writeHold(h *hold) {
 	h.rule = e.rule.Name
 	h.key = e.Key
 	h.limit = e.Limit
+	h.tenant = e.Tenant
 	h.estimate = e.fullCost
 	h.real = mete.KeepCost
 	h.statuses = e.rule.Statuses
@@ -175,6 +184,7 @@ func (e *entry) writeHold(h *hold) {
 	h.byAttribute = e.costName()
 	if e.terms.Controller != nil {
 		h.ceiling = e.terms.Limit.Count()
+		h.headroom = e.Headroom
 	}
 	if e.isMetered() {
 		h.spend = &e.rule.Counts.Spend
@@ -201,7 +211,7 @@ func (t *Ticket) issue(entries []entry, delay time.Duration, askedForHold bool) 
 		h.place = e.place()
 		h.done = h.place == refused
 		if h.place == inStore || h.place == inShare {
-			h.inFlight = e.Decision.Limit - e.Decision.Remaining
+			h.inFlight = e.Decision.Used
 		}
 		anyOpen = anyOpen || !h.done
 		allInStore = allInStore && h.place == inStore

@@ -27,9 +27,14 @@ type price struct {
 // setPrice gives an empty entry its limit and price, for the request as it is now read.
 func (r *Request) setPrice(e *entry, rule *policy.Rule) (err error) {
 	e.terms, e.costTerms = &rule.Terms, &rule.Cost
+	e.Headroom = rule.Headroom
+	if rule.IsFair() {
+		e.Weight = r.weight(rule)
+	}
 	if len(rule.Overrides) > 0 {
 		if o := r.override(rule); o != nil {
 			e.terms, e.costTerms = o.Over(rule)
+			e.Headroom = o.Headroom
 		}
 	}
 	if e.terms.Unlimited {

@@ -13,8 +13,9 @@ import (
 // or dots in it, a method that a header overrides, a parameter that is repeated.
 // So a request has readings, one for each choice among the values in doubt.
 //
-// A rule applies if any reading matches it, at the largest cost and the lowest
-// limit of all readings. Keys come from the first reading, which is mete's own.
+// A rule applies if any reading matches it, at the largest cost and headroom, and the
+// lowest limit and weight, of all readings. Keys and tenants come from the first
+// reading, which is mete's own.
 
 // A doubt has the other values that one attribute may be taken to have.
 type doubt struct {
@@ -149,7 +150,7 @@ func (r *Request) matchOwnMethod() bool {
 	return true
 }
 
-// strictestPrice gives the entry the largest cost and the lowest limit of all readings.
+// strictestPrice gives the entry the strictest terms of all readings.
 func (r *Request) strictestPrice(e *entry, rule *policy.Rule) error {
 	err := r.setPrice(e, rule)
 	if r.readings == 1 {
@@ -171,6 +172,8 @@ func (e *entry) tighten(other *entry) {
 	case e.unlimited:
 		*e = *other
 	default:
+		e.Headroom = max(e.Headroom, other.Headroom)
+		e.Weight = min(e.Weight, other.Weight)
 		if other.fullCost > e.fullCost {
 			e.fullCost = other.fullCost
 			e.costTerms = other.costTerms
@@ -183,10 +186,10 @@ func (e *entry) tighten(other *entry) {
 	}
 }
 
-// checkKey refuses a key whose header or parameter is in doubt, since either
+// checkOneValue refuses a key or a tenant whose header or parameter is in doubt, since either
 // value could be the one that the application serves.
-func (r *Request) checkKey(rule *policy.Rule) error {
-	for _, attr := range rule.Key {
+func (r *Request) checkOneValue(attrs []int) error {
+	for _, attr := range attrs {
 		if attr >= policy.BuiltIns && r.doubtOn(attr) != nil {
 			return severalValues(&r.policy.Attributes[attr])
 		}

@@ -15,7 +15,8 @@ import (
 type KeyPart struct{ Name, Value string }
 
 const (
-	absentMark = "(absent) "
+	absent     = "(absent)"
+	absentMark = absent + " "
 	digestMark = "digest:"
 	maxShown   = 128 // bytes of a value that is shown whole
 	maxExcerpt = 48  // bytes kept of one that is not
@@ -28,13 +29,17 @@ const (
 // A value that is too long, or would not read back as itself, is an
 // excerpt and a digest. An IPv6 client is its range, and an address that stands
 // in for an absent value is as in "(absent) 192.0.2.1".
-func (a *Applied) ShownKey() []KeyPart {
+func (a *Applied) ShownKey() []KeyPart { return a.show(a.rule.Key, a.Key, a.request.showPart) }
+
+// show returns the attributes from which a key was made. Those that showPart does not give
+// whole get the key's digest.
+func (a *Applied) show(attrs []int, of mete.Key, showPart func(attr int) (string, bool)) []KeyPart {
 	r, rule := a.request, a.rule
-	parts := make([]KeyPart, len(rule.Key))
+	parts := make([]KeyPart, len(attrs))
 	var whole [policy.MaxKeyParts]string // "" where a value is not shown whole
 	digested := make([]int, 0, policy.MaxKeyParts)
-	for i, attr := range rule.Key {
-		text, isWhole := r.showPart(attr)
+	for i, attr := range attrs {
+		text, isWhole := showPart(attr)
 		parts[i] = KeyPart{r.policy.Attributes[attr].Name, text}
 		if isWhole {
 			whole[i] = text
@@ -45,7 +50,7 @@ func (a *Applied) ShownKey() []KeyPart {
 	if len(digested) == 0 {
 		return parts
 	}
-	key, _ := a.Key.AppendBinary(make([]byte, 0, 16)) // it never fails
+	key, _ := of.AppendBinary(make([]byte, 0, 16)) // it never fails
 	digest := digestMark + r.engine.digests.seal(mask(rule, key, whole[:len(parts)]))
 	for _, i := range digested {
 		parts[i].Value += digest

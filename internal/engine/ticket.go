@@ -178,6 +178,7 @@ func (t *Ticket) renewOwn(ctx context.Context, u Usage) error {
 func (b *batch) addHold(t *Ticket, i int) *fleet.Settlement {
 	h := &t.holds[i]
 	s := b.settle(i, h.key, &h.limit, t.holder, h.onNode)
+	s.Tenant = h.tenant
 	s.HasGrace = h.hasGrace()
 	return s
 }

@@ -31,6 +31,11 @@ const (
 	flagNode = 1 << iota
 	flagByRequest
 	flagShadow
+	// These two announce a field at the end of the hold.
+	flagTenant
+	flagHeadroom
+
+	allFlags = flagNode | flagByRequest | flagShadow | flagTenant | flagHeadroom
 )
 
 // String returns the ticket's text if its request was portable, and else "".
@@ -52,30 +57,46 @@ func (t *Ticket) encode() string {
 	number(int64(t.length))
 	number(max(t.start.UnixMicro(), 0))
 	for h := range t.written {
-		var flags int64
-		if h.onNode {
-			flags |= flagNode
-		}
-		if h.byRequest {
-			flags |= flagByRequest
-		}
-		if h.shadow {
-			flags |= flagShadow
-		}
 		key, _ := h.key.AppendBinary(nil)
 		limit, _ := h.limit.AppendBinary(nil) // the engine charges only valid ones
 		field([]byte(h.rule))
 		field(key)
 		field(limit)
 		field([]byte(h.byAttribute))
-		for _, n := range [...]int64{flags, h.estimate, int64(h.ban), h.ceiling, int64(len(h.statuses))} {
+		for _, n := range [...]int64{h.flags(), h.estimate, int64(h.ban), h.ceiling, int64(len(h.statuses))} {
 			number(n)
 		}
 		for _, status := range h.statuses {
 			number(int64(status))
 		}
+		if h.hasTenant() {
+			tenant, _ := h.tenant.AppendBinary(nil)
+			field(tenant)
+		}
+		if h.headroom > 0 {
+			number(int64(h.headroom))
+		}
 	}
 	return base64.RawURLEncoding.EncodeToString(b)
+}
+
+func (h *hold) flags() (flags int64) {
+	if h.onNode {
+		flags |= flagNode
+	}
+	if h.byRequest {
+		flags |= flagByRequest
+	}
+	if h.shadow {
+		flags |= flagShadow
+	}
+	if h.hasTenant() {
+		flags |= flagTenant
+	}
+	if h.headroom > 0 {
+		flags |= flagHeadroom
+	}
+	return flags
 }
 
 // written yields the holds that the text lists.
@@ -160,7 +181,7 @@ func (in *reader) hold() hold {
 		in.bad = true
 	}
 	h.byAttribute = string(in.field())
-	flags := in.number(flagNode | flagByRequest | flagShadow)
+	flags := in.number(allFlags)
 	h.onNode = flags&flagNode != 0
 	h.byRequest = flags&flagByRequest != 0
 	h.shadow = flags&flagShadow != 0
@@ -172,6 +193,13 @@ func (in *reader) hold() hold {
 	}
 	for range in.number(599) {
 		h.statuses = append(h.statuses, int(in.number(599)))
+	}
+	if flags&flagTenant != 0 {
+		tenantErr := h.tenant.UnmarshalBinary(in.field())
+		in.bad = in.bad || tenantErr != nil || !h.canHaveTenant()
+	}
+	if flags&flagHeadroom != 0 {
+		h.headroom = int(in.number(99)) // an adaptive limit is always left a slot
 	}
 	return h
 }

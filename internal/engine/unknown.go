@@ -87,6 +87,7 @@ func (r *Request) needs(rule *policy.Rule) string {
 		return ""
 	}
 	needs := cmp.Or(r.firstUnknown(rule.Key...), r.firstUnknown(rule.From.Timezone, rule.From.ResetDay, cost.Attr))
+	needs = cmp.Or(needs, r.firstUnknown(rule.Fair.By...), r.firstUnknown(rule.Fair.Weight))
 	if terms == &rule.Terms {
 		needs = cmp.Or(needs, r.firstUnknown(rule.From.Limit, rule.From.Burst))
 	}

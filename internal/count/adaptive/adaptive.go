@@ -80,6 +80,16 @@ func (c *Controller) Observe(latency time.Duration, failed bool, inFlight int64)
 	c.window = window{}
 }
 
+// Pressure returns what Observe is to be told of the slots held, for a request that
+// leaves some to others: a headroom below 100 percent and, if it is fair, up to a fifth of
+// the rest. Such requests never fill the limit, which would then never seem to bind.
+func Pressure(held int64, headroom int, fair bool) int64 {
+	if fair {
+		held += (held + 3) / 4
+	}
+	return held * 100 / int64(100-headroom)
+}
+
 // next returns the limit that a full window calls for.
 func (c *Controller) next() float64 {
 	w := &c.window

@@ -67,12 +67,10 @@ type doorCheck struct {
 const fixOtherDoor = "keep the rule to another door with match: {via: api}"
 
 func (d doorCheck) rule(r *Rule, at Site) error {
-	for i, attr := range r.Key {
-		if err := d.attribute(attr, at.Field("key").Item(i)); err != nil {
-			return err
-		}
-	}
 	err := cmp.Or(
+		d.attributes(r.Key, at.Field("key")),
+		d.attributes(r.Fair.By, at.Field("fair", "by")),
+		d.attribute(r.Fair.Weight, at.Field("fair", "weight")),
 		d.terms(&r.Terms, at),
 		d.attribute(r.From.Limit, at.Field("from", "limit")),
 		d.attribute(r.From.Burst, at.Field("from", "burst")),
@@ -110,6 +108,15 @@ func (d doorCheck) terms(t *Terms, at Site) error {
 		}
 	}
 	return d.attribute(t.Cost.Attr, at.Field("cost"))
+}
+
+func (d doorCheck) attributes(list []int, at Site) error {
+	for i, attr := range list {
+		if err := d.attribute(attr, at.Item(i)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (d doorCheck) attribute(attr int, at Site) error {

@@ -75,6 +75,7 @@ type Rule struct {
 	Name      string
 	Key       []int // attributes
 	From      From
+	Fair      Fair
 	Ban       time.Duration
 	Statuses  []int // those that count, in order; none means all
 	OnFailure mete.FailurePolicy
@@ -115,6 +116,15 @@ type Rule struct {
 // are then counted a second time, apart from requests that may yet be refunded.
 func (r *Rule) HasTally() bool { return r.Ban > 0 && len(r.Statuses) > 0 }
 
+// Fair has the attributes that name a tenant, and the one with its weight or [NoAttr].
+type Fair struct {
+	By     []int
+	Weight int
+}
+
+// IsFair reports whether the rule's budgets are divided among tenants.
+func (r *Rule) IsFair() bool { return len(r.Fair.By) > 0 }
+
 // From has the attributes by which a caller replaces parts of a rule's limit.
 // Each may be [NoAttr].
 type From struct{ Limit, Burst, Timezone, ResetDay int }
@@ -150,13 +160,15 @@ func (o *Override) Over(rule *Rule) (limit *Terms, cost *Cost) {
 }
 
 // Terms are what a rule and an override have in common. An override that changes
-// only the cost is neither Limited nor Unlimited.
+// only the cost or the headroom is neither Limited nor Unlimited.
 type Terms struct {
 	Match     match.Matcher
 	Limit     mete.Limit
 	Limited   bool
 	Unlimited bool
 	Cost      Cost
+	// Headroom is in percent. An override that sets none has its rule's.
+	Headroom int
 
 	// The rest is filled by [Policy.Prepare].
 

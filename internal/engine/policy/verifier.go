@@ -86,6 +86,7 @@ func (p *Policy) prepareVerifiers() {
 
 func (p *Policy) needsOf(r *Rule) Verifiers {
 	needs := p.Needs(r.Key...) | p.Needs(r.From.Limit, r.From.Burst, r.From.Timezone, r.From.ResetDay)
+	needs |= p.Needs(r.Fair.By...) | p.Needs(r.Fair.Weight)
 	canRefuse := r.Require
 	for t := range r.AllTerms {
 		needs |= p.needsOfMatch(t.Match) | p.Needs(t.Cost.Attr)
