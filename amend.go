@@ -28,8 +28,10 @@ func (m *Memory) amend(a *Amendment, need table.Need) Decision {
 	if l.Count == 0 && l.Kind != algo.FixedWindow { // which may have grants
 		return d
 	}
+	var tenant cell
 	cell := cell{room: table.Room(a.Room), need: need}
-	shards := m.place(make([]int, 0, 1), &cell, a.Key, &a.Limit, Key{}, false)
+	shards := m.place(make([]int, 0, 2), &cell, a.Key, &a.Limit, Key{}, false)
+	shards = m.placeTenant(shards, &tenant, a.Key, &a.Limit, a.Tenant)
 	shards, now := m.lock(shards)
 	defer m.unlock(shards)
 	m.advance(&cell, l, now)
@@ -50,6 +52,10 @@ func (m *Memory) amend(a *Amendment, need table.Need) Decision {
 			cell.save(now)
 		}
 		cell.refundRecord(l, -a.Change-refunded, a.Receipt, now)
+	}
+	if tenant.isPlaced() {
+		hasRoom := tenant.amendTenant(a, now)
+		d.Degraded = !hasRoom
 	}
 	d.report(l, &cell.State)
 	return d
@@ -73,8 +79,9 @@ func (m *Memory) settle(s *Settlement) Decision {
 	if l.Count == 0 && l.Kind != algo.FixedWindow { // which may have grants
 		return d
 	}
-	var cell cell
+	var cell, tenant cell
 	shards := m.place(make([]int, 0, shardsPerCharge), &cell, s.Key, &s.Limit, s.Holder, s.Ban > 0)
+	shards = m.placeTenant(shards, &tenant, s.Key, &s.Limit, s.Tenant)
 	shards, now := m.lock(shards)
 	defer m.unlock(shards)
 	m.advance(&cell, l, now)
@@ -98,6 +105,10 @@ func (m *Memory) settle(s *Settlement) Decision {
 			m.recordCorrection(&cell, &s.Limit, Label{}, &d, now)
 		}
 	}
+	if open && tenant.isPlaced() {
+		hasRoom := tenant.settleTenant(s, hold, cell.room, now)
+		d.Degraded = !hasRoom
+	}
 	d.report(l, &cell.State)
 	earnsBan := open && !renews && s.Ban > 0 && d.Remaining == 0
 	if earnsBan && cell.banLeft(now) == 0 && cell.mayBan(now) {
@@ -110,10 +121,7 @@ func (m *Memory) settle(s *Settlement) Decision {
 // updateHold renews or settles a hold that is still open.
 func (m *Memory) updateHold(s *Settlement, cell *cell, hold algo.Hold, now int64) {
 	l := &s.Limit.spec
-	cost := s.Cost
-	if cost == KeepCost {
-		cost = hold.Cost
-	}
+	cost := s.costOf(hold)
 	var changed bool
 	if s.Renew > 0 {
 		changed = l.Renew(&cell.State, &hold, cost, m.holdSpan(cell.room, s.Renew, s.HasGrace))

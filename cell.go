@@ -107,6 +107,14 @@ func (c *cell) load(l *algo.Limit) {
 	}
 }
 
+// payFrom makes the charge's room pay for any memory that the cell takes.
+func (c *cell) payFrom(charge *Charge) {
+	c.room = table.Room(charge.Room)
+	if charge.overflowed {
+		c.need = table.Overflow
+	}
+}
+
 // grows reports whether charging the cell takes more memory.
 func (c *cell) grows(l *algo.Limit) bool { return !c.stored || l.Growth(&c.State) > 0 }
 
@@ -122,6 +130,10 @@ func (c *cell) reserve(l *algo.Limit, now int64) bool {
 	case l.Warmup > 0:
 		return c.shard.Wide.Allows(c.room, c.stateNeed(), true, 0, now) && c.shard.Wide.Reserve(true, 0, now)
 	}
+	return c.reserveNarrow(now)
+}
+
+func (c *cell) reserveNarrow(now int64) bool {
 	return c.shard.Narrow.Allows(c.room, c.stateNeed(), true, 0, now) && c.shard.Narrow.Reserve(true, 0, now)
 }
 

@@ -58,11 +58,11 @@ type Reason uint8
 
 const (
 	// BudgetFull means that the limit itself refused, or that nothing did.
-	BudgetFull Reason = iota
+	BudgetFull = Reason(algo.BudgetFull)
 	// ForHeadroom means that the cost fits the limit, but not with its [Charge.Headroom].
-	ForHeadroom
+	ForHeadroom = Reason(algo.ForHeadroom)
 	// ForFairness means that only the share of the [Charge.Tenant] is in the way.
-	ForFairness
+	ForFairness = Reason(algo.ForFairness)
 )
 
 // String returns "full", "headroom" or "fairness".
@@ -111,9 +111,9 @@ type Decision struct {
 	// other came before it.
 	RetryAfter time.Duration
 	// MoreAfter is when Remaining next grows, if no other request comes. It is 0
-	// if the whole capacity is free, or if nobody can tell, as with slots.
+	// if Remaining is all that it can be, or if nobody can tell, as with slots.
 	MoreAfter time.Duration
-	// ResetAfter is when the whole capacity is free again.
+	// ResetAfter is when the whole capacity is free again, whatever a tenant has used.
 	ResetAfter time.Duration
 	// Delay is how long an [Allowed] request must wait before it goes.
 	Delay time.Duration

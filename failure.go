@@ -20,6 +20,9 @@ func (p FailurePolicy) Decide(c *Charge) Decision {
 	switch {
 	case spec.Count == 0 || c.needs() > spec.Capacity: // true whatever the usage
 		d.Outcome = Never
+	case c.needs() > spec.Capacity-spec.Headroom(c.Headroom):
+		d.Outcome = Never
+		d.Reason = ForHeadroom
 	case p == FailAllow:
 		d.Outcome = Allowed
 		d.Source = Uncounted

@@ -66,9 +66,9 @@ func (r *request) decision(i int) *Decision {
 }
 
 const (
-	// few is how many charges can be decided on the stack. More borrow a scratch.
+	// few is how many cells a request has on the stack. More borrow a scratch.
 	few = 6
-	// A charge touches the shards of its state, its hold and its ban.
+	// A charge touches the shards of its state, its hold, and its ban or its tenant.
 	shardsPerCharge = 3
 )
 
@@ -99,10 +99,13 @@ func (m *Memory) take(r *request) error {
 
 // takeOnce returns ErrFull if any charge but a shadow found no room.
 func (m *Memory) takeOnce(r *request) error {
-	if r.len() == 1 && !r.charge(0).hasRecords() {
-		return m.takeOne(r.charge(0), r.decision(0))
+	switch {
+	case r.len() != 1 || r.charge(0).hasRecords():
+		return m.takeAll(r)
+	case r.charge(0).Yields():
+		return m.takeOneFairly(r.charge(0), r.decision(0))
 	}
-	return m.takeAll(r)
+	return m.takeOne(r.charge(0), r.decision(0))
 }
 
 // takeOne is takeAll for the commonest request: one charge, to one shard.
@@ -123,6 +126,9 @@ func (m *Memory) takeOne(c *Charge, d *Decision) error {
 
 func (m *Memory) takeAll(r *request) error {
 	n := r.len()
+	if r.yields() {
+		n *= 2
+	}
 	if n <= few {
 		return m.takeIn(make([]cell, few), make([]int, 0, shardsPerCharge*few), r)
 	}
@@ -136,11 +142,16 @@ func (m *Memory) takeAll(r *request) error {
 	return m.takeIn(room.cells, room.shards, r)
 }
 
-// takeIn is given a blank cell for each charge, and room to list their shards.
+// takeIn is given a blank cell for each charge, and room to list their shards. If any
+// charge yields, as many cells follow for their tenants.
 func (m *Memory) takeIn(cells []cell, shards []int, r *request) error {
+	tenants := cells[r.len():]
 	for i := range r.len() {
 		c := r.charge(i)
 		shards = m.place(shards, &cells[i], c.Key, &c.Limit, c.Holder, c.Ban > 0)
+		if c.Yields() {
+			shards = m.placeTenant(shards, &tenants[i], c.Key, &c.Limit, c.Tenant)
+		}
 	}
 	shards, now := m.lock(shards)
 	defer m.unlock(shards)
@@ -152,7 +163,11 @@ func (m *Memory) takeIn(cells []cell, shards []int, r *request) error {
 		if i > 0 && r.accompaniesKnownKey(cells, i) {
 			cells[i].need = table.KnownKey
 		}
-		m.judge(c, &cells[i], d, now)
+		if c.Yields() {
+			m.judgeFairly(c, &cells[i], &tenants[i], d, now)
+		} else {
+			m.judge(c, &cells[i], d, now)
+		}
 		if !c.Shadow {
 			outcome = max(outcome, d.Outcome)
 		}
@@ -161,7 +176,12 @@ func (m *Memory) takeIn(cells []cell, shards []int, r *request) error {
 		}
 	}
 	for i := range r.len() {
-		m.conclude(r.charge(i), &cells[i], r.decision(i), outcome, now)
+		c, d := r.charge(i), r.decision(i)
+		if c.Yields() {
+			m.concludeFairly(c, &cells[i], &tenants[i], d, outcome, now)
+		} else {
+			m.conclude(c, &cells[i], d, outcome, now)
+		}
 	}
 	return full
 }
@@ -193,10 +213,7 @@ func causeOf(o Outcome) error {
 // judge loads the cell, and gives the charge its own limit's verdict.
 func (m *Memory) judge(c *Charge, cell *cell, d *Decision, now int64) {
 	l := &c.Limit.spec
-	cell.room = table.Room(c.Room)
-	if c.overflowed {
-		cell.need = table.Overflow
-	}
+	cell.payFrom(c)
 	m.advance(cell, l, now)
 	if c.Postpaid {
 		d.judge(l, &cell.State, 1, NoDelay)
@@ -204,8 +221,7 @@ func (m *Memory) judge(c *Charge, cell *cell, d *Decision, now int64) {
 		d.judge(l, &cell.State, c.Cost, c.MaxDelay)
 	}
 	d.Shadow = c.Shadow
-	// The other half of the budget is kept for the limits that are enforced.
-	mayGrow := !c.Shadow || !m.table.HalfFull()
+	mayGrow := m.mayGrow(c)
 	if c.Ban > 0 {
 		earnsBan := c.StartsBan && d.Outcome == Limited
 		if earnsBan && mayGrow && cell.banLeft(now) == 0 && cell.mayBan(now) {
@@ -223,6 +239,9 @@ func (m *Memory) judge(c *Charge, cell *cell, d *Decision, now int64) {
 		*d = FailRefuse.Decide(c)
 	}
 }
+
+// mayGrow keeps half of the memory budget from shadows, for the limits that are enforced.
+func (m *Memory) mayGrow(c *Charge) bool { return !c.Shadow || !m.table.HalfFull() }
 
 // owes reports whether the charge is made even if it is refused. A limit of 0 keeps no count.
 func owes(c *Charge, d *Decision) bool { return c.Owed() && d.Outcome != Never }

@@ -102,6 +102,9 @@ func (m *Memory) takeWhenFull(r *request) error {
 			d.Source = FromOverflow
 			d.Degraded = true
 		}
+		if charges[i].lostTenant && d.Counted() {
+			d.Degraded = true
+		}
 		*r.decision(i) = d
 	}
 	return causeOf(Combine(decisions).Outcome)
@@ -121,11 +124,16 @@ func stillToMake(charges []Charge, decisions []Decision) (pairs []Pair) {
 }
 
 // overflow moves the charges of new keys that found no room to their shared
-// budgets, and reports whether there were any.
+// budgets, and reports whether there were any. A charge first tries without its tenant.
 func (m *Memory) overflow(pairs []Pair) (moved bool) {
 	for _, pair := range pairs {
 		c := pair.Charge
 		mayMove := c.Overflow && !c.overflowed && pair.Decision.Outcome == Unavailable
+		if mayMove && c.Tenant != (Key{}) {
+			c.dropTenant()
+			moved = true
+			continue
+		}
 		if !mayMove || m.has(c.Key, &c.Limit) {
 			continue
 		}
@@ -164,6 +172,7 @@ func (m *Memory) amendInRoom(a *Amendment) Decision {
 	}
 	shared := *a
 	shared.Key = a.Room.overflowKey(a.Key)
+	shared.Tenant = Key{}
 	return overflowed(m.amend(&shared, table.Overflow))
 }
 
@@ -175,6 +184,7 @@ func (m *Memory) settleInRoom(s *Settlement) Decision {
 		shared.Key = room.overflowKey(s.Key)
 		shared.Holder = overflowHolder(s.Key, s.Holder)
 		shared.Ban = 0
+		shared.Tenant = Key{}
 		if m.holds(&shared) {
 			return overflowed(m.settle(&shared))
 		}

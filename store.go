@@ -33,7 +33,7 @@ type Store interface {
 	Settle(ctx context.Context, settlements []Settlement, decisions []Decision) error
 
 	// Reset forgets the key's usage under the limit, and lifts its ban. A
-	// [Bookkeeper] keeps the window's grants, and its record.
+	// [Bookkeeper] keeps the window's grants, and its record. Tenants' own usage stays.
 	Reset(ctx context.Context, key Key, limit Limit) error
 }
 
@@ -71,10 +71,13 @@ type Charge struct {
 	Shadow bool
 	// Overflow lets a [Memory] count a new key that finds its Room full in one of
 	// the room's 256 shared budgets, chosen by hash. The decision is then
-	// [FromOverflow] and degraded, and starts no ban.
+	// [FromOverflow] and degraded, and starts no ban. A Tenant that finds no room goes
+	// uncounted, and the decision is degraded.
 	Overflow bool
 	// overflowed says that Key is such a budget's.
 	overflowed bool
+	// lostTenant says that there was no room for the Tenant, which is now unset.
+	lostTenant bool
 	// Room is whose part of a Memory's budget the charge takes. Other stores ignore it.
 	Room Room
 	// Postpaid makes the verdict that of one unit, and charges the whole Cost, as
@@ -178,6 +181,14 @@ type Settlement struct {
 	Cancel bool
 	// Tenant is that of the charge. Its usage is corrected with the budget's.
 	Tenant Key
+}
+
+// costOf returns the real cost of the hold.
+func (s *Settlement) costOf(h algo.Hold) int64 {
+	if s.Cost == KeepCost {
+		return h.Cost
+	}
+	return s.Cost
 }
 
 // KeepCost is the [Settlement.Cost] that leaves a held charge's cost as it is.

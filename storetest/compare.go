@@ -13,17 +13,11 @@ import (
 // Compare runs seeded random histories on the store and on a [mete.Memory], and
 // fails unless they agree in every field. It goes where the model does not:
 // waiters, initial tokens, warm-up, calendars, slots, holds, bans, shadows,
-// and amendments of any kind.
+// headroom, tenants, and amendments of any kind.
 func Compare(t *testing.T, open Open) {
 	for seed := range uint64(192) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			h := newHistory(t, seed, func(t *testing.T, now func() time.Time) mete.Store {
-				memory, err := mete.NewMemory(mete.WithClock(now), mete.WithMaxMemory(1<<20))
-				if err != nil {
-					t.Fatal(err)
-				}
-				return pair{t, memory, open(t, now)}
-			})
+			h := newHistory(t, seed, besideMemory(open))
 			switch b := h.budgets[0]; seed / 24 {
 			case 5:
 				b.limit = mete.Concurrency(h.spread(20))
@@ -37,6 +31,43 @@ func Compare(t *testing.T, open Open) {
 			}
 		})
 	}
+	t.Run("fair shares", func(t *testing.T) { compareFairShares(t, besideMemory(open)) })
+}
+
+func besideMemory(open Open) Open {
+	return func(t *testing.T, now func() time.Time) mete.Store {
+		memory, err := mete.NewMemory(mete.WithClock(now), mete.WithMaxMemory(1<<20))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return pair{t, memory, open(t, now)}
+	}
+}
+
+// compareFairShares puts tenants on a bucket or on slots, alone or beside another budget.
+func compareFairShares(t *testing.T, open Open) {
+	for seed := range uint64(48) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			h := newHistory(t, seed, open)
+			b := h.budgets[0]
+			b.tenants = []mete.Key{{}, tenantKey("a"), tenantKey("b")}
+			b.limit = h.vary(mete.TokenBucket(1, sec), true)
+			if seed%3 == 0 {
+				b.limit = mete.Concurrency(h.spread(b.limit.Capacity()))
+			}
+			for i := 0; i < 100 && !t.Failed(); i++ {
+				h.wildStep()
+			}
+		})
+	}
+}
+
+// wildTenant returns one of the budget's tenants, if it has any.
+func (h *history) wildTenant(b *budget) mete.Key {
+	if b.tenants == nil {
+		return mete.Key{}
+	}
+	return oneOf(h, b.tenants...)
 }
 
 // wildStep does one random thing, to a random budget or to all.
@@ -52,11 +83,13 @@ func (h *history) wildStep() {
 	case roll < 1:
 		h.wildLimit(b)
 	case roll < 3:
-		h.amend(mete.Amendment{Key: b.key, Limit: b.limit, Change: oneOf(h, amount, -amount, 0, mete.MaxUnits)})
+		change := oneOf(h, amount, -amount, 0, mete.MaxUnits)
+		h.amend(mete.Amendment{Key: b.key, Limit: b.limit, Change: change, Tenant: h.wildTenant(b)})
 	case roll < 7 && len(b.receipts) > 0:
 		r := recent(h, b.receipts, 9)
 		h.amend(mete.Amendment{
 			Key: b.key, Limit: b.limit, Change: -h.spread(r.cost), Receipt: r.token, Cancel: roll < 5,
+			Tenant: h.wildTenant(b),
 		})
 	default:
 		h.wildRequest(roll < 9)
@@ -72,15 +105,20 @@ func recent[T any](h *history, list []T, few int64) T {
 
 func (h *history) wildSettlement(b *budget, amount int64) {
 	span := h.span(b)
-	h.settleAs(mete.Settlement{
-		Key: b.key, Limit: b.limit, Holder: recent(h, b.holders, 6),
+	held := recent(h, b.holders, 6)
+	s := mete.Settlement{
+		Key: b.key, Limit: b.limit, Holder: held.holder, Tenant: held.tenant,
 		Cost:     oneOf(h, amount, 0, mete.KeepCost),
 		Renew:    oneOf(h, 0, span),
 		Ban:      oneOf(h, 0, span),
 		Forget:   h.IntN(3) == 0,
 		HasGrace: h.wildGrace(b),
 		Cancel:   h.IntN(5) == 0,
-	})
+	}
+	if b.tenants != nil {
+		s.Ban = 0
+	}
+	h.settleAs(s)
 }
 
 func (h *history) wildGrace(b *budget) bool {
@@ -101,13 +139,16 @@ func (h *history) wildRequest(peek bool) {
 	charges := h.charges(peek)
 	for i, b := range h.budgets {
 		c := &charges[i]
+		if b.tenants != nil {
+			h.yield(c, h.wildTenant(b))
+		}
 		if h.IntN(3) == 0 || b.limit.Algorithm() == mete.AlgConcurrency {
 			c.Holder = mete.NewHolder()
 			c.Hold = h.span(b)
 			c.HasGrace = h.wildGrace(b)
-			b.holders = append(b.holders, c.Holder)
+			b.holders = append(b.holders, holding{c.Holder, c.Tenant})
 		}
-		if h.IntN(6) == 0 {
+		if h.IntN(6) == 0 && b.tenants == nil {
 			c.Ban = h.span(b)
 			c.StartsBan = h.IntN(3) > 0
 		}

@@ -48,8 +48,11 @@ type budget struct {
 	key      mete.Key
 	limit    mete.Limit
 	receipts []receipt
-	holders  []mete.Key
+	holders  []holding
+	tenants  []mete.Key // if it is shared; the zero Key is a caller with none
 }
+
+type holding struct{ holder, tenant mete.Key }
 
 type receipt struct{ token, cost, at, expiry int64 }
 

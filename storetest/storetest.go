@@ -35,6 +35,7 @@ func Run(t *testing.T, open Open) {
 		{"warm-up", testWarmup},
 		{"calendars", testCalendars},
 		{"model", testModel},
+		{"model of fair shares", testFairModel},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(t, open) })
 	}
