@@ -34,6 +34,7 @@ func Run(t *testing.T, open Open) {
 		{"postpaid", testPostpaid},
 		{"warm-up", testWarmup},
 		{"calendars", testCalendars},
+		{"fair shares", testFairShares},
 		{"model", testModel},
 		{"model of fair shares", testFairModel},
 	} {
