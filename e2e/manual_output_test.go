@@ -23,7 +23,7 @@ func gist(output string) string {
 
 func TestOutputInTheManualIsReal(t *testing.T) {
 	t.Chdir(t.TempDir())
-	printed := gist(outputOfCommands(t) + outputOfTheAPI(t) + outputOfANode(t))
+	printed := gist(outputOfCommands(t) + outputOfAFairReplay(t) + outputOfTheAPI(t) + outputOfANode(t))
 	for _, b := range slices.Concat(doctest.Blocks(t, "text"), doctest.Blocks(t, "console")) {
 		for line := range strings.Lines(b.Text) {
 			if !strings.HasPrefix(line, "$ ") && !strings.Contains(printed, gist(line)) {
@@ -57,6 +57,17 @@ rules:
 	metetest.Write(t, "access.log", requests(1, 4, "/"))
 	metetest.Write(t, "more.log", requests(1, 2, "/login")+requests(2, 5, "/")+requests(3, 3, "/"))
 	return out + outputOf(t, "replay --rules rules.yaml access.log") + outputOf(t, "replay --rules rules.yaml --against old.yaml more.log")
+}
+
+func outputOfAFairReplay(t *testing.T) string {
+	metetest.Write(t, "rules.yaml", `attributes: {tenant: {from: caller}}
+rules: [{name: database, limit: 100/s, fair: {by: [tenant]}}]`)
+	var log strings.Builder
+	for _, tenant := range []string{"acme", "bulk", "corner"} {
+		fmt.Fprintf(&log, `{"time": 1, "attributes": {"tenant": %q}}`+"\n", tenant)
+	}
+	metetest.Write(t, "takes.jsonl", log.String())
+	return outputOf(t, "replay --rules rules.yaml takes.jsonl")
 }
 
 // outputOfTheAPI follows the example in docs/api.md.

@@ -37,6 +37,7 @@ func New(engine *rules.Engine, opts ...Option) *Collector {
 // Describe implements [prometheus.Collector].
 func (c *Collector) Describe(ch chan<- *prometheus.Desc) {
 	prometheus.DescribeByCollect(c, ch)
+	tally.DescribeReasons(ch)
 	tally.DescribeSources(ch)
 	tally.DescribeSpend(ch)
 }

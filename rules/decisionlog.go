@@ -136,18 +136,17 @@ func logAttrs(res *Result, a *Applied) []slog.Attr {
 	if a == nil {
 		return attrs
 	}
-	var key []slog.Attr
-	for _, part := range a.ShownKey() {
-		key = append(key, slog.String(part.Name, part.Value))
-	}
 	d := &a.Decision
-	attrs = append(attrs, slog.String("rule", a.Rule), slog.GroupAttrs("key", key...))
+	attrs = append(attrs, slog.String("rule", a.Rule), partsAttr("key", a.ShownKey()), partsAttr("tenant", a.ShownTenant()))
 	attrs = append(attrs, slog.Int64("cost", a.Cost), slog.Int64("limit", d.Limit))
 	if a.Counted {
 		attrs = append(attrs, slog.Int64("remaining", d.Remaining))
 	}
 	if a.Shadow {
 		attrs = append(attrs, slog.String("shadow", d.Outcome.String()))
+	}
+	if d.Reason != mete.BudgetFull {
+		attrs = append(attrs, slog.String("reason", d.Reason.String()))
 	}
 	if d.Outcome == mete.Limited {
 		attrs = append(attrs, slog.Duration("retry_after", d.RetryAfter))
@@ -156,4 +155,13 @@ func logAttrs(res *Result, a *Applied) []slog.Attr {
 		attrs = append(attrs, slog.Bool("banned", true))
 	}
 	return attrs
+}
+
+// partsAttr returns a group, which handlers leave out if it is empty.
+func partsAttr(name string, parts []KeyPart) slog.Attr {
+	var attrs []slog.Attr
+	for _, part := range parts {
+		attrs = append(attrs, slog.String(part.Name, part.Value))
+	}
+	return slog.GroupAttrs(name, attrs...)
 }

@@ -61,6 +61,7 @@ func (l *linter) rule(r *Rule, at site) {
 	l.match(r.Match, at)
 	l.cost(r.Cost, at)
 	l.tenants(r.Fair.By, at.Field("fair", "by"))
+	l.smallBurst(r, at)
 	warned := map[string]bool{} // once a rule, which may have thousands of overrides
 	for i := range r.Overrides {
 		o := &r.Overrides[i]

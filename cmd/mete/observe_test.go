@@ -23,6 +23,7 @@ rules:
   - {name: "per \"user\"", key: [user], limit: 1/h}
   - {name: per-key, key: [api_key], limit: 1/h}
   - {name: leased, limit: 100000/s, lease: true}
+  - {name: spare, match: {user: batch}, limit: 100/s, headroom: 50%}
 `
 
 func startObserved(t *testing.T, flags ...string) running {

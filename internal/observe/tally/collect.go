@@ -63,6 +63,7 @@ func (c *Collector) Collect(ch chan<- prometheus.Metric) {
 		ch <- used.Histogram(counts.used.Snapshot(), rule)
 	}
 
+	c.collectReasons(ch, byName)
 	c.collectSources(ch)
 	c.collectSpend(ch)
 

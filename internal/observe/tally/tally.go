@@ -41,6 +41,7 @@ type outcomeCounts [mete.Never + 1]atomic.Uint64
 type ruleCounts struct {
 	used                     *histogram.Histogram
 	outcomes                 outcomeCounts
+	refusals                 reasonCounts
 	overruled, shadowRefused atomic.Uint64
 }
 
@@ -111,6 +112,7 @@ func (r *ruleCounts) add(a *rules.Applied, request mete.Outcome) {
 	default:
 		r.outcomes[d.Outcome].Add(1)
 	}
+	r.refusals.add(d)
 	if a.Counted && !d.Degraded { // a node's share is not the budget
 		free := float64(d.Remaining) / float64(max(a.Limit.Capacity()+d.Granted, 1))
 		r.used.Add(whole - int64(min(free, 1)*whole+0.5))

@@ -63,6 +63,8 @@ func Rule(r *rules.Rule, nodes int64) []Line {
 		p.line("algorithm", string(r.Limit.Algorithm()))
 	}
 	p.admits(r, r.Limit, r.Unlimited, r.Cost)
+	p.tenants(r)
+	p.sharing(r, r.Limit, r.Unlimited, r.Cost, r.Headroom)
 	if r.Postpaid {
 		p.line("postpaid", "admits any cost while a unit is left, so usage can pass these figures; "+
 			"refused requests are charged too")
@@ -94,6 +96,7 @@ func Override(r *rules.Rule, o rules.Override, nodes int64) []Line {
 	}
 	p := &printer{nodes: nodes, dollars: r.CountsDollars()}
 	p.admits(r, o.Limit, o.Unlimited, cmp.Or(o.Cost, r.Cost))
+	p.sharing(r, o.Limit, o.Unlimited, cmp.Or(o.Cost, r.Cost), cmp.Or(o.Headroom, r.Headroom))
 	return p.lines
 }
 

@@ -73,6 +73,8 @@ type Figures struct {
 	Delays        Delays  `json:"delays"`
 	WorstKeys     Ranking `json:"worst_keys"`
 	WorstPaths    Ranking `json:"worst_paths"`
+	// Tenants is set for a fair rule.
+	Tenants *Tenants `json:"tenants,omitempty"`
 	// Timeline and Peaks are set with Options.Charts, if the rule applied at all.
 	Timeline *Timeline `json:"timeline,omitempty"`
 	Peaks    *Peaks    `json:"peaks,omitempty"`

@@ -122,6 +122,7 @@ func newReplayer(set rules.Set, names []string, first int64, options Options) (*
 		t := &r.rules[i]
 		t.keys.room = room
 		t.paths.room = room
+		t.tenants = newTenantTally(&set.Rules[i], room)
 		if options.Charts {
 			t.history = newHistory(first / microsPerSecond)
 		}

@@ -15,7 +15,8 @@ import (
 type ruleTally struct {
 	tally
 	keys, paths counter
-	peaks       *peakFinder // nil without Options.Charts
+	peaks       *peakFinder  // nil without Options.Charts
+	tenants     *tenantTally // nil unless the rule is fair
 	gaps        gaps
 	// coarse is set if it refused or delayed a request that a finer stamp might have spared.
 	coarse       bool
@@ -25,6 +26,7 @@ type ruleTally struct {
 // count adds the rule's part in a result.
 func (t *ruleTally) count(a *rules.Applied, result *rules.Result, logged *accesslog.Request) {
 	t.add(&a.Decision, result, logged.UnixMicro)
+	t.tenants.add(a, result)
 	if t.peaks != nil && !result.Peek {
 		t.peaks.add(keyHash(a), a.Cost, logged.UnixMicro, logged.Duration)
 	}
@@ -72,8 +74,9 @@ func feelsASecond(l *mete.Limit) bool {
 func keyHash(a *rules.Applied) uint64 { return maphash.Comparable(seed, a.Key) }
 
 // keyName is a key as it may be shown.
-func keyName(a *rules.Applied) string {
-	parts := a.ShownKey()
+func keyName(a *rules.Applied) string { return partsName(a.ShownKey()) }
+
+func partsName(parts []rules.KeyPart) string {
 	switch len(parts) {
 	case 0:
 		return "(everyone)"

@@ -67,6 +67,7 @@ func (r *replayer) rule(i int, stats rules.Stats) Rule {
 		Delays:        t.delays(),
 		WorstKeys:     t.keys.ranking(),
 		WorstPaths:    t.paths.ranking(),
+		Tenants:       t.tenants.tenants(def.CountsDollars()),
 	}
 	if t.Requests > 0 {
 		rule.Timeline = t.history.timeline(r.last / microsPerSecond)

@@ -20,7 +20,7 @@ func (s *Summary) String() string {
 	s.writeTotal(&b)
 	s.writeRules(&b)
 	for _, r := range s.Rules {
-		if r.Evaluated && r.Refused > 0 {
+		if r.Evaluated && r.Refused > 0 && (len(r.Key) > 0 || len(r.WorstPaths.Top) > 0) {
 			fmt.Fprintf(&b, "\n%s\n", r.title())
 			if len(r.Key) > 0 {
 				r.WorstKeys.write(&b, "REFUSED", "KEY")
@@ -28,6 +28,7 @@ func (s *Summary) String() string {
 			r.WorstPaths.write(&b, "REFUSED", "PATH")
 		}
 	}
+	s.writeTenants(&b)
 	if c := s.Against; c != nil {
 		fmt.Fprintf(&b, "\nThe old rules: %s\n", c.Old.verdicts(0))
 		c.NewlyRefused.write(&b, "Newly refused")
