@@ -6,17 +6,38 @@ import (
 )
 
 // This file is how a [Memory] takes a charge that yields: one with a headroom or a
-// tenant. Such a charge has a second cell, for its tenant, which is placed nowhere
-// if it has none. The arithmetic is in package algo.
+// tenant. The arithmetic is in package algo.
+
+// stake is what such a charge has beside its budget's cell.
+type stake struct {
+	algo.Standing
+	tenant cell // placed nowhere if there is none
+}
 
 // takeOneFairly is takeOne for a charge that yields.
 func (m *Memory) takeOneFairly(c *Charge, d *Decision) error {
-	var budget, tenant cell
-	shards := append(make([]int, 0, 2), m.locate(&budget.spot, c.Key.under(&c.Limit)))
-	shards, now := m.lock(m.placeTenant(shards, &tenant, c.Key, &c.Limit, c.Tenant))
-	m.judgeFairly(c, &budget, &tenant, d, now)
-	m.concludeFairly(c, &budget, &tenant, d, d.Outcome, now)
-	m.unlock(shards)
+	now := m.clock.now()
+	var budget cell
+	var stake stake
+	first := m.locate(&budget.spot, c.Key.under(&c.Limit))
+	second := first
+	if c.Tenant != (Key{}) {
+		second = m.locate(&stake.tenant.spot, c.Key.tenant(&c.Limit, c.Tenant))
+	}
+	// This is m.lock for two shards, without its sorting.
+	low, high := m.table.Shard(min(first, second)), m.table.Shard(max(first, second))
+	low.Lock()
+	if high != low {
+		high.Lock()
+	}
+	now = high.Clamp(low.Clamp(now))
+	low.Clamp(now)
+	m.judgeFairly(c, &budget, &stake, d, now)
+	m.concludeFairly(c, &budget, &stake, d, d.Outcome, now)
+	if high != low {
+		high.Unlock()
+	}
+	low.Unlock()
 	if c.Shadow {
 		return nil
 	}
@@ -58,21 +79,23 @@ func (c *cell) reserveTenant(l *algo.Limit, now int64) bool {
 	return c.stored || c.reserveNarrow(now)
 }
 
-func (c *Charge) terms() algo.Terms {
-	return algo.Terms{Headroom: c.Limit.spec.Headroom(c.Headroom), Weight: int64(c.Weight)}
-}
-
 // judgeFairly is judge for a charge that yields. It leaves the retry time to concludeFairly.
-func (m *Memory) judgeFairly(c *Charge, budget, tenant *cell, d *Decision, now int64) {
-	l := &c.Limit.spec
+func (m *Memory) judgeFairly(c *Charge, budget *cell, stake *stake, d *Decision, now int64) {
+	l, tenant := &c.Limit.spec, &stake.tenant
 	budget.payFrom(c)
 	m.advance(budget, l, now)
 	if tenant.isPlaced() {
 		tenant.advanceTenant(l, budget.room, now)
 	}
-	standing := l.Standing(&budget.State, &tenant.State, c.terms())
-	outcome, reason := l.JudgeFairly(&standing, c.Cost)
-	*d = Decision{Outcome: Outcome(outcome), Reason: Reason(reason), Shadow: c.Shadow, Limit: l.Count}
+	stake.Headroom = l.Headroom(c.Headroom)
+	stake.Weight = int64(c.Weight)
+	l.Assess(&stake.Standing, &budget.State, &tenant.State)
+	outcome, reason := l.JudgeFairly(&stake.Standing, c.Cost)
+	*d = Decision{}
+	d.Outcome = Outcome(outcome)
+	d.Reason = Reason(reason)
+	d.Shadow = c.Shadow
+	d.Limit = l.Count
 	if d.Outcome != Allowed {
 		return
 	}
@@ -87,33 +110,33 @@ func (m *Memory) judgeFairly(c *Charge, budget, tenant *cell, d *Decision, now i
 }
 
 // concludeFairly is conclude for a charge that yields.
-func (m *Memory) concludeFairly(c *Charge, budget, tenant *cell, d *Decision, outcome Outcome, now int64) {
-	l := &c.Limit.spec
+func (m *Memory) concludeFairly(c *Charge, budget *cell, stake *stake, d *Decision, outcome Outcome, now int64) {
+	l, tenant := &c.Limit.spec, &stake.tenant
 	if d.Outcome == Unavailable {
 		return
 	}
 	admitted := outcome == Allowed && d.Outcome == Allowed && !c.Peek
 	if admitted {
 		m.charge(c, budget, d, now)
+		if tenant.isPlaced() && c.Cost > 0 {
+			l.ChargeTenant(&tenant.State, c.Cost, d.Receipt)
+			tenant.save(now)
+		}
+		l.Assess(&stake.Standing, &budget.State, &tenant.State)
 	}
-	if admitted && tenant.isPlaced() && c.Cost > 0 {
-		l.ChargeTenant(&tenant.State, c.Cost, d.Receipt)
-		tenant.save(now)
-	}
-	standing := l.Standing(&budget.State, &tenant.State, c.terms())
-	d.Used = l.Capacity - standing.Room
+	d.Used = l.Capacity - stake.Room
 	if l.Count == 0 {
 		return
 	}
-	d.Remaining = standing.Remaining()
-	d.MoreAfter = micros(l.FairMoreIn(&standing))
+	d.Remaining = stake.Remaining()
+	d.MoreAfter = micros(l.FairMoreIn(&stake.Standing, &budget.State, &tenant.State))
 	d.ResetAfter = micros(l.ResetIn(&budget.State))
 	switch {
 	case d.Outcome != Limited:
 	case c.Cost == d.Remaining+1 && l.IsBucket(): // the commonest refusal needs no second search
 		d.RetryAfter = d.MoreAfter
 	default:
-		d.RetryAfter = micros(l.FairWait(&standing, c.Cost))
+		d.RetryAfter = micros(l.FairWait(&stake.Standing, &budget.State, &tenant.State, c.Cost))
 	}
 }
 

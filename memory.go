@@ -66,7 +66,7 @@ func (r *request) decision(i int) *Decision {
 }
 
 const (
-	// few is how many cells a request has on the stack. More borrow a scratch.
+	// few is how many charges can be decided on the stack. More borrow a scratch.
 	few = 6
 	// A charge touches the shards of its state, its hold, and its ban or its tenant.
 	shardsPerCharge = 3
@@ -74,6 +74,7 @@ const (
 
 type scratch struct {
 	cells  []cell
+	stakes []stake
 	shards []int
 }
 
@@ -126,31 +127,35 @@ func (m *Memory) takeOne(c *Charge, d *Decision) error {
 
 func (m *Memory) takeAll(r *request) error {
 	n := r.len()
-	if r.yields() {
-		n *= 2
-	}
 	if n <= few {
-		return m.takeIn(make([]cell, few), make([]int, 0, shardsPerCharge*few), r)
+		var stakes []stake
+		if r.yields() {
+			stakes = make([]stake, few)
+		}
+		return m.takeIn(make([]cell, few), stakes, make([]int, 0, shardsPerCharge*few), r)
 	}
 	room := scratches.Get().(*scratch)
 	defer scratches.Put(room)
 	if len(room.cells) < n {
 		room.cells = make([]cell, n)
+		room.stakes = make([]stake, n)
 		room.shards = make([]int, 0, shardsPerCharge*n)
 	}
 	defer clear(room.cells[:n])
-	return m.takeIn(room.cells, room.shards, r)
+	if r.yields() {
+		defer clear(room.stakes[:n])
+	}
+	return m.takeIn(room.cells, room.stakes, room.shards, r)
 }
 
-// takeIn is given a blank cell for each charge, and room to list their shards. If any
-// charge yields, as many cells follow for their tenants.
-func (m *Memory) takeIn(cells []cell, shards []int, r *request) error {
-	tenants := cells[r.len():]
+// takeIn is given a blank cell for each charge, as many stakes if any yields, and room
+// to list their shards.
+func (m *Memory) takeIn(cells []cell, stakes []stake, shards []int, r *request) error {
 	for i := range r.len() {
 		c := r.charge(i)
 		shards = m.place(shards, &cells[i], c.Key, &c.Limit, c.Holder, c.Ban > 0)
 		if c.Yields() {
-			shards = m.placeTenant(shards, &tenants[i], c.Key, &c.Limit, c.Tenant)
+			shards = m.placeTenant(shards, &stakes[i].tenant, c.Key, &c.Limit, c.Tenant)
 		}
 	}
 	shards, now := m.lock(shards)
@@ -164,7 +169,7 @@ func (m *Memory) takeIn(cells []cell, shards []int, r *request) error {
 			cells[i].need = table.KnownKey
 		}
 		if c.Yields() {
-			m.judgeFairly(c, &cells[i], &tenants[i], d, now)
+			m.judgeFairly(c, &cells[i], &stakes[i], d, now)
 		} else {
 			m.judge(c, &cells[i], d, now)
 		}
@@ -178,7 +183,7 @@ func (m *Memory) takeIn(cells []cell, shards []int, r *request) error {
 	for i := range r.len() {
 		c, d := r.charge(i), r.decision(i)
 		if c.Yields() {
-			m.concludeFairly(c, &cells[i], &tenants[i], d, outcome, now)
+			m.concludeFairly(c, &cells[i], &stakes[i], d, outcome, now)
 		} else {
 			m.conclude(c, &cells[i], d, outcome, now)
 		}

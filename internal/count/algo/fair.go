@@ -27,38 +27,31 @@ const (
 	ForFairness
 )
 
-// Terms are what a request must leave free.
-type Terms struct {
-	Headroom int64 // in units
-	Weight   int64 // the tenant's, or 0 if there is none
-}
-
 // Headroom returns that percentage of the capacity, rounded up.
 func (l *Limit) Headroom(percent int) int64 { return (l.Capacity*int64(percent) + 99) / 100 }
 
-// Standing is one caller's view of a budget. It holds until either state changes.
+// Standing is one caller's view of a budget: its terms, and what they come to now.
 type Standing struct {
-	Terms
-	budget, tenant *State
+	Headroom int64 // in units
+	Weight   int64 // the tenant's, or 0 if there is none
 
 	Room int64 // as for a plain request
 	keep int64 // the least left that the tenant's usage allows
 }
 
-// Standing takes advanced states. With no tenant, the second is not read.
-func (l *Limit) Standing(budget, tenant *State, terms Terms) Standing {
-	v := Standing{Terms: terms, budget: budget, tenant: tenant, Room: l.Room(budget)}
-	if terms.Weight > 0 && l.Count > 0 {
-		v.keep = mul(l.tenantUsage(tenant), l.Capacity).ceilDiv(leverage * terms.Weight * l.Count)
+// Assess completes v from advanced states. It holds until either of them changes.
+func (l *Limit) Assess(v *Standing, budget, tenant *State) {
+	v.Room = l.Room(budget)
+	if v.Weight > 0 && l.Count > 0 {
+		v.keep = mul(l.tenantUsage(tenant), l.Capacity).ceilDiv(leverage * v.Weight * l.Count)
 	}
-	return v
 }
 
 // Remaining returns the largest cost that would be admitted, or 0.
 func (v *Standing) Remaining() int64 { return max(v.Room-v.Headroom-v.keep, 0) }
 
-// JudgeFairly is [Limit.Judge] on terms. It admits nobody with a delay, since debt
-// would take what the terms leave for others.
+// JudgeFairly is [Limit.Judge] on the caller's terms. It admits nobody with a delay,
+// since debt would take what the terms leave for others.
 func (l *Limit) JudgeFairly(v *Standing, cost int64) (Outcome, Reason) {
 	switch {
 	case l.Count == 0 || cost > l.Capacity:
@@ -80,7 +73,7 @@ func (l *Limit) JudgeFairly(v *Standing, cost int64) (Outcome, Reason) {
 // To be admitted with k left, a request waits both for the bucket to refill, which
 // takes longer as k rises, and for its tenant's usage to fade, which takes less long.
 // The best k is where they cross. Under a flood there are one or two to try.
-func (l *Limit) FairWait(v *Standing, cost int64) int64 {
+func (l *Limit) FairWait(v *Standing, budget, tenant *State, cost int64) int64 {
 	if l.Kind == Concurrency {
 		return l.Period
 	}
@@ -90,8 +83,8 @@ func (l *Limit) FairWait(v *Standing, cost int64) int64 {
 	soonest := int64(MaxWait)
 	for lo <= hi {
 		k := (lo + hi) / 2
-		refill := l.Wait(v.budget, need+k)
-		fade := l.fadeTime(v, k)
+		refill := l.Wait(budget, need+k)
+		fade := l.fadeTime(v, tenant, k)
 		soonest = min(soonest, max(refill, fade))
 		if refill < fade {
 			lo = k + 1
@@ -102,22 +95,21 @@ func (l *Limit) FairWait(v *Standing, cost int64) int64 {
 	return soonest
 }
 
-// FairMoreIn is [Limit.MoreIn] on terms.
-func (l *Limit) FairMoreIn(v *Standing) int64 {
+// FairMoreIn is [Limit.MoreIn] on the caller's terms.
+func (l *Limit) FairMoreIn(v *Standing, budget, tenant *State) int64 {
 	more := v.Remaining() + 1
 	if l.Kind == Concurrency || more > l.Capacity-v.Headroom {
 		return 0
 	}
-	return l.FairWait(v, more)
+	return l.FairWait(v, budget, tenant, more)
 }
 
 // fadeTime returns how long until the tenant's usage lets it leave only so much.
-func (l *Limit) fadeTime(v *Standing, left int64) int64 {
+func (l *Limit) fadeTime(v *Standing, s *State, left int64) int64 {
 	if left >= v.keep {
 		return 0
 	}
 	allowed, _ := mul(leverage*v.Weight*l.Count, left).divMod(l.Capacity)
-	s := v.tenant
 	end := s.Expiry - l.Period // by when the fading count is gone
 	fading := s.Aux
 	spare := allowed - s.Used // how much of it may remain
