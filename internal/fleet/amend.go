@@ -146,11 +146,11 @@ func (c *Coordinator) takeBack(ctx context.Context, entries []*Entry, due func(*
 	}
 	for i := range r.amendments {
 		a := &r.amendments[i]
-		refresh(&entries[a.Index].Decision, &a.Decision)
+		refresh(entries[a.Index], &a.Decision)
 	}
 	for i := range r.settlements {
 		s := &r.settlements[i]
-		refresh(&entries[s.Index].Decision, &s.Decision)
+		refresh(entries[s.Index], &s.Decision)
 	}
 }
 
@@ -168,13 +168,13 @@ func (r *refunds) add(e *Entry, index int, cancel bool) {
 		r.mayBlock = true
 	}
 	if e.Hold > 0 {
-		s := mete.Settlement{Key: e.Key, Limit: e.Limit, Holder: e.Holder, Forget: true, Cancel: cancel}
+		s := mete.Settlement{Key: e.Key, Limit: e.Limit, Holder: e.Holder, Tenant: e.Tenant, Forget: true, Cancel: cancel}
 		r.heldCosts = append(r.heldCosts, e.Cost)
 		r.settlements = append(r.settlements, Settlement{Settlement: s, OnNode: e.OnNode, Index: index})
 		return
 	}
 	a := mete.Amendment{
-		Key: e.Key, Limit: e.Limit, Change: -e.Cost, Room: e.Room,
+		Key: e.Key, Limit: e.Limit, Tenant: e.Tenant, Change: -e.Cost, Room: e.Room,
 		Receipt: e.Decision.Receipt, Source: e.Decision.Source, Cancel: cancel,
 	}
 	r.amendments = append(r.amendments, Amendment{Amendment: a, OnNode: e.OnNode, Index: index})
@@ -196,11 +196,17 @@ func (r *refunds) send(ctx context.Context) {
 }
 
 // refresh gives a verdict the figures that its refund left.
-func refresh(verdict, refund *mete.Decision) {
-	if refund.Allowed() && refund.Counted() {
-		verdict.Used = refund.Used
-		verdict.Remaining = refund.Remaining
-		verdict.MoreAfter = refund.MoreAfter
-		verdict.ResetAfter = refund.ResetAfter
+func refresh(e *Entry, refund *mete.Decision) {
+	if !refund.Allowed() || !refund.Counted() {
+		return
 	}
+	verdict := &e.Decision
+	remaining := refund.Remaining
+	if e.Yields() { // a refund shows what the budget has, and this caller may have less
+		remaining = min(remaining, verdict.Remaining+e.Cost)
+	}
+	verdict.Used = refund.Used
+	verdict.Remaining = remaining
+	verdict.MoreAfter = refund.MoreAfter
+	verdict.ResetAfter = refund.ResetAfter
 }

@@ -224,8 +224,9 @@ func setApart(entries []*entry.Entry, cause error) error {
 func (s *Store) accept(ctx context.Context, entries []*entry.Entry) {
 	for i, e := range entries {
 		if e.Decision.Outcome != mete.Unavailable {
-			s.exhausted.note(&e.Charge, &e.Decision)
-			s.remainders.note(e.Key, &e.Limit, &e.Decision, e.Shadow)
+			budget := ofBudget(&e.Charge, &e.Decision)
+			s.exhausted.note(&e.Charge, &budget)
+			s.remainders.note(e.Key, &e.Limit, &budget, e.Shadow)
 			continue
 		}
 		refused := entry.Outcome(entries) != mete.Allowed

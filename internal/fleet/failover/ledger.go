@@ -24,6 +24,7 @@ type ledger struct {
 	mu        sync.Mutex
 	accounts  map[accountID]*account
 	inRoom    map[mete.Room]int // how many accounts each rule has, if any
+	tenants   int               // in all the accounts
 	estimates map[mete.Key]estimate
 	sweepAt   int // the number of estimates at which the expired ones are dropped
 }
@@ -47,6 +48,8 @@ type account struct {
 	key   mete.Key
 	limit mete.Limit
 	room  mete.Room
+	// tenants has what each put into the book. It is read and written with the ledger locked.
+	tenants map[mete.Key]int64
 
 	// These are for a fixed window.
 	label mete.Label
@@ -106,17 +109,19 @@ func (a account) book() (mete.Key, mete.Limit, bool) {
 
 // enter calls f on the account's book, with the ledger locked. If there is no
 // room, or f fails, so many units are lost.
-func (l *ledger) enter(a account, shadow bool, units int64, f func(mete.Key, mete.Limit) error) {
+func (l *ledger) enter(a account, tenant mete.Key, shadow bool, units int64, f func(mete.Key, mete.Limit) error) {
 	key, limit, ok := a.book()
 	if !ok {
 		return
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.open(a, shadow, units) == nil {
+	open := l.open(a, shadow, units)
+	if open == nil {
 		return
 	}
-	if err := f(key, limit); err != nil {
+	err := l.attribute(open, tenant, func() error { return f(key, limit) })
+	if err != nil {
 		l.lost.Add(loss.NotWrittenBack, units, err)
 	}
 }
@@ -139,6 +144,7 @@ func (l *ledger) open(a account, shadow bool, units int64) *account {
 	opened := a
 	opened.label = mete.Label{}
 	opened.sum = 0
+	opened.tenants = nil
 	l.accounts[id] = &opened
 	l.inRoom[a.room]++
 	return &opened
@@ -169,6 +175,7 @@ func (l *ledger) close(id accountID) {
 		return
 	}
 	delete(l.accounts, id)
+	l.tenants -= len(a.tenants)
 	l.inRoom[a.room]--
 	if l.inRoom[a.room] == 0 {
 		delete(l.inRoom, a.room)
@@ -185,7 +192,7 @@ func (l *ledger) charge(ctx context.Context, c *mete.Charge, receipt int64) {
 		return
 	}
 	whole := account{key: c.Key, limit: c.Limit, room: c.Room}
-	l.enter(whole, c.Shadow, c.Cost, func(key mete.Key, limit mete.Limit) error {
+	l.enter(whole, c.Tenant, c.Shadow, c.Cost, func(key mete.Key, limit mete.Limit) error {
 		booked := mete.Charge{Key: key, Limit: limit, Cost: c.Cost, Holder: c.Holder, Hold: c.Hold, Shadow: c.Shadow}
 		booked.Room = c.Room
 		booked.HasGrace = c.HasGrace
@@ -206,9 +213,10 @@ func (l *ledger) amend(ctx context.Context, a mete.Amendment) {
 		l.addToWindow(whole, false, a.Change)
 		return
 	}
-	l.enter(whole, false, a.Change, func(key mete.Key, limit mete.Limit) error {
+	l.enter(whole, a.Tenant, false, a.Change, func(key mete.Key, limit mete.Limit) error {
 		a.Key = key
 		a.Limit = limit
+		a.Tenant = mete.Key{}
 		// Their receipts name an instant, which the book's may not share.
 		if limit.Algorithm() == mete.AlgSlidingLog || limit.Algorithm() == mete.AlgTokenBucket {
 			a.Receipt = 0
@@ -223,10 +231,11 @@ func (l *ledger) settle(ctx context.Context, s mete.Settlement) {
 		return
 	}
 	whole := account{key: s.Key, limit: s.Limit}
-	l.enter(whole, false, s.Cost, func(key mete.Key, limit mete.Limit) error {
+	l.enter(whole, s.Tenant, false, s.Cost, func(key mete.Key, limit mete.Limit) error {
 		s.Key = key
 		s.Limit = limit
 		s.Ban = 0
+		s.Tenant = mete.Key{}
 		return l.memory.Settle(ctx, []mete.Settlement{s}, make([]mete.Decision, 1))
 	})
 }
@@ -246,12 +255,15 @@ func (l *ledger) accountsWhere(keep func(mete.Key) bool) (accounts []account) {
 // A debt is usage that has left the ledger, or a refund if it is negative.
 type debt struct {
 	account
-	units int64
-	until time.Time // when it stops counting
+	tenant mete.Key // whose it is, if anyone's
+	units  int64
+	until  time.Time // when it stops counting
 }
 
 func (d debt) amendment() mete.Amendment {
-	return mete.Amendment{Key: d.key, Limit: d.limit, Change: d.units, Room: d.room, Label: d.label, Receipt: d.end}
+	return mete.Amendment{
+		Key: d.key, Limit: d.limit, Tenant: d.tenant, Change: d.units, Room: d.room, Label: d.label, Receipt: d.end,
+	}
 }
 
 // mayBeRecorded reports whether a record may depend on the debt. Refunds have no label.
@@ -281,6 +293,10 @@ func (l *ledger) withdraw(ctx context.Context, a account) debt {
 	now := l.now()
 	held := make([]mete.Decision, 1)
 	err := l.memory.Take(ctx, []mete.Charge{{Key: key, Limit: limit, Peek: true}}, held)
+	a.tenants = nil
+	if open := l.accounts[a.id()]; open != nil {
+		a.tenants = open.tenants
+	}
 	l.close(a.id())
 	if err != nil { // a full table, which has no such book
 		return debt{}

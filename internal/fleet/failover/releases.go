@@ -87,7 +87,7 @@ func (s *Store) disown(entries []*entry.Entry, err error) {
 		if e.Hold == 0 || e.Peek {
 			continue
 		}
-		undo := mete.Settlement{Key: e.Key, Limit: e.Limit, Holder: e.Holder, Cost: 0, Forget: true}
+		undo := mete.Settlement{Key: e.Key, Limit: e.Limit, Holder: e.Holder, Tenant: e.Tenant, Cost: 0, Forget: true}
 		s.owe(release{Settlement: undo, units: e.Cost, notBefore: time.Now().Add(s.Timeout)})
 	}
 }

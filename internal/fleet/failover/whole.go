@@ -55,7 +55,7 @@ func (s *Store) wholeWait(c *mete.Charge) (wait time.Duration) {
 func (s *Store) restate(e *entry.Entry) {
 	d := &e.Decision
 	whole := s.withGrants(e.Key, &e.Limit)
-	fitsOnlyTheWhole := d.Outcome == mete.Never && whole.Count() > 0 && e.Cost <= whole.Capacity()
+	fitsOnlyTheWhole := d.Outcome == mete.Never && canFit(e.Charge, whole)
 	if fitsOnlyTheWhole {
 		d.Outcome = mete.Limited
 		d.RetryAfter = shareRetry
@@ -76,6 +76,12 @@ func (s *Store) restate(e *entry.Entry) {
 		d.ResetAfter = max(d.ResetAfter, wait)
 		s.earnBan(e)
 	}
+}
+
+// canFit reports whether the limit admits the charge when nothing is used.
+func canFit(c mete.Charge, l *mete.Limit) bool {
+	c.Limit = *l
+	return c.Cost <= l.Capacity() && mete.FailAllow.Decide(&c).Outcome != mete.Never
 }
 
 // restateEmpty shortens the waits of an admission that left the share nothing,

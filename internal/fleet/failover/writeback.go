@@ -66,10 +66,11 @@ func (s *Store) write(ctx context.Context, accounts []account) error {
 	var debts []debt
 	var usage []mete.Amendment
 	for _, a := range accounts {
-		owed := s.ledger.withdraw(ctx, a)
-		if s.stillCounts(owed) {
-			debts = append(debts, owed)
-			usage = append(usage, owed.amendment())
+		for _, owed := range s.ledger.withdraw(ctx, a).byTenant() {
+			if s.stillCounts(owed) {
+				debts = append(debts, owed)
+				usage = append(usage, owed.amendment())
+			}
 		}
 	}
 	answers := make([]mete.Decision, len(usage))
