@@ -79,6 +79,14 @@ func (r *replyReader) decision() (mete.Decision, error) {
 	d.Receipt = r.number()
 
 	switch d.Outcome {
+	case answerNeverForHeadroom:
+		d.Outcome, d.Reason = mete.Never, mete.ForHeadroom
+	case answerLimitedForHeadroom:
+		d.Outcome, d.Reason = mete.Limited, mete.ForHeadroom
+	case answerLimitedForFairness:
+		d.Outcome, d.Reason = mete.Limited, mete.ForFairness
+	}
+	switch d.Outcome {
 	case mete.Allowed:
 		d.Delay = wait
 	case mete.Limited:

@@ -94,13 +94,16 @@ func (e *encoder) add(op *operation) {
 
 	_, hasInitial := limit.Initial()
 	hasOptions := hasInitial || op.extra > 0 || kind.HasLog() || limit.Warmup() > 0 || limit.Calendar() != 0
-	hasRecords := op.hasHold() || op.hasBan() || op.flag == flagPostpaid || op.code == opGrant
+	hasRecords := op.hasHold() || op.hasBan() || op.flag == flagPostpaid || op.code == opGrant || op.yields()
 	code := op.code
 	if hasOptions {
 		code |= opHasOptions
 	}
 	if hasRecords {
 		code |= opHasRecords
+	}
+	if op.yields() {
+		code |= opYields
 	}
 
 	b := append(e.input, code)
@@ -119,8 +122,15 @@ func (e *encoder) add(op *operation) {
 	if hasRecords {
 		b = e.appendRecords(b, op, state)
 	}
+	if op.yields() {
+		b = e.appendYielding(b, op, kind.HasLog())
+	}
 	e.input = b
 }
+
+func (op *operation) hasTenant() bool { return op.tenant != mete.Key{} }
+
+func (op *operation) yields() bool { return op.headroom != 0 || op.hasTenant() }
 
 func (op *operation) hasHold() bool { return op.holder != mete.Key{} }
 
@@ -223,6 +233,17 @@ func (e *encoder) appendRecords(b []byte, op *operation, state mete.Key) []byte 
 	b = appendDoubles(b, op.ban.Microseconds())
 	b = appendShort(b, holdNumber)
 	return appendDoubles(b, op.hold.Microseconds())
+}
+
+// appendYielding adds what lua/fair.lua needs.
+func (e *encoder) appendYielding(b []byte, op *operation, hasSet bool) []byte {
+	tenantNumber := 0
+	if op.hasTenant() {
+		tenantNumber = e.number(op.key.Tenant(op.limit, op.tenant), hasSet)
+	}
+	b = append(b, byte(op.headroom))
+	b = appendShort(b, tenantNumber)
+	return appendShort(b, max(op.weight, 1))
 }
 
 // number returns the key's place among the script's keys, and adds it if it is

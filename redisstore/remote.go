@@ -141,7 +141,8 @@ func (c *call) addCharge(charge *mete.Charge, mark byte) {
 		code: opTake | mark, key: charge.Key, limit: charge.Limit,
 		amount: charge.Cost, detail: algo.Patience(charge.MaxDelay),
 		holder: charge.Holder, ban: charge.Ban, shadow: charge.Shadow,
-		hold: holdSpan(charge.Hold, charge.HasGrace),
+		hold:   holdSpan(charge.Hold, charge.HasGrace),
+		tenant: charge.Tenant, weight: charge.Weight, headroom: charge.Headroom,
 	}
 	if !charge.Peek {
 		op.label = entry.KeepLabel(charge.Label)
@@ -170,6 +171,7 @@ func (s *remote) Amend(ctx context.Context, amendments []mete.Amendment, decisio
 	return s.correct(ctx, decisions[:len(amendments)], func(i int) operation {
 		a := &amendments[i]
 		op := operation{code: amendCode(a.Cancel), key: a.Key, limit: a.Limit, amount: a.Change, detail: a.Receipt}
+		op.tenant = a.Tenant
 		if a.Change > 0 && a.Limit.Calendar() != 0 {
 			op.label = entry.KeepLabel(a.Label)
 		}
@@ -186,7 +188,7 @@ func (s *remote) Settle(ctx context.Context, settlements []mete.Settlement, deci
 		hold := &settlements[i]
 		op := operation{
 			code: amendCode(hold.Cancel), key: hold.Key, limit: hold.Limit,
-			amount: hold.Cost, holder: hold.Holder, ban: hold.Ban,
+			amount: hold.Cost, holder: hold.Holder, ban: hold.Ban, tenant: hold.Tenant,
 			hold: holdSpan(hold.Renew, hold.HasGrace),
 		}
 		if hold.HasGrace {

@@ -43,6 +43,7 @@ func constants() map[string]any {
 		"RESET":       opReset,
 		"GRANT":       opGrant,
 		"FOLLOWS":     opFollows,
+		"YIELDS":      opYields,
 		"HAS_RECORDS": opHasRecords,
 		"HAS_OPTIONS": opHasOptions,
 		"MORE":        opMore,
@@ -69,6 +70,12 @@ func constants() map[string]any {
 		"BANNED":        answerBanned,
 		"CONFLICT":      answerConflict,
 		"UNRECORDED":    answerUnrecorded,
+
+		// Headroom and fair shares.
+		"LEVERAGE":             4,
+		"NEVER_FOR_HEADROOM":   answerNeverForHeadroom,
+		"LIMITED_FOR_HEADROOM": answerLimitedForHeadroom,
+		"LIMITED_FOR_FAIRNESS": answerLimitedForFairness,
 
 		// The books.
 		"RECORD_LIFE":   mete.RecordLife.Microseconds(),

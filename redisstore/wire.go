@@ -17,6 +17,7 @@ import (
 //	  H history, index, numbered from the last state, or 0; d the start of the receipt's period, or 0;
 //	  I the bytes that follow; the label, as its book's digest and its text
 //	and its records, if it has them: B flag; H key, d span of the ban; the same of the hold
+//	and then, if it yields: B headroom in percent; H the tenant's key, or 0; H its weight
 //
 // In a full Redis it takes a second, with a permit (B) for each operation.
 //
@@ -40,6 +41,11 @@ const (
 	answerConflict     = 32 // likewise; for a grant, it was a repeat
 	answerUnrecorded   = 64 // likewise
 
+	// Outcomes with a reason.
+	answerNeverForHeadroom   = 17
+	answerLimitedForHeadroom = 18
+	answerLimitedForFairness = 19
+
 	flagStartsBan = 1  // on a charge: a refusal starts the ban
 	flagPostpaid  = 32 // on a charge: one unit is judged, and all are charged
 	flagForget    = 2  // on a settle: the hold is deleted
@@ -57,6 +63,7 @@ const (
 )
 
 const (
+	opYields     = 8  // it has headroom or a tenant; only with opHasRecords
 	opFollows    = 16 // on a shadow, which is only judged if the request before it was refused
 	opHasRecords = 32
 	opHasOptions = 64
@@ -77,6 +84,9 @@ type operation struct {
 	hold, ban time.Duration
 	flag      byte
 	shadow    bool
+
+	tenant           mete.Key
+	headroom, weight int
 }
 
 // formatVersion is in every key. It changes when stored values change meaning.

@@ -8,10 +8,12 @@
 -- One with a sorted set is a function instead, since the set may be missing or not
 -- ours, and only a call can catch that. It returns the expiry and five figures. A
 -- charge must not write to the set, but leave that to commit.
+--
+-- Only fair.lua gives a claim: the charge must leave claim.reserve units free.
 
 local stepLog, stepSlots, books -- made when the batch first needs them
 
-local function apply(key, action, amount, detail, kind, count, period, capacity, options)
+local function apply(key, action, amount, detail, kind, count, period, capacity, options, claim)
   local deciding = action == JUDGE or action == TAKE -- or else amending, which is never refused
   local isWindow = kind == FIXED_WINDOW
   if count == 0 and not isWindow then -- a window may have a grant
@@ -46,7 +48,7 @@ local function apply(key, action, amount, detail, kind, count, period, capacity,
       --include algorithms/slots
     end
     sound, expiry, figure1, figure2, figure3, figure4, figure5 = pcall(stepSlots,
-      action, amount, detail, count, period, options, now, expiry, figure1, figure2, figure3, figure4)
+      action, amount, detail, count, period, options, claim, now, expiry, figure1, figure2, figure3, figure4)
   else
     error('no algorithm has the number ' .. kind)
   end

@@ -36,7 +36,7 @@ local commit -- a function that writes to the sorted set, once the whole request
 --include apply
 
 -- These are made when the batch first needs them.
-local givenOptions, journalSpace, readRecord, writeRecord, ban, hold
+local givenOptions, journalSpace, readRecord, writeRecord, ban, hold, fair
 
 -- The request in hand. It is one operation, or several charges that stand or fall together.
 local requestPosition, answeredBefore, commits

@@ -1,9 +1,11 @@
--- Decides a charge that is postpaid, or has a ban or a hold, and sets the answer.
+-- Decides a charge that is postpaid, or has a ban, a hold, headroom or a tenant, and sets the answer.
 
 ban.left = 0
 local banIsSound = banSpan == 0 or readRecord(banKey, ban, banSpan)
 if flag == POSTPAID then
   --include postpaid
+elseif tenantKey then
+  fair.take(key, action, amount, holdSpan, kind, count, period, capacity, options, headroom, tenantKey, weight)
 elseif banIsSound then
   if ban.left > 0 then action = JUDGE end
   if kind == CONCURRENCY then detail = holdSpan end

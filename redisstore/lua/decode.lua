@@ -13,6 +13,7 @@ local isShadow -- it follows a request, and does not affect it
 local options -- the rest of the limit, if there is any
 local extra = 0 -- units wanted beyond the cost, for a lease
 local hasRecords, flag, banKey, banSpan, holdKey, holdSpan
+local headroom, tenantKey, weight -- only if it yields to others
 
 -- The action's high bits are marks. Lua has no bit operators, so they come off
 -- from the greatest down.
@@ -36,6 +37,10 @@ if action >= FOLLOWS then
   if hasRecords then
     action = action - HAS_RECORDS
     flag, banKey, banSpan, holdKey, holdSpan, position = read('<BHdHd', input, position)
+    if action % FOLLOWS >= YIELDS then
+      action = action - YIELDS
+      headroom, tenantKey, weight, position = read('<BHH', input, position)
+    end
   end
 
   isShadow = action >= FOLLOWS

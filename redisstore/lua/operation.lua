@@ -27,8 +27,14 @@ else
   if not readRecord then
     --include record
   end
+  if tenantKey and not fair then
+    --include fair
+  end
   if action == JUDGE or action == TAKE then
     --include charge
+  elseif tenantKey and holdKey == 0 then -- an amendment
+    apply(key, action, amount, detail, kind, count, period, capacity, options)
+    if outcome == ALLOWED and count > 0 then fair.correctTokens(tenantKey, amount, period) end
   elseif action == GRANT then
     --include grant
   else

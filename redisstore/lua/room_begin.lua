@@ -9,6 +9,8 @@ if permits then
     local _, _, expiry = read(STATE, present)
     present = expiry > batchTime -- or else it is only a closed period's record
   end
+  local lacksTenant = tenantKey and tenantKey > 0 and not values[tenantKey]
+  if lacksTenant and holdKey == 0 then present = false end -- with a hold, it comes out of the allowance
   lacksRoom = permit == PERMIT_NEVER or permit == PERMIT_IF_PRESENT and not present
   if lacksRoom then
     correcting = action ~= JUDGE and action ~= TAKE or flag == POSTPAID

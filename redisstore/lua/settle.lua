@@ -29,6 +29,7 @@ else
 
   local cost = amount == KEEP_COST and hold.cost or amount
   local excess = math.min(hold.cost - cost, hold.refundable)
+  local heldCost, heldReceipt = hold.cost, hold.receipt
   hold.settled = not renewing
   hold.left = math.max(hold.left, holdSpan)
 
@@ -59,6 +60,15 @@ else
     hold.receipt = receipt
   end
   if not answerIsSet then amend(AMEND, 0, 0) end
+
+  if tenantKey and outcome == ALLOWED then
+    if kind ~= CONCURRENCY then
+      fair.correctTokens(tenantKey, renewing and math.max(-excess, 0) or -excess, period)
+    elseif heldCost > 0 then
+      local span, newReceipt = renewing and hold.left or 0, options.freed > 0 and hold.receipt
+      fair.moveSlots(tenantKey, heldCost, heldReceipt, span, newReceipt, count, period, options)
+    end
+  end
 
   if outcome == ALLOWED then
     -- Earlier releases leave the estimate in a settled hold, and never more refundable than that.

@@ -45,6 +45,8 @@ if deciding then
   local leaky, patience = kind == LEAKY_BUCKET, detail
   if amount > capacity then
     outcome = NEVER
+  elseif claim then -- fair.lua works out the wait
+    if level + amount + claim.reserve > capacity then outcome = LIMITED end
   elseif patience ~= QUEUED and amount > 0 then -- a caller who sleeps for its turn
     wait = drainTime(leaky and used or used + amount - capacity, part, count, period)
     -- After a cut in rate, the state may expire sooner than it would drain.
@@ -87,6 +89,9 @@ local untilMore = untilFull
 if level > 1 then
   untilMore = drainTime(used + 1 - (level < capacity and level or capacity), part, count, period)
   if untilMore > untilFull then untilMore = untilFull end
+end
+if claim then
+  claim.used, claim.part, claim.drainTime, claim.untilExpiry = used, part, drainTime, expiry - now
 end
 room = capacity - level
 moreAfter, resetAfter = untilMore, untilFull

@@ -5,15 +5,7 @@
 -- Invariant: after an admission, previous * (time left in the window)/period +
 -- used is at most count, unrounded.
 
-local used, previous = figure1, figure2
-if expiry <= now then
-  expiry = now - now % period + 2 * period
-  used, previous = 0, 0
-elseif now >= expiry - period then
-  expiry = expiry + period
-  used, previous = 0, used
-end
-local timeLeft = expiry - period - now
+--include algorithms/slide
 local carried, remainder = muldiv(previous, timeLeft, period) -- what still counts of previous
 if remainder > 0 then carried = carried + 1 end
 

@@ -32,7 +32,7 @@ local function adjust(set, time, units)
   return math.max(units, -listed)
 end
 
-function stepSlots(action, amount, detail, count, period, options, now, expiry, held, gone, alone, ahead)
+function stepSlots(action, amount, detail, count, period, options, claim, now, expiry, held, gone, alone, ahead)
   if expiry <= now then
     expiry = now
     held, gone, alone, ahead = 0, now, 1, 0
@@ -55,7 +55,7 @@ function stepSlots(action, amount, detail, count, period, options, now, expiry, 
   local lapsesAt = clock + detail
   if deciding and amount > count then
     outcome = NEVER
-  elseif deciding and held + amount > count then
+  elseif deciding and held + amount + (claim and claim.reserve or 0) > count then
     outcome, wait = LIMITED, period
   elseif action ~= JUDGE and amount > 0 then
     if alone == 0 or held > 0 then
