@@ -10,7 +10,8 @@ import (
 )
 
 func fairCharge(limit mete.Limit, tenant string, cost int64) mete.Charge {
-	c := mete.Charge{Key: mete.NewKey("fair"), Limit: limit, Cost: cost, Tenant: mete.NewKey(tenant), Weight: 1}
+	c := mete.Charge{Key: mete.NewKey("fair").With("db"), Limit: limit, Cost: cost}
+	c.Tenant, c.Weight = mete.NewKey(tenant), 1
 	if limit.Algorithm() == mete.AlgConcurrency {
 		c.Holder, c.Hold = mete.NewHolder(), time.Hour
 	}
@@ -29,7 +30,7 @@ func wantTake(t *testing.T, store mete.Store, c mete.Charge, outcome mete.Outcom
 func TestFullRedisServesTheTenantsThatItHas(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
-	store := storeAt(t, documentedUser(t, server))
+	store := storeAt(t, documentedUser(t, server)).Remote()
 	bucket, slots := mete.TokenBucket(100, 1000*time.Hour), lasting(mete.AlgConcurrency, 100)
 	wantTake(t, store, fairCharge(bucket, "old", 8), mete.Allowed, 90)
 	wantTake(t, store, fairCharge(slots, "old", 8), mete.Allowed, 90)
@@ -68,7 +69,7 @@ func TestACorruptTenantFailsNoOther(t *testing.T) {
 	t.Parallel()
 	for _, limit := range []mete.Limit{mete.TokenBucket(100, 1000*time.Hour), lasting(mete.AlgConcurrency, 100)} {
 		server := redistest.Start(t)
-		store := storeAt(t, server.URL)
+		store := storeAt(t, server.URL).Remote()
 		wantTake(t, store, fairCharge(limit, "sound", 8), mete.Allowed, 90)
 		sound := map[string]bool{}
 		for _, key := range keysOn(t, server) {
