@@ -82,6 +82,7 @@ func (h *hold) settle(s Settlement) (Outcome, error) {
 	s.Key = h.charge.Key
 	s.Limit = h.charge.Limit
 	s.Holder = h.charge.Holder
+	s.Tenant = h.charge.Tenant
 	s.Cost = KeepCost
 	h.settlement[0] = s
 	err := h.shared.store.Settle(h.ctx, h.settlement[:], h.decision[:])

@@ -20,6 +20,12 @@ import (
 // Under [Limit.WithAdaptive] all keys have the same moving limit, which follows
 // how long slots are held and the failures that [Semaphore.Do] sees.
 type Semaphore struct {
+	*semaphore
+	asker asker
+}
+
+// semaphore is what the views of [Semaphore.For] have in common.
+type semaphore struct {
 	limit  atomic.Pointer[slotLimit]
 	epoch  time.Time
 	shards [64]slotShard
@@ -30,17 +36,18 @@ type slotLimit struct {
 	moving *adaptive.Controller // nil unless adaptive
 }
 
-// fits lets a lone caller pass a lowered adaptive limit, which could otherwise
-// never learn that it may rise.
-func (l *slotLimit) fits(held, cost int64) bool {
-	n := l.spec.Count
+// inForce returns the count for a key with so many slots held. A lone caller may pass a
+// lowered adaptive limit, which could otherwise never learn that it may rise.
+func (l *slotLimit) inForce(held int64) int64 {
 	if l.moving != nil && held > 0 {
-		n = l.moving.Limit()
+		return l.moving.Limit()
 	}
-	return held+cost <= n
+	return l.spec.Count
 }
 
-func (l *slotLimit) never(cost int64) bool { return l.spec.Count == 0 || cost > l.spec.Count }
+func (l *slotLimit) never(c *claim) bool {
+	return l.spec.Count == 0 || c.cost > c.sem.asker.usable(l.spec.Count)
+}
 
 type slotShard struct {
 	sync.Mutex
@@ -50,27 +57,24 @@ type slotShard struct {
 	_     [32]byte // fills the cache line
 }
 
-// slots is one key's state. Whenever it has waiters, it has a holder.
-type slots struct {
-	key     Key
-	held    int64
-	waiters list.List // of *claim
-}
-
 // claim is one caller's share. Its shard's lock guards it.
 type claim struct {
-	sem     *Semaphore
-	shard   *slotShard
-	slots   *slots // nil unless it is held
-	cost    int64
-	since   time.Duration // from sem.epoch; 0 unless admitted under an adaptive limit
-	decided chan error    // for a waiter
+	sem   *Semaphore
+	shard *slotShard
+	slots *slots // nil unless it is held
+	cost  int64
+	since time.Duration // from sem.epoch; 0 unless admitted under an adaptive limit
+
+	// These are for a waiter.
+	decided chan error
+	queue   *list.List
+	place   *list.Element
 }
 
 // NewSemaphore returns a semaphore that gives each key the limit, which must
 // be a [Concurrency] one.
 func NewSemaphore(limit Limit) (*Semaphore, error) {
-	s := &Semaphore{epoch: time.Now()}
+	s := &Semaphore{semaphore: &semaphore{epoch: time.Now()}}
 	if err := s.SetLimit(limit); err != nil {
 		return nil, err
 	}
@@ -90,7 +94,7 @@ func (s *Semaphore) Acquire(ctx context.Context, key string, cost int64) (releas
 }
 
 // TryAcquire is Acquire without waiting. It reports false if the slots are not
-// free, if others are waiting for them, or if the cost is out of range.
+// free, if others are waiting for them, or if the cost or headroom is out of range.
 func (s *Semaphore) TryAcquire(key string, cost int64) (release func(), ok bool) {
 	c, _, _ := s.enter(key, cost, false)
 	if c != nil {
@@ -192,30 +196,32 @@ func (s *Semaphore) enter(key string, cost int64, queue bool) (c *claim, leave f
 		return nil, nil, err
 	}
 	switch {
-	case limit.never(cost):
+	case s.asker.headroom < 0 || s.asker.headroom > 100:
+		return nil, nil, errHeadroom
+	case limit.never(c):
 		return nil, nil, ErrNever
 	case cost == 0:
 		return c, nil, nil
 	}
 	k := shard.open(id)
 	switch {
-	case k.waiters.Len() == 0 && limit.fits(k.held, cost):
+	case k.isNext(c) && k.fits(c, limit):
 		k.grant(c, limit)
 		return c, nil, nil
 	case !queue:
 		return nil, nil, nil
 	}
 	c.decided = make(chan error, 1)
-	place := k.waiters.PushBack(c)
-	return c, s.leaver(c, k, place), nil
+	k.enqueue(c)
+	return c, s.leaver(c, k), nil
 }
 
-func (s *Semaphore) leaver(c *claim, k *slots, place *list.Element) func() {
+func (s *Semaphore) leaver(c *claim, k *slots) func() {
 	return func() {
 		c.shard.Lock()
 		defer c.shard.Unlock()
 		if len(c.decided) == 0 {
-			k.waiters.Remove(place)
+			k.dequeue(c)
 			k.admit(s.limit.Load())
 		} else if c.slots != nil { // admitted as it gave up
 			c.free(s.limit.Load())
@@ -230,7 +236,9 @@ func (c *claim) finish(failed bool) {
 	if c.slots != nil {
 		limit := c.sem.limit.Load()
 		if limit.moving != nil && c.since != 0 {
-			limit.moving.Observe(c.sem.now()-c.since, failed, c.slots.held)
+			a := &c.sem.asker
+			pressure := adaptive.Pressure(c.slots.held, a.headroom, a.isFair())
+			limit.moving.Observe(c.sem.now()-c.since, failed, pressure)
 		}
 		c.free(limit)
 	}
@@ -240,7 +248,7 @@ func (c *claim) finish(failed bool) {
 func (c *claim) free(limit *slotLimit) {
 	k := c.slots
 	c.slots = nil
-	k.held -= c.cost
+	k.add(&c.sem.asker, -c.cost)
 	k.admit(limit)
 	if k.held == 0 {
 		c.shard.close(k)
@@ -249,43 +257,6 @@ func (c *claim) free(limit *slotLimit) {
 
 // now is never 0.
 func (s *Semaphore) now() time.Duration { return time.Since(s.epoch) + 1 }
-
-func (k *slots) grant(c *claim, limit *slotLimit) {
-	c.slots = k
-	k.held += c.cost
-	if limit.moving != nil {
-		c.since = c.sem.now()
-	}
-}
-
-// admit serves waiters in order, as far as they fit.
-func (k *slots) admit(limit *slotLimit) {
-	for first := k.waiters.Front(); first != nil; first = k.waiters.Front() {
-		c := first.Value.(*claim)
-		switch {
-		case limit.never(c.cost): // SetLimit has yet to reach this shard
-			c.decided <- ErrNever
-		case limit.fits(k.held, c.cost):
-			k.grant(c, limit)
-			c.decided <- nil
-		default:
-			return
-		}
-		k.waiters.Remove(first)
-	}
-}
-
-// dismiss refuses the waiters that can never fit.
-func (k *slots) dismiss(limit *slotLimit) {
-	for e := k.waiters.Front(); e != nil; {
-		c, next := e.Value.(*claim), e.Next()
-		if limit.never(c.cost) {
-			k.waiters.Remove(e)
-			c.decided <- ErrNever
-		}
-		e = next
-	}
-}
 
 func (s *slotShard) open(id Key) *slots {
 	k := s.keys[id]
@@ -308,6 +279,7 @@ func (s *slotShard) open(id Key) *slots {
 
 func (s *slotShard) close(k *slots) {
 	delete(s.keys, k.key)
+	k.tenants, k.lanes = nil, nil // they are empty, and may have been large
 	s.spare = k
 	// A map never shrinks, so one that a crowd has left is replaced.
 	if s.peak > 64 && len(s.keys) < s.peak/4 {

@@ -18,6 +18,12 @@ import (
 // budget, and is the only one that can have [Limit.WithInitial]. Shared is safe
 // for concurrent use, and needs no closing; its store may.
 type Shared struct {
+	*shared
+	asker asker
+}
+
+// shared is what the views of [Shared.For] have in common.
+type shared struct {
 	warnings *warn.Log
 	store    Store
 	fleet    fleetStore // the store again, if it acts on lease and onFailure itself
@@ -67,7 +73,7 @@ func NewShared(store Store, name string, limit Limit, opts ...SharedOption) (*Sh
 	case name == "":
 		return nil, invalid("a shared limiter needs a name, to keep its usage apart from others'")
 	}
-	s := &Shared{store: store, base: NewKey(name), warnings: warn.New(nil)}
+	s := &Shared{shared: &shared{store: store, base: NewKey(name), warnings: warn.New(nil)}}
 	if fleet, ok := store.(fleetStore); ok && fleet.Serves(store) {
 		s.fleet = fleet
 	}
@@ -113,7 +119,7 @@ func (s *Shared) Wait(ctx context.Context, key string, cost int64) error {
 		limit = s.limit.Load()
 		return s.take(ctx, key, limit, cost, maxDelay, false)
 	}, func(turn Decision) {
-		c := Charge{Key: s.key(key), Limit: *limit, Cost: cost}
+		c := Charge{Key: s.key(key), Limit: *limit, Cost: cost, Tenant: s.asker.tenant}
 		// A turn that cannot be given back goes unused, which errs on the strict side.
 		detach.Run(ctx, func(ctx context.Context) { s.cancel(ctx, &c, &turn) })
 	})
@@ -124,12 +130,13 @@ func (s *Shared) cancel(ctx context.Context, c *Charge, d *Decision) {
 	const failed = "a refund was lost: its units may stay charged"
 	answer := make([]Decision, 1)
 	if c.Hold > 0 {
-		end := Settlement{Key: c.Key, Limit: c.Limit, Holder: c.Holder, Forget: true, Cancel: true}
+		end := Settlement{Key: c.Key, Limit: c.Limit, Holder: c.Holder, Tenant: c.Tenant, Forget: true, Cancel: true}
 		s.warnOf(failed, s.store.Settle(ctx, []Settlement{end}, answer))
 		return
 	}
 	refund := Amendment{
-		Key: c.Key, Limit: c.Limit, Change: -c.Cost, Receipt: d.Receipt, Source: d.Source, Cancel: true,
+		Key: c.Key, Limit: c.Limit, Tenant: c.Tenant, Change: -c.Cost,
+		Receipt: d.Receipt, Source: d.Source, Cancel: true,
 	}
 	s.warnOf(failed, s.store.Amend(ctx, []Amendment{refund}, answer))
 }
@@ -229,6 +236,12 @@ func (s *Shared) take(
 
 // decide puts one charge to the store, and to the failure policy if that fails.
 func (s *Shared) decide(ctx context.Context, c *Charge) (Decision, error) {
+	if s.asker.yields() {
+		if s.lease {
+			return Decision{}, invalid("a lease cannot go with a Caller, since it does not see what is left")
+		}
+		s.asker.sign(c)
+	}
 	if s.fleet != nil {
 		return s.fleet.TakeWithPolicy(ctx, *c, s.lease, s.onFailure)
 	}

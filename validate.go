@@ -165,7 +165,7 @@ func (c *Charge) checkYielding() error {
 	hasTenant := c.Tenant != Key{}
 	switch {
 	case c.Headroom < 0 || c.Headroom > 100:
-		return invalid("headroom must be from 0 to 100 percent")
+		return errHeadroom
 	case !hasTenant && c.Weight != 0:
 		return invalid("a Weight needs a Tenant")
 	case hasTenant && (c.Weight < 1 || c.Weight > MaxWeight):
@@ -181,6 +181,8 @@ func (c *Charge) checkYielding() error {
 func (l *Limit) canBeShared() bool {
 	return l.spec.Kind == algo.TokenBucket || l.spec.Kind == algo.Concurrency
 }
+
+const errHeadroom = invalid("headroom must be from 0 to 100 percent")
 
 const errCannotBeShared = invalid("headroom and tenants are only for token-bucket and concurrency")
 

@@ -109,6 +109,7 @@ func TestSchemaAndLoaderAgree(t *testing.T) {
 			before("client:\nattributes:"), before("client: {trusted_proxies: 10.0.0.1, ipv6_prefix: 128}"),
 			before("attributes: {k: {cookie: id, show: true}, q: {query: q}}"),
 			rule("limit: $0.50/s, burst: $5, cost: llm.dollars"), before("llm: {prices: [{model: a, input: 0.025, output: $2}]}"),
+			rule("limit: 9/s, fair: {by: ip}, headroom: 1%"), rule("limit: 9/s, overrides: [{match: {path: /a}, headroom: 100%}]"),
 			"rules: [&a {name: a, limit: 1/s}, {<<: *a, name: b}]",
 		},
 		false: {
@@ -122,6 +123,8 @@ func TestSchemaAndLoaderAgree(t *testing.T) {
 			rule("limit: 1/month, reset_day: 32"), rule("limit: 1/s, algorithm: sliding-window, buckets: 101"),
 			rule("limit: 9, algorithm: concurrency, adaptive: true"), rule("limit: 1/s, from: {cost: a}"),
 			rule("limit: 1/s, overrides: [{match: {path: /a}, ban: 1h}]"), rule("limit: 1/s, overrides: {match: {path: /a}, cost: 2}"),
+			rule("limit: 9/s, fair: true"), rule("limit: 9/s, fair: {}"), rule("limit: 9/s, fair: {by: []}"), rule("limit: 9/s, fair: null"),
+			rule("limit: 9/s, headroom: 40"), rule("limit: 9/s, headroom: 101%"), rule("limit: 9/s, overrides: [{fair: {by: ip}}]"),
 			before("client: {ipv6_prefix: 129}"), before("attributes: {k: {}}"), before("attributes: {k: {header: A, query: a}}"),
 			before("llm: {output_estimate: 0}"), before("llm: {prices: [{model: a, input: 1}]}"),
 			before("llm: {prices: [{model: a, input: -1, output: 1}]}"),
