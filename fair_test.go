@@ -77,3 +77,19 @@ func TestAFairDecisionAllocatesNothing(t *testing.T) {
 	})
 	equal(t, "allocations", allocations, 0)
 }
+
+func TestManyFairChargesAreMadeTogether(t *testing.T) {
+	m := memoryAt(0)
+	charges, decisions := make([]mete.Charge, 20), make([]mete.Decision, 20)
+	for i := range charges {
+		charges[i] = tenantCharge(mete.TokenBucket(100, time.Hour), "a", 40)
+		charges[i].Key = mete.NewKey(fmt.Sprint(i))
+	}
+	for _, remaining := range []int64{50, 0} {
+		equal(t, "Take", m.Take(t.Context(), charges, decisions), nil)
+		for _, d := range decisions {
+			equal(t, "outcome", d.Outcome, mete.Allowed)
+			equal(t, "remaining", d.Remaining, remaining)
+		}
+	}
+}

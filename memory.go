@@ -126,14 +126,17 @@ func (m *Memory) takeOne(c *Charge, d *Decision) error {
 }
 
 func (m *Memory) takeAll(r *request) error {
-	n := r.len()
-	if n <= few {
-		var stakes []stake
-		if r.yields() {
-			stakes = make([]stake, few)
-		}
-		return m.takeIn(make([]cell, few), stakes, make([]int, 0, shardsPerCharge*few), r)
+	switch {
+	case r.len() > few:
+		return m.takeMany(r)
+	case r.yields():
+		return m.takeIn(make([]cell, few), make([]stake, few), make([]int, 0, shardsPerCharge*few), r)
 	}
+	return m.takeIn(make([]cell, few), nil, make([]int, 0, shardsPerCharge*few), r)
+}
+
+func (m *Memory) takeMany(r *request) error {
+	n := r.len()
 	room := scratches.Get().(*scratch)
 	defer scratches.Put(room)
 	if len(room.cells) < n {
@@ -142,9 +145,10 @@ func (m *Memory) takeAll(r *request) error {
 		room.shards = make([]int, 0, shardsPerCharge*n)
 	}
 	defer clear(room.cells[:n])
-	if r.yields() {
-		defer clear(room.stakes[:n])
+	if !r.yields() {
+		return m.takeIn(room.cells, nil, room.shards, r)
 	}
+	defer clear(room.stakes[:n])
 	return m.takeIn(room.cells, room.stakes, room.shards, r)
 }
 
@@ -154,7 +158,7 @@ func (m *Memory) takeIn(cells []cell, stakes []stake, shards []int, r *request) 
 	for i := range r.len() {
 		c := r.charge(i)
 		shards = m.place(shards, &cells[i], c.Key, &c.Limit, c.Holder, c.Ban > 0)
-		if c.Yields() {
+		if stakes != nil && c.Yields() {
 			shards = m.placeTenant(shards, &stakes[i].tenant, c.Key, &c.Limit, c.Tenant)
 		}
 	}
@@ -168,7 +172,7 @@ func (m *Memory) takeIn(cells []cell, stakes []stake, shards []int, r *request) 
 		if i > 0 && r.accompaniesKnownKey(cells, i) {
 			cells[i].need = table.KnownKey
 		}
-		if c.Yields() {
+		if stakes != nil && c.Yields() {
 			m.judgeFairly(c, &cells[i], &stakes[i], d, now)
 		} else {
 			m.judge(c, &cells[i], d, now)
@@ -182,7 +186,7 @@ func (m *Memory) takeIn(cells []cell, stakes []stake, shards []int, r *request) 
 	}
 	for i := range r.len() {
 		c, d := r.charge(i), r.decision(i)
-		if c.Yields() {
+		if stakes != nil && c.Yields() {
 			m.concludeFairly(c, &cells[i], &stakes[i], d, outcome, now)
 		} else {
 			m.conclude(c, &cells[i], d, outcome, now)
