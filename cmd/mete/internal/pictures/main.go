@@ -1,4 +1,4 @@
-// Pictures draws the pictures of docs/algorithms.md into a folder, by running
+// Pictures draws the pictures of the docs into a folder, by running
 // the limiters on a fake clock.
 package main
 
@@ -19,6 +19,7 @@ var pictures = map[string]func() picture{
 	"bursts.svg":   bursts,
 	"boundary.svg": boundary,
 	"warmup.svg":   warmup,
+	"database.svg": database,
 }
 
 func main() {

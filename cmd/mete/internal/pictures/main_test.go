@@ -9,6 +9,7 @@ import (
 
 func TestTheGuideShowsWhatTheLimitersDo(t *testing.T) {
 	guide := string(must(os.ReadFile("../../../../docs/algorithms.md")))
+	guide += string(must(os.ReadFile("../../../../docs/fairness.md")))
 	for name, draw := range pictures {
 		p := draw()
 		if saved, _ := os.ReadFile("../../../../docs/pictures/" + name); string(saved) != p.String() {
@@ -18,7 +19,7 @@ func TestTheGuideShowsWhatTheLimitersDo(t *testing.T) {
 			t.Errorf("%s: %v", name, err)
 		}
 		if image := "![" + p.alt + "](pictures/" + name + ")"; !strings.Contains(guide, image) {
-			t.Errorf("docs/algorithms.md lacks %s", image)
+			t.Errorf("neither docs/algorithms.md nor docs/fairness.md has %s", image)
 		}
 	}
 }
