@@ -189,3 +189,18 @@ func TestASlowRefundOutlivesTheCaller(t *testing.T) {
 		r.expect(nil, "allowed 4", "allowed 4", "allowed 4")
 	})
 }
+
+func TestALaterRefusalIsRefundedToTheTenant(t *testing.T) {
+	for _, algorithm := range []mete.Algorithm{mete.AlgTokenBucket, mete.AlgConcurrency} {
+		limits := hourly(5, 0, 1)
+		limits[1] = mete.NewLimit(algorithm, 100, time.Hour)
+		withRig(t, limits, func(r *rig) {
+			fair := r.charges[1]
+			fair.Tenant, fair.Weight, fair.Cost = mete.NewKey("tenant"), 1, 8
+			r.expect(nil, "allowed 4", "allowed 90", "allowed 0")
+			r.expect(nil, "allowed 4", "allowed 88", "limited 0") // after an undoing, Remaining errs low
+			fair.Cost = 0
+			r.expect(nil, "allowed 4", "allowed 90", "limited 0")
+		})
+	}
+}

@@ -9,7 +9,7 @@
 
 fair = {}
 
-local ceil, floor = math.ceil, math.floor
+local ceil = math.ceil
 
 -- What apply is told, and what it tells of a bucket as the charge leaves it.
 local claim = {reserve = 0, used = 0, part = 0, drainTime = false, untilExpiry = 0}
@@ -23,7 +23,8 @@ end
 -- keepFor returns how many units so much usage must leave free: usage * capacity /
 -- (allowance * count), rounded up. The allowance is LEVERAGE times the weight.
 local function keepFor(usage, allowance, count, capacity)
-  if usage == 0 then return 0 end
+  local product = usage * capacity
+  if product < 2^52 then return ceil(product / (allowance * count)) end
   local odd = usage % allowance
   local keep, remainder = muldiv((usage - odd) / allowance, capacity, count)
   return keep + ceil((remainder + scaleUp(odd, capacity, allowance)) / count)
@@ -48,7 +49,7 @@ local function tokenWait(need, keep, allowance, count, period, capacity, used, p
   local high = keep < capacity - need and keep or capacity - need
   local best = MAX_WAIT
   while low <= high do
-    local kept = floor((low + high) / 2)
+    local kept = (low + high - (low + high) % 2) / 2
     local refill, fade = 0, 0
     if need + kept > room then
       refill = claim.drainTime(claim.used + need + kept - capacity, claim.part, count, period)
@@ -56,7 +57,8 @@ local function tokenWait(need, keep, allowance, count, period, capacity, used, p
     end
     if kept < keep then
       local whole, remainder = muldiv(kept, count, capacity)
-      local most = allowance * whole + muldiv(allowance, remainder, capacity) -- usage that keeps so many
+      local most = allowance * whole -- the usage that keeps so many
+      if remainder > 0 then most = most + muldiv(allowance, remainder, capacity) end
       local ending, fading, spare = timeLeft, previous, most - used
       if spare < 0 then ending, fading, spare = timeLeft + period, used, most end
       fade = ending - scaleUp(spare + 1, period, fading) + 1
@@ -190,7 +192,8 @@ end
 
 -- take is apply for a charge with so many percent of headroom, or a tenant.
 function fair.take(key, action, cost, span, kind, count, period, capacity, options, percent, tenantKey, weight)
-  local headroom, allowance = scaleUp(capacity, percent, 100), LEVERAGE * weight
+  local headroom = percent > 0 and scaleUp(capacity, percent, 100) or 0
+  local allowance = LEVERAGE * weight
   if count == 0 then
     apply(key, action, cost, span, kind, count, period, capacity, options)
   elseif kind == CONCURRENCY then

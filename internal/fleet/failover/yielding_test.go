@@ -1,10 +1,13 @@
 package failover_test
 
 import (
+	"context"
 	"testing"
 	"time"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/internal/fleet/failover"
+	"github.com/mete/mete/internal/fleet/fleettest"
 )
 
 // ask makes the rig's charges the tenant's, or nobody's if name is empty.
@@ -82,5 +85,35 @@ func TestUsageIsWrittenBackAsItsTenants(t *testing.T) {
 			r.ask(name)
 			want(r, "what is left for "+name, r.spend(r.node, 0).Remaining, remaining)
 		}
+	})
+}
+
+// mute makes its takes for tenants, and loses their replies.
+type mute struct{ *fleettest.Remote }
+
+func (m mute) Take(ctx context.Context, charges []mete.Charge, decisions []mete.Decision) error {
+	err := m.Remote.Take(ctx, charges, decisions)
+	if charges[0].Yields() {
+		return context.DeadlineExceeded
+	}
+	return err
+}
+
+func TestSlotsWhoseReplyWasLostAreReleasedForTheirTenant(t *testing.T) {
+	withRig(t, func(r *rig) {
+		config := r.remote.Config(1)
+		config.Remote = mute{r.remote}
+		node, err := failover.New(config)
+		if err != nil {
+			r.Fatal(err)
+		}
+		defer node.Close()
+		r.ask("loud")
+		r.charge.Limit = mete.Concurrency(100)
+		r.charge.Holder, r.charge.Hold = mete.NewHolder(), time.Hour
+		want(r, "degraded", r.spend(node, 8).Degraded, true)
+		time.Sleep(time.Second)
+		r.charge.Holder = mete.NewHolder()
+		want(r, "left for the tenant", r.spend(r.node, 0).Remaining, 100)
 	})
 }
