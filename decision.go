@@ -53,10 +53,36 @@ const (
 	FromOverflow
 )
 
+// Reason says why a [Decision] is [Limited] or [Never].
+type Reason uint8
+
+const (
+	// BudgetFull means that the limit itself refused, or that nothing did.
+	BudgetFull = Reason(algo.BudgetFull)
+	// ForHeadroom means that the cost fits the limit, but not with its [Charge.Headroom].
+	ForHeadroom = Reason(algo.ForHeadroom)
+	// ForFairness means that only the share of the [Charge.Tenant] is in the way.
+	ForFairness = Reason(algo.ForFairness)
+)
+
+// String returns "full", "headroom" or "fairness".
+func (r Reason) String() string {
+	switch r {
+	case ForHeadroom:
+		return "headroom"
+	case ForFairness:
+		return "fairness"
+	default:
+		return "full"
+	}
+}
+
 // Decision is one limit's answer to one request. An [Unavailable] one has no
 // figures but Limit.
 type Decision struct {
 	Outcome Outcome
+	// Reason says why the outcome is Limited or Never.
+	Reason Reason
 	// Source says where the charge was counted.
 	Source Source
 	// Degraded reports that a [FailurePolicy] decided in the store's place.
@@ -85,9 +111,9 @@ type Decision struct {
 	// other came before it.
 	RetryAfter time.Duration
 	// MoreAfter is when Remaining next grows, if no other request comes. It is 0
-	// if the whole capacity is free, or if nobody can tell, as with slots.
+	// if Remaining is all that it can be, or if nobody can tell, as with slots.
 	MoreAfter time.Duration
-	// ResetAfter is when the whole capacity is free again.
+	// ResetAfter is when the whole capacity is free again, whatever a tenant has used.
 	ResetAfter time.Duration
 	// Delay is how long an [Allowed] request must wait before it goes.
 	Delay time.Duration
@@ -172,6 +198,7 @@ func (d *Decision) include(limit, tightest *Decision) *Decision {
 // finish ends a request's decision, once it includes every limit's.
 func (d *Decision) finish(tightest *Decision) {
 	if tightest != nil {
+		d.Reason = tightest.Reason
 		d.Source = tightest.Source
 		d.Limit = tightest.Limit
 		d.Used = tightest.Used

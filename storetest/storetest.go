@@ -34,7 +34,9 @@ func Run(t *testing.T, open Open) {
 		{"postpaid", testPostpaid},
 		{"warm-up", testWarmup},
 		{"calendars", testCalendars},
+		{"fair shares", testFairShares},
 		{"model", testModel},
+		{"model of fair shares", testFairModel},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(t, open) })
 	}
