@@ -94,14 +94,7 @@ func (r *Request) key(rule *policy.Rule) (mete.Key, bool) {
 		if !v.Present {
 			return mete.Key{}, false
 		}
-		if v.Unparsed {
-			r.setClient(v.Text)
-		}
-		parts[i] = v.Text
-		if v.Addr.IsValid() {
-			client = r.clientBytes(v)
-			parts[i] = asText(client[:])
-		}
+		parts[i] = r.partText(v, &client)
 		if standIn {
 			standIns[i] = 1
 			anyStandIn = true
@@ -113,6 +106,18 @@ func (r *Request) key(rule *policy.Rule) (mete.Key, bool) {
 		n++
 	}
 	return rule.BaseKey.With(parts[:n]...), true
+}
+
+// partText returns what a value adds to a digest. That of an address is kept in client.
+func (r *Request) partText(v *match.Value, client *[16]byte) string {
+	if v.Unparsed {
+		r.setClient(v.Text)
+	}
+	if !v.Addr.IsValid() {
+		return v.Text
+	}
+	*client = r.clientBytes(v)
+	return asText(client[:])
 }
 
 // asText saves a copy, of bytes that do not change while it is in use.

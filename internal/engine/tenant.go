@@ -21,15 +21,7 @@ func (r *Request) tenant(rule *policy.Rule) (mete.Key, error) {
 	var parts [policy.MaxKeyParts]string
 	var client [16]byte
 	for i, attr := range rule.Fair.By {
-		v := &r.values[attr]
-		if v.Unparsed {
-			r.setClient(v.Text)
-		}
-		parts[i] = v.Text
-		if v.Addr.IsValid() {
-			client = r.clientBytes(v)
-			parts[i] = asText(client[:])
-		}
+		parts[i] = r.partText(&r.values[attr], &client)
 	}
 	return rule.BaseKey.With(parts[:len(rule.Fair.By)]...), nil
 }
