@@ -26,11 +26,8 @@ func StartCluster(t testing.TB, args ...string) *Cluster {
 	const shards = 3
 	c := &Cluster{t: t}
 	for i := range shards {
-		var bus string
-		s := start(t, "", func() []string {
-			bus = FreePort(t)
-			return append([]string{"--cluster-enabled", "yes", "--cluster-port", bus}, args...)
-		})
+		bus := FreePort(t)
+		s := Start(t, append([]string{"--cluster-enabled", "yes", "--cluster-port", bus}, args...)...)
 		s.Do("CLUSTER", "SET-CONFIG-EPOCH", i+1)
 		s.Do("CLUSTER", "ADDSLOTSRANGE", i*slots/shards, (i+1)*slots/shards-1)
 		for _, peer := range c.Servers {

@@ -33,7 +33,7 @@ sentinel down-after-milliseconds %[1]s 2000
 sentinel failover-timeout %[1]s 5000
 `, MasterName, s.Primary.Port())
 	for range 3 {
-		s.Sentinels = append(s.Sentinels, start(t, config, func() []string { return []string{"--sentinel"} }))
+		s.Sentinels = append(s.Sentinels, start(t, config, "--sentinel"))
 	}
 	s.URL = fmt.Sprintf("%s?addr=%s&addr=%s&master_name=%s",
 		s.Sentinels[0].URL, s.Sentinels[1].Addr, s.Sentinels[2].Addr, MasterName)

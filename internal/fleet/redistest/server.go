@@ -35,29 +35,22 @@ type Server struct {
 // Start runs a server with extra arguments, such as "--maxmemory", "1mb".
 func Start(t testing.TB, args ...string) *Server {
 	t.Helper()
-	return start(t, "", func() []string { return args })
+	return start(t, "", args...)
 }
 
-// start asks for args at each attempt, since they may name ports too, and
-// another process can take a free port before the server binds it.
-func start(t testing.TB, config string, args func() []string) *Server {
+func start(t testing.TB, config string, args ...string) *Server {
 	t.Helper()
 	s := &Server{t: t, dir: t.TempDir()}
 	t.Cleanup(s.Kill)
 	if err := os.WriteFile(filepath.Join(s.dir, "redis.conf"), []byte(config), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	for attempt := 1; ; attempt++ {
-		port := FreePort(t)
-		s.Addr = "127.0.0.1:" + port
-		s.args = append([]string{"./redis.conf", "--bind", "127.0.0.1", "--port", port}, args()...)
-		log, ready := s.launch()
-		if ready {
-			break
-		}
-		if attempt == 5 || !strings.Contains(log, "already in use") {
-			t.Fatalf("Redis did not start:\n%s", log)
-		}
+	port := FreePort(t)
+	s.Addr = "127.0.0.1:" + port
+	s.args = append([]string{"./redis.conf", "--bind", "127.0.0.1", "--port", port}, args...)
+	log, ready := s.launch()
+	if !ready {
+		t.Fatalf("Redis did not start:\n%s", log)
 	}
 	s.URL = "redis://" + s.Addr
 	s.client = redis.NewClient(&redis.Options{Addr: s.Addr, Protocol: 2, DisableIdentity: true})
@@ -151,14 +144,6 @@ func (s *Server) signal(sig os.Signal) {
 
 // Port returns the port in Addr.
 func (s *Server) Port() string { return strings.TrimPrefix(s.Addr, "127.0.0.1:") }
-
-// FreePort returns a loopback port that nothing listens on just now.
-func FreePort(t testing.TB) string {
-	t.Helper()
-	l := listen(t)
-	defer func() { _ = l.Close() }()
-	return strings.TrimPrefix(l.Addr().String(), "127.0.0.1:")
-}
 
 func listen(t testing.TB) net.Listener {
 	t.Helper()

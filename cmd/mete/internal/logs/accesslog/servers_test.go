@@ -1,7 +1,6 @@
 package accesslog
 
 import (
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -9,18 +8,15 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/mete/mete/internal/fleet/redistest"
 )
 
 // testServer starts a server, sends it a request, and checks that each of its
 // logs gives what want has for it. In config and command, @dir and @addr are replaced.
 func testServer(t *testing.T, config, command string, want map[string]string) {
 	t.Parallel()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	dir, addr := t.TempDir(), listener.Addr().String()
-	listener.Close()
+	dir, addr := t.TempDir(), "127.0.0.1:"+redistest.FreePort(t)
 	fill := strings.NewReplacer("@dir", dir, "@addr", addr).Replace
 	if err := os.WriteFile(filepath.Join(dir, "config"), []byte(fill(config)), 0o600); err != nil {
 		t.Fatal(err)
