@@ -15,8 +15,8 @@ import (
 )
 
 type serveCmd struct {
-	Listen      listen.Address    `default:"127.0.0.1:8420" help:"The address of the JSON API. Beyond loopback it needs --token."`
-	EnvoyListen listen.Address    `placeholder:"HOST:PORT" help:"Serve Envoy's rate limit service here. Beyond loopback it needs --token."`
+	Listen      listen.Address    `default:"127.0.0.1:8420" help:"The address of the JSON API. Beyond loopback it needs --token or --tls-client-ca."`
+	EnvoyListen listen.Address    `placeholder:"HOST:PORT" help:"Serve Envoy's rate limit service here. Beyond loopback it needs --token or --tls-client-ca."`
 	ForwardAuth forwardauth.Proxy `placeholder:"nginx|traefik|caddy" help:"Answer this proxy's checks at /v1/auth."`
 	nodeFlags
 }
@@ -62,6 +62,9 @@ type nodeFlags struct {
 	TLSCert    string       `name:"tls-cert" placeholder:"FILE" help:"A PEM certificate chain. With it, every port speaks only TLS."`
 	TLSKey     string       `name:"tls-key" placeholder:"FILE" help:"The certificate's PEM private key."`
 
+	TLSClientCA  string `name:"tls-client-ca" placeholder:"FILE" help:"PEM authorities, from one of which callers of mete serve must have a certificate. It serves in place of --token."`
+	TLSClientSAN string `name:"tls-client-san" placeholder:"NAME" help:"A DNS name, IP address or URI that callers' certificates must have."`
+
 	MaxConnections uint32         `default:"10000" help:"The most connections on each port, if the limit on open files allows. 0 leaves only that limit."`
 	DrainDelay     *time.Duration `placeholder:"5s" help:"How long to go on serving after SIGTERM, while /readyz is 503. The default is 5s if a port is beyond loopback, else 0s."`
 	DrainTimeout   time.Duration  `default:"20s" help:"How long the requests in progress then have to finish."`
@@ -98,6 +101,8 @@ func (f *nodeFlags) config() node.Config {
 		AdminToken:     f.AdminToken,
 		TLSCert:        f.TLSCert,
 		TLSKey:         f.TLSKey,
+		TLSClientCA:    f.TLSClientCA,
+		TLSClientSAN:   f.TLSClientSAN,
 		MaxConnections: f.MaxConnections,
 		DrainDelay:     f.DrainDelay,
 		DrainTimeout:   f.DrainTimeout,

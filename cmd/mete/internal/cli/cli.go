@@ -3,12 +3,10 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 )
 
@@ -24,16 +22,4 @@ func UntilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 	return ctx, stop
-}
-
-// ReadPEM reads the file that a flag names.
-func ReadPEM(flag, path string) ([]byte, error) {
-	if strings.Contains(path, pemStart) { // the error from opening it would quote the key
-		return nil, fmt.Errorf("%s takes the name of a file, not its text", flag)
-	}
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", flag, err)
-	}
-	return bytes.TrimPrefix(text, []byte("\uFEFF")), nil
 }

@@ -3,11 +3,12 @@ package cli
 import (
 	"strconv"
 	"strings"
+
+	"github.com/mete/mete/cmd/mete/internal/door/access"
 )
 
 const (
-	mask     = "xxxxx" // as url.URL.Redacted writes it, and valid anywhere in a URL
-	pemStart = "-----BEGIN"
+	mask = "xxxxx" // as url.URL.Redacted writes it, and valid anywhere in a URL
 )
 
 // Sensitive is an argument that may hold a secret, such as a URL with a
@@ -27,7 +28,7 @@ func (s Sensitive) String() string {
 	if isURL && hasUser {
 		text = scheme + "://" + mask + "@" + host
 	}
-	for _, marker := range []string{"password=", "token=", "upstream-header=", pemStart} {
+	for _, marker := range []string{"password=", "token=", "upstream-header=", access.PEMStart} {
 		text = maskAfter(text, marker)
 	}
 	return text

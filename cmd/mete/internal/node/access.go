@@ -2,13 +2,10 @@ package node
 
 import (
 	"context"
-	"crypto/tls"
-	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/mete/mete/cmd/mete/internal/cli"
-	"github.com/mete/mete/cmd/mete/internal/door/listen"
+	"github.com/mete/mete/cmd/mete/internal/door/access"
 )
 
 // checkTokens refuses to open a port to the network without its token.
@@ -16,8 +13,7 @@ func (c *Config) checkTokens(ports []Port) error {
 	if !c.Token.IsSendable() || !c.AdminToken.IsSendable() {
 		return cli.Usagef("a token has a line break or a control character inside it, so no header could carry it")
 	}
-	tokenIsChecked := slices.ContainsFunc(ports, func(p Port) bool { return p.audience == programs })
-	if c.Token.IsSet() && !tokenIsChecked {
+	if c.Token.IsSet() && !servesPrograms(ports) {
 		return cli.Usagef("the proxy's port is public, and --token would not guard it; " +
 			"remove --token or METE_TOKEN, and guard the admin port with --admin-token")
 	}
@@ -26,8 +22,8 @@ func (c *Config) checkTokens(ports []Port) error {
 		if p.address.IsLoopback() {
 			continue
 		}
-		if p.audience == programs && !c.Token.IsSet() {
-			return cli.Usagef(exposed, p.flag, p.address, "--token or METE_TOKEN")
+		if p.audience == programs && !c.guardsPrograms() {
+			return cli.Usagef(exposed, p.flag, p.address, "--token or METE_TOKEN, or --tls-client-ca in its place")
 		}
 		if p.audience == operators && !c.AdminToken.IsSet() {
 			return cli.Usagef(exposed, p.flag, p.address, "--admin-token or METE_ADMIN_TOKEN")
@@ -42,25 +38,39 @@ func (n *node) followTLS() (stop func(), err error) {
 	if n.config.TLSCert == "" {
 		return func() {}, nil
 	}
-	certificate, err := listen.NewCertificate(n.config.readKeyPair)
+	n.tls, err = access.LoadTLS(access.TLSFiles{
+		Cert:      access.File{Setting: "--tls-cert", Path: n.config.TLSCert},
+		Key:       access.File{Setting: "--tls-key", Path: n.config.TLSKey},
+		ClientCA:  access.File{Setting: "--tls-client-ca", Path: n.config.TLSClientCA},
+		ClientSAN: n.config.TLSClientSAN,
+	})
 	if err != nil {
 		return nil, err
 	}
-	n.tls = certificate.Config()
 	ctx, stop := context.WithCancel(context.Background())
-	go certificate.Follow(ctx, n.log)
+	go n.tls.Follow(ctx, n.log)
 	return stop, nil
 }
 
-func (c *Config) readKeyPair() (tls.Certificate, error) {
-	cert, certErr := cli.ReadPEM("--tls-cert", c.TLSCert)
-	key, keyErr := cli.ReadPEM("--tls-key", c.TLSKey)
-	if err := errors.Join(certErr, keyErr); err != nil {
-		return tls.Certificate{}, err
+// checkClientCA refuses settings under which the CA would guard nothing.
+func (c *Config) checkClientCA(ports []Port) error {
+	switch {
+	case c.TLSClientCA == "" && c.TLSClientSAN != "":
+		return cli.Usagef("--tls-client-san needs --tls-client-ca")
+	case c.TLSClientCA == "":
+		return nil
+	case !servesPrograms(ports):
+		return cli.Usagef("--tls-client-ca guards only the callers' ports of mete serve, and this command's are public; " +
+			"remove --tls-client-ca or METE_TLS_CLIENT_CA")
+	case c.TLSCert == "":
+		return cli.Usagef("--tls-client-ca needs --tls-cert and --tls-key")
 	}
-	pair, err := tls.X509KeyPair(cert, key)
-	if err != nil {
-		return pair, fmt.Errorf("--tls-cert and --tls-key must be a PEM certificate and its unencrypted key: %w", err)
-	}
-	return pair, nil
+	return nil
+}
+
+// guardsPrograms reports whether callers must show a token or a certificate.
+func (c *Config) guardsPrograms() bool { return c.Token.IsSet() || c.TLSClientCA != "" }
+
+func servesPrograms(ports []Port) bool {
+	return slices.ContainsFunc(ports, func(p Port) bool { return p.audience == programs })
 }

@@ -39,6 +39,8 @@ type Config struct {
 	AdminToken     access.Token
 	TLSCert        string
 	TLSKey         string
+	TLSClientCA    string
+	TLSClientSAN   string
 	MaxConnections uint32 // 0 leaves only the limit on open files
 
 	DrainDelay   *time.Duration // nil for the default, which depends on the ports
@@ -59,5 +61,5 @@ func (c *Config) check(ports []Port) error {
 	if (c.TLSCert == "") != (c.TLSKey == "") {
 		return cli.Usagef("give both --tls-cert and --tls-key; they may name the same file")
 	}
-	return nil
+	return c.checkClientCA(ports)
 }

@@ -35,7 +35,7 @@ func (n *node) limitConnections(ports []Port) error {
 			limits.Guarded = n.config.AdminToken.IsSet()
 		case programs:
 			limits.Seats = n.config.capSeats(filesPerDoor)
-			limits.Guarded = n.config.Token.IsSet()
+			limits.Guarded = n.config.guardsPrograms()
 		case anyone:
 			// The proxy opens a connection to the upstream for each.
 			limits.Seats = n.config.capSeats(filesPerDoor / 2)

@@ -5,7 +5,6 @@ package node
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/cmd/mete/internal/cli"
+	"github.com/mete/mete/cmd/mete/internal/door/access"
 	"github.com/mete/mete/cmd/mete/internal/node/statefile"
 	"github.com/mete/mete/cmd/mete/internal/node/webhook"
 	"github.com/mete/mete/internal/engine"
@@ -30,7 +30,7 @@ import (
 type node struct {
 	config Config
 	log    *slog.Logger
-	tls    *tls.Config // nil without TLS; clone it to change it
+	tls    *access.TLS // nil without TLS
 
 	engine  *rules.Engine
 	redis   *redisstore.Store // nil with --store memory

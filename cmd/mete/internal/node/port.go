@@ -27,7 +27,7 @@ const adminDrainTimeout = time.Second
 type audience int
 
 const (
-	programs  audience = iota // --token
+	programs  audience = iota // --token, --tls-client-ca or both
 	operators                 // --admin-token
 	anyone                    // no token
 )
@@ -76,7 +76,7 @@ func APIPort(address listen.Address, authFor forwardauth.Proxy) Port {
 			server.Auth = auth
 		}
 		return func(ctx context.Context, listener net.Listener) error {
-			return listen.ServeAPI(ctx, listener, server, n.tls, n.config.DrainTimeout, n.log)
+			return listen.ServeAPI(ctx, listener, server, n.tls.CallersConfig(), n.config.DrainTimeout, n.log)
 		}, nil
 	}
 	return Port{flag: "--listen", address: address, audience: programs, open: open}
@@ -92,7 +92,7 @@ func EnvoyPort(address listen.Address) Port {
 		service.DrainTimeout = n.config.DrainTimeout
 		n.onStopping = append(n.onStopping, service.Withdraw)
 		return func(ctx context.Context, listener net.Listener) error {
-			return service.Serve(ctx, listener, n.tls)
+			return service.Serve(ctx, listener, n.tls.CallersConfig())
 		}, nil
 	}
 	return Port{flag: "--envoy-listen", address: address, audience: programs, open: open}
@@ -112,7 +112,7 @@ func ProxyPort(address listen.Address, upstream proxy.Upstream) Port {
 		}
 		server.SetDrainTimeout(n.config.DrainTimeout)
 		return func(ctx context.Context, listener net.Listener) error {
-			return server.Serve(ctx, listener, n.tls)
+			return server.Serve(ctx, listener, n.tls.Config())
 		}, nil
 	}
 	return Port{flag: "--listen", address: address, audience: anyone, open: open}
@@ -147,6 +147,6 @@ func (n *node) openAdmin() (serveFunc, error) {
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
 		go board.Record(ctx)
-		return listen.ServeAPI(ctx, listener, handler, n.tls, adminDrainTimeout, n.log)
+		return listen.ServeAPI(ctx, listener, handler, n.tls.Config(), adminDrainTimeout, n.log)
 	}, nil
 }

@@ -79,7 +79,7 @@ func (c Config) roots() (*x509.CertPool, error) {
 	if c.CAFile == "" {
 		return nil, nil
 	}
-	text, err := cli.ReadPEM("--tls-ca", c.CAFile)
+	text, err := access.File{Setting: "--tls-ca", Path: c.CAFile}.Read()
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,9 @@ import (
 // that it refuses.
 func (t Token) AdmitProgram(w http.ResponseWriter, r *http.Request) bool {
 	switch {
+	case !t.IsSet() && Certified(r):
+		listen.SeatOf(r.Context()).Vouch()
+		return admitOrigin(w, r) // a browser shows its certificate on any page's behalf
 	case !t.IsSet():
 		return admitHost(w, r) && admitOrigin(w, r)
 	case t.MatchesBearer(first(r.Header, "Authorization")):

@@ -1,5 +1,6 @@
-// Package access decides who may call a port: whoever has its token or, where
-// it has none, any program on this machine but a web page.
+// Package access decides who may call a port: whoever has its token or a
+// certificate that it asks for or, where it has neither, any program on this
+// machine but a web page.
 package access
 
 import (

@@ -58,7 +58,7 @@ type Handler struct {
 }
 
 // New returns a handler that decides by the engine. Without a token, it must
-// be served on loopback only.
+// be served on loopback only, or to callers with a certificate.
 func New(engine *rules.Engine, proxy Proxy, token access.Token, log *slog.Logger) (*Handler, error) {
 	if err := (*core.Engine)(engine).AddDoor(rules.ViaForwardAuth); err != nil {
 		return nil, err
@@ -108,7 +108,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // admitProxy reports whether the caller may make checks, and answers it if not.
 func (h *Handler) admitProxy(w http.ResponseWriter, r *http.Request) bool {
 	if !h.token.IsSet() {
-		if rebound(r) {
+		if !access.Certified(r) && rebound(r) {
 			const fix = "without --token, the proxy must call mete as localhost or by its IP address"
 			h.misconfigured(w, http.StatusForbidden, fix)
 			return false

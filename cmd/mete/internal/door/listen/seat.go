@@ -41,7 +41,7 @@ func SeatOf(ctx context.Context) *Seat {
 	return seat
 }
 
-// Vouch notes that the connection has shown the port's token.
+// Vouch notes that the connection has shown the port's token, or its certificate.
 func (s *Seat) Vouch() {
 	s.update(func() { s.vouched = true })
 }
