@@ -5,6 +5,8 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+
+	"github.com/mete/mete/internal/text/safeyaml"
 )
 
 const (
@@ -20,7 +22,7 @@ const (
 // checkRoom refuses a text whose load would pass the process's memory limit. The
 // old rules and all usage stay in memory meanwhile, and running out would end both.
 func checkRoom(text []byte) error {
-	need := int64(countMarks(text))*bytesPerMark + int64(len(text))*copiesOfText
+	need := int64(safeyaml.CountMarks(text))*bytesPerMark + int64(len(text))*copiesOfText
 	limit := debug.SetMemoryLimit(-1) // only reads it
 	usable := limit - limit/10        // the collector needs the rest
 	if need <= smallLoad || need <= usable-heapBytes() {

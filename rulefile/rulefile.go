@@ -11,12 +11,13 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/mete/mete/internal/text/safeyaml"
 	"github.com/mete/mete/rules"
 )
 
 // maxSize is the largest rule file, in bytes. It may hold a million fields, list
 // items and brackets, and aliases may add as much again.
-const maxSize = 16 << 20
+const maxSize = safeyaml.MaxSize
 
 // A File is a valid rule set that remembers where it came from.
 type File struct {

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/mete/mete/internal/text/safeyaml"
 )
 
 const fixStar = `quote a value that starts with * or &, like "*.example.com", and define an anchor before its alias`
@@ -22,7 +24,7 @@ func syntaxError(data []byte, err error, tooDeep bool) error {
 		at := &yaml.Node{Line: max(cause.Mark.Line, 1), Column: cause.Mark.Column}
 		return errorAt(at, "invalid YAML: the alias %s has no anchor; %s", secret{}, fixStar)
 	}
-	line, text := faultLine(data, cause), cause.Message
+	line, text := safeyaml.FaultLine(data, cause), cause.Message
 	if cause.ContextMsg != "" {
 		text += fmt.Sprintf(" (%s from line %d)", cause.ContextMsg, cmp.Or(cause.ContextMark.Line, line))
 	}
@@ -31,13 +33,6 @@ func syntaxError(data []byte, err error, tooDeep bool) error {
 		fix = "rules are never nested this deep, so look for unclosed brackets"
 	}
 	return &Error{Line: line, Err: fmt.Errorf("invalid YAML: %s; %s", text, fix)}
-}
-
-func faultLine(data []byte, cause *yaml.LoadError) int {
-	if cause.Mark.Line == 0 { // bad bytes are reported by offset
-		return 1 + bytes.Count(data[:min(cause.Mark.Index, len(data))], []byte("\n"))
-	}
-	return cause.Mark.Line
 }
 
 // pastingFix looks for what pasting leaves behind, which may only trip the

@@ -10,6 +10,8 @@ import (
 
 	"go.yaml.in/yaml/v4"
 	"go.yaml.in/yaml/v4/plugin/loaderlimits"
+
+	"github.com/mete/mete/internal/text/safeyaml"
 )
 
 // maxDepth is well above the deepest value, a list in an override's match.
@@ -17,39 +19,16 @@ const maxDepth = 20
 
 var errTooDeep = fmt.Errorf("it has more than %d levels", maxDepth)
 
-// maxMarks bounds the number of values, each of which takes some 300 bytes to
-// parse however short it is.
-const maxMarks = 1_000_000
-
-// checkSize counts the marks that can start a value, since the YAML library
-// cannot be stopped partway through a tree.
 func checkSize(data []byte) error {
 	const fix = "give limits per customer with from, in place of overrides"
 	if len(data) > maxSize {
 		return &Error{Line: 1, Err: fmt.Errorf("the file is over %d MiB; %s", maxSize>>20, fix)}
 	}
-	if countMarks(data) > maxMarks {
+	if safeyaml.CountMarks(data) > safeyaml.MaxMarks {
 		err := fmt.Errorf("the file has over a million fields, list items and brackets; %s", fix)
 		return &Error{Line: 1, Err: err}
 	}
 	return nil
-}
-
-func countMarks(data []byte) int {
-	marks := 0
-	for i, c := range data {
-		switch c {
-		case ',', '[', '{':
-			marks++
-		case ':', '-', '?':
-			// A space or a line's end, in any encoding.
-			standsAlone := i+1 == len(data) || data[i+1] <= ' ' || data[i+1] > '~'
-			if standsAlone {
-				marks++
-			}
-		}
-	}
-	return marks
 }
 
 // parseYAML returns the root of the file's one document, with each alias
@@ -75,9 +54,10 @@ func parseYAML(data []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF) && root == nil:
 			return &yaml.Node{Kind: yaml.MappingNode, Line: 1}, nil
 		case errors.Is(err, io.EOF):
-			a := aliases{sizes: map[*yaml.Node]int{}}
-			_, err := a.resolve(root)
-			return root, err
+			if err := refuseTags(root); err != nil {
+				return nil, err
+			}
+			return root, resolveAliases(root)
 		case err != nil:
 			return nil, syntaxError(data, err, tooDeep)
 		case isNull(doc.Content[0]): // a stray ---
@@ -90,45 +70,28 @@ func parseYAML(data []byte) (*yaml.Node, error) {
 	}
 }
 
-// aliases measures what a document would grow by if its aliases were written
-// out. It visits each node once, so a bomb costs no more than its text.
-type aliases struct {
-	sizes map[*yaml.Node]int // of the anchored nodes that have ended
-	added int
-}
-
-func (a *aliases) resolve(n *yaml.Node) (size int, err error) {
+func refuseTags(n *yaml.Node) error {
 	if strings.HasPrefix(n.Tag, "!") && !strings.HasPrefix(n.Tag, "!!") { // it would vanish from the value
-		return 0, errorAt(n, "YAML reads a leading ! as a tag, and rules have no negation; "+
+		return errorAt(n, "YAML reads a leading ! as a tag, and rules have no negation; "+
 			"quote the value if the ! is part of it")
 	}
-	const leastSize = maxSize / maxMarks // so that aliases add no more values than a file can have
-	size = leastSize + len(n.Value)
-	for i, child := range n.Content {
-		if child.Kind != yaml.AliasNode {
-			childSize, err := a.resolve(child)
-			if err != nil {
-				return 0, err
-			}
-			size += childSize
-			continue
+	for _, child := range n.Content {
+		if err := refuseTags(child); err != nil {
+			return err
 		}
-		childSize, ended := a.sizes[child.Alias]
-		if !ended {
-			return 0, errorAt(child, "alias %s is inside the value that it names; write the value out", secret{})
-		}
-		size += childSize
-		a.added += childSize
-		if a.added > maxSize {
-			return 0, errorAt(child, "aliases expand to more than %d MiB or a million values; "+
-				"use fewer of them", maxSize>>20)
-		}
-		n.Content[i] = child.Alias
 	}
-	if n.Anchor != "" {
-		a.sizes[n] = size
+	return nil
+}
+
+func resolveAliases(root *yaml.Node) error {
+	alias, err := new(safeyaml.Aliases).Resolve(root)
+	switch {
+	case errors.Is(err, safeyaml.ErrCycle):
+		return errorAt(alias, "alias %s is inside the value that it names; write the value out", secret{})
+	case err != nil:
+		return errorAt(alias, "%v", err)
 	}
-	return size, nil
+	return nil
 }
 
 func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }

@@ -34,7 +34,6 @@ type builder struct {
 	tree         *Tree
 	mergeDomains bool
 	config       *Config // the one being added
-	nodes        int
 }
 
 func (b *builder) problem(line int, format string, args ...any) error {
@@ -70,8 +69,7 @@ func (b *builder) addNodes(parent *Branch, nodes []Node, above string, levels []
 }
 
 func (b *builder) addNode(parent *Branch, n *Node, above string, levels []Level) error {
-	b.nodes++
-	if b.nodes > MaxNodes {
+	if len(b.tree.nodes) == MaxNodes {
 		return b.problem(n.Line, "there are more than %d descriptors in all", MaxNodes)
 	}
 	if len(levels) == MaxDepth {
@@ -90,8 +88,9 @@ func (b *builder) addNode(parent *Branch, n *Node, above string, levels []Level)
 			path, Place(twin.source, twin.line))
 	}
 
-	branch := &Branch{order: b.nodes, source: b.config.Source, line: n.Line}
+	branch := &Branch{order: len(b.tree.nodes), source: b.config.Source, line: n.Line}
 	parent.adopt(n, branch)
+	b.tree.nodes = append(b.tree.nodes, placed{node: n, path: path, parent: parent, branch: branch})
 	levels = append(slices.Clip(levels), n.level())
 	if n.Limit != nil {
 		branch.leaf = b.addLeaf(n, path, levels, metadata)

@@ -8,7 +8,11 @@
 //	leaf := branch.Leaf() // nil if not limited
 package tree
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/mete/mete/internal/text/hint"
+)
 
 // A Config is one file, or one xDS resource.
 type Config struct {
@@ -50,10 +54,11 @@ type Problem struct {
 	Text   string
 }
 
-func (p *Problem) Error() string { return Place(p.Source, p.Line) + ": " + p.Text }
+func (p *Problem) Error() string { return Place(p.Source, p.Line) + ": " + hint.Printable(p.Text) }
 
 // Place writes a position as editors read it.
 func Place(source string, line int) string {
+	source = hint.Printable(source)
 	if line == 0 {
 		return source
 	}

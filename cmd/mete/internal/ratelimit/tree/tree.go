@@ -7,6 +7,7 @@ type Tree struct {
 	domains map[string]*Branch
 	names   []string
 	leaves  []*Leaf
+	nodes   []placed
 }
 
 // Domain gives the root of a domain, or nil if there is no such domain.
