@@ -9,6 +9,7 @@ import (
 	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/cmd/mete/internal/door/envoy/wire"
 	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/internal/text/header"
 	"github.com/mete/mete/internal/text/notation"
@@ -46,63 +47,41 @@ func unitOf(l *mete.Limit) rls.RateLimitResponse_RateLimit_Unit {
 // headerNames are in the order of [header.Values].
 var headerNames = [...]string{"ratelimit", "ratelimit-policy", "retry-after"}
 
-// The fields of a RateLimitResponse.
-const (
-	responseCode   = 1<<3 | number
-	responseStatus = 2<<3 | nested
-	responseHeader = 3<<3 | nested
-	responseBody   = 5<<3 | nested
-
-	statusCode      = 1<<3 | number
-	statusLimit     = 2<<3 | nested
-	statusRemaining = 3<<3 | number
-	statusReset     = 4<<3 | nested
-
-	limitName       = 3<<3 | nested
-	durationSeconds = 1<<3 | number
-)
-
 // answer returns a RateLimitResponse. Building and marshalling the generated
 // one took longer than deciding.
-func answer(result *rules.Result, parts []*core.Part) message {
+func answer(result *rules.Result, parts []*core.Part) wire.Message {
 	values := header.Values(make([]byte, 0, 8*header.Room), result)
 	const partSize, otherSize = 48, 56 // usually enough
 	size := len(values[0]) + len(values[1]) + partSize*len(parts) + otherSize
-	m := make(message, 0, size).number(responseCode, int64(codeOf(result.Outcome)))
+	m := make(wire.Message, 0, size).Number(wire.ResponseCode, int64(codeOf(result.Outcome)))
 	for _, part := range parts {
-		m = m.nest(responseStatus, func(m message) message { return m.status(part.Result()) })
+		m = m.Nest(wire.ResponseStatus, func(m wire.Message) wire.Message { return appendStatus(m, part.Result()) })
 	}
 	for i, value := range values {
 		if value != "" {
-			m = m.nest(responseHeader, func(m message) message {
-				return m.string(entryKey, headerNames[i]).string(entryValue, value)
-			})
+			m = m.Header(wire.ResponseHeader, headerNames[i], value)
 		}
 	}
 	if errors.Is(result.Err, mete.ErrInvalid) {
-		m = m.string(responseBody, result.Err.Error())
+		m = m.String(wire.ResponseBody, result.Err.Error())
 	}
 	return m
 }
 
-func (m message) status(result *rules.Result) message {
-	m = m.number(statusCode, int64(codeOf(result.Outcome)))
+func appendStatus(m wire.Message, result *rules.Result) wire.Message {
+	m = m.Number(wire.StatusCode, int64(codeOf(result.Outcome)))
 	a := core.Tightest(result)
 	if a == nil {
 		return m
 	}
-	m = m.nest(statusLimit, func(m message) message {
-		m = m.number(limitCount, min(core.Quota(a), math.MaxUint32))
-		m = m.number(limitUnit, int64(unitOf(&a.Limit)))
-		return m.string(limitName, a.Rule)
-	})
-	m = m.number(statusRemaining, min(a.Decision.Remaining, math.MaxUint32))
+	m = m.Limit(min(core.Quota(a), math.MaxUint32), int64(unitOf(&a.Limit)), a.Rule)
+	m = m.Number(wire.StatusRemaining, min(a.Decision.Remaining, math.MaxUint32))
 	reset := a.Decision.ResetAfter
 	if a.Decision.Outcome == mete.Limited { // Envoy can make Retry-After from it
 		reset = a.Decision.RetryAfter
 	}
 	// Envoy drops nanoseconds, so a client would come back too soon.
-	return m.nest(statusReset, func(m message) message { return m.number(durationSeconds, header.Seconds(reset)) })
+	return m.Reset(header.Seconds(reset))
 }
 
 func codeOf(o mete.Outcome) rls.RateLimitResponse_Code {

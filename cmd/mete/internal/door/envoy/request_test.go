@@ -18,6 +18,7 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/cmd/mete/internal/door/envoy/wire"
 	"github.com/mete/mete/internal/fleet/redistest"
 	"github.com/mete/mete/redisstore"
 	"github.com/mete/mete/rules"
@@ -178,7 +179,7 @@ func TestNothingThatAClientSendsIsAnError(t *testing.T) {
 func FuzzRequest(f *testing.F) {
 	f.Add(must(proto.Marshal(call(hits("tenant=a tokens=2", 3), refund("remote_address=::1 path=/a", 1), limited("user=u", 3, 4)))))
 	f.Fuzz(func(t *testing.T, raw []byte) {
-		decide := func(m message) (message, error) {
+		decide := func(m wire.Message) (wire.Message, error) {
 			set := rules.Set{Attributes: []rules.Attribute{{Name: "tenant"}, {Name: "user"}}, Rules: []rules.Rule{
 				{Name: "a", Key: []string{"tenant"}, Limit: mete.TokenBucket(5, time.Hour)},
 				{Name: "b", Key: []string{"user"}, Limit: mete.FixedWindow(5, time.Hour), Postpaid: true},

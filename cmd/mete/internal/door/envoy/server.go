@@ -25,6 +25,7 @@ import (
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/cmd/mete/internal/door/access"
+	"github.com/mete/mete/cmd/mete/internal/door/envoy/wire"
 	"github.com/mete/mete/cmd/mete/internal/door/listen"
 	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/internal/observe/warn"
@@ -186,14 +187,14 @@ func caller(call context.Context) net.Addr {
 func (s *Server) handle(
 	_ any, ctx context.Context, receive func(any) error, _ grpc.UnaryServerInterceptor,
 ) (any, error) {
-	var request message
+	var request wire.Message
 	err := receive(&request)
 	defer listen.SeatAt(caller(ctx)).Release(len(request) + maxHeaders)
 	if err != nil {
 		return nil, err
 	}
 	response, err := s.Decide(ctx, request)
-	return message(response), err
+	return wire.Message(response), err
 }
 
 // Decide answers an encoded RateLimitRequest. It fails only where no client is to
@@ -201,12 +202,12 @@ func (s *Server) handle(
 func (s *Server) Decide(ctx context.Context, request []byte) ([]byte, error) {
 	group := (*core.Engine)(s.engine).NewGroup(rules.ViaEnvoy)
 	defer group.Release()
-	err := message(request).fill(group)
+	err := fill(request, group)
 	switch {
 	case errors.Is(err, errTooMany):
 		s.warnings.Warn("refused a bad request from Envoy", err)
-		refusal := message{}.number(responseCode, int64(rls.RateLimitResponse_OVER_LIMIT))
-		return refusal.string(responseBody, err.Error()), nil
+		refusal := wire.Message{}.Number(wire.ResponseCode, int64(rls.RateLimitResponse_OVER_LIMIT))
+		return refusal.String(wire.ResponseBody, err.Error()), nil
 	case err != nil:
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
