@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,7 +22,7 @@ import (
 const configType = "type.googleapis.com/ratelimit.config.ratelimit.v3.RateLimitConfig"
 
 // refusalPause slows the loop with a server that answers a NACK by sending the
-// same version again, as go-control-plane's snapshot cache does.
+// same response again, as go-control-plane's snapshot cache does.
 const refusalPause = time.Second
 
 // A session is one stream. It starts with no version: a control plane that has
@@ -32,9 +33,9 @@ type session struct {
 
 	opened    bool
 	responded bool
-	accepted  string // the version in force
-	refused   string // the version that the last response had, if refusal is set
-	refusal   error
+	accepted  string   // the version in force
+	refusal   error    // of the last response
+	refused   []string // that response's contents
 }
 
 // run subscribes, and replies to each response. It returns why the stream ended.
@@ -63,26 +64,35 @@ func (s *session) run(ctx context.Context, conn *grpc.ClientConn) error {
 
 // judge accepts or refuses a response.
 func (s *session) judge(ctx context.Context, response *discoveryv3.DiscoveryResponse) {
-	version := response.GetVersionInfo()
-	sameVersionAgain := s.refusal != nil && version == s.refused
-	if sameVersionAgain {
+	contents := contentsOf(response)
+	if s.refusal != nil && slices.Equal(contents, s.refused) {
 		sleep(ctx, refusalPause)
-	}
-	if sameVersionAgain && version != "" {
 		return
 	}
+	s.refusal = s.load(response)
+	if s.refusal != nil {
+		s.refused = contents
+		return
+	}
+	s.accepted = response.GetVersionInfo()
+}
+
+func (s *session) load(response *discoveryv3.DiscoveryResponse) error {
 	configs, err := decode(response)
 	if err != nil {
-		s.options.Log.Error("xDS response not understood; the config stays as it is", "version", version, "cause", err)
-	} else {
-		err = s.apply(configs)
+		s.options.Log.Error("xDS response not understood; the config stays as it is", "cause", err)
+		return err
 	}
-	s.refusal = err
-	if err != nil {
-		s.refused = version
-		return
+	return s.apply(configs)
+}
+
+// contentsOf returns a response's resources in a fixed order, which a server's need not be.
+func contentsOf(response *discoveryv3.DiscoveryResponse) (contents []string) {
+	for _, resource := range response.GetResources() {
+		contents = append(contents, string(resource.GetValue()))
 	}
-	s.accepted = version
+	slices.Sort(contents)
+	return contents
 }
 
 // request returns the ACK or NACK of the response with a nonce, or without one, the subscription.
