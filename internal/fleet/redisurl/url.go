@@ -30,6 +30,9 @@ func Connect(rawURL string) (client redis.UniversalClient, callersClock bool, er
 	if err == nil && e.secure {
 		err = e.loadTLS()
 	}
+	if err == nil && e.params.Has("auth_file") {
+		_, _, err = e.readAuthFile(context.Background())
+	}
 	if err != nil {
 		return nil, false, fmt.Errorf("bad Redis URL: %w", err)
 	}
@@ -50,8 +53,8 @@ type endpoint struct {
 }
 
 var parameters = []string{
-	"addr", "cluster", "master_name", "db", "username", "password", "clock",
-	"tls_ca", "tls_cert", "tls_key", "tls_server_name",
+	"addr", "cluster", "master_name", "db", "username", "password", "auth_file", "clock",
+	"tls_ca", "tls_cert", "tls_key", "tls_server_name", "tls_verify",
 }
 
 const escapeHint = "in a password, write / ? # % & as %2F %3F %23 %25 %26"
@@ -137,6 +140,8 @@ func (e *endpoint) checkParams() error {
 			return fmt.Errorf("%s needs rediss://", name)
 		case name == "clock" && values[0] != "caller" && values[0] != "redis":
 			return errors.New("clock must be redis or caller")
+		case name == "tls_verify" && values[0] != "full" && values[0] != "ca":
+			return errors.New("tls_verify must be full or ca")
 		}
 	}
 	if e.params.Has("tls_cert") != e.params.Has("tls_key") {
@@ -163,6 +168,9 @@ func (e *endpoint) loadTLS() error {
 			return fmt.Errorf("tls_cert and tls_key: %w", err)
 		}
 		e.tls.Certificates = []tls.Certificate{pair}
+	}
+	if e.params.Get("tls_verify") == "ca" {
+		acceptAnyName(e.tls)
 	}
 	return nil
 }
@@ -193,6 +201,9 @@ func (e *endpoint) client() redis.UniversalClient {
 	}
 	if e.params.Has("username") || e.params.Has("password") {
 		o.Username, o.Password = e.params.Get("username"), e.params.Get("password")
+	}
+	if e.params.Has("auth_file") {
+		o.CredentialsProviderContext = e.readAuthFile
 	}
 	if !e.cluster {
 		return redis.NewUniversalClient(o)

@@ -13,7 +13,8 @@ func (c *Config) checkTokens(ports []Port) error {
 	if !c.Token.IsSendable() || !c.AdminToken.IsSendable() {
 		return cli.Usagef("a token has a line break or a control character inside it, so no header could carry it")
 	}
-	if c.Token.IsSet() && !servesPrograms(ports) {
+	servesInsiders := slices.ContainsFunc(ports, func(p Port) bool { return p.audience == insiders })
+	if c.Token.IsSet() && !servesPrograms(ports) && !servesInsiders {
 		return cli.Usagef("the proxy's port is public, and --token would not guard it; " +
 			"remove --token or METE_TOKEN, and guard the admin port with --admin-token")
 	}

@@ -18,12 +18,14 @@ const (
 // Config holds a node's settings. Each has the name of its flag, whose help
 // says more.
 type Config struct {
-	Rules        string // a file, or "store"
+	Rules        string                         // a file, or "store"
+	OpenSource   func(Host) (RuleSource, error) // in place of Rules; called before any port serves
 	AllowSource  []string
 	Shadow       bool
 	MaxMemory    int64
 	DigestSecret access.Token // if unset, AdminToken serves
 	LogDecisions string       // "refused", "all" or "none"
+	Log          LogStyle
 
 	Webhook       cli.Sensitive // a URL, or empty for none
 	WebhookSecret access.Token

@@ -28,12 +28,15 @@ func (n *node) limitConnections(ports []Port) error {
 	filesPerDoor := (files - spareFiles - adminSeats) / doors
 
 	for i, p := range ports {
+		if p.address.IsSocket() { // whose file's permissions say who may connect
+			continue
+		}
 		limits := listen.Limits{Exempt: n.speaksForMany}
 		switch p.audience {
 		case operators:
 			limits.Seats = adminSeats
 			limits.Guarded = n.config.AdminToken.IsSet()
-		case programs:
+		case programs, insiders:
 			limits.Seats = n.config.capSeats(filesPerDoor)
 			limits.Guarded = n.config.guardsPrograms()
 		case anyone:

@@ -1,4 +1,4 @@
-// Package node runs one process of mete serve or mete proxy: it builds the
+// Package node runs one process of mete serve, proxy or ratelimit: it builds the
 // engine on its store, opens the ports, follows the rules, and stops in order.
 package node
 
@@ -39,7 +39,7 @@ type node struct {
 	webhook *webhook.Sender // nil without --webhook
 
 	firstRules *rulefile.File                 // what the engine was built with
-	source     atomic.Pointer[ruleSource]     // set after the ports open, and before they serve
+	source     atomic.Pointer[RuleSource]     // set after the ports open, and before they serve
 	stateFile  atomic.Pointer[statefile.File] // nil until usage is being saved
 
 	stopping   atomic.Bool
@@ -54,7 +54,7 @@ func Run(ctx context.Context, config Config, logTo io.Writer, doors ...Port) err
 	if err := config.check(ports); err != nil {
 		return err
 	}
-	logs := logqueue.New(slog.NewTextHandler(logTo, nil)) // requests log too, and must not wait
+	logs := logqueue.New(config.Log.handler(logTo)) // requests log too, and must not wait
 	defer logs.Close()
 	n := &node{config: config, log: slog.New(logs)}
 

@@ -29,6 +29,7 @@ type audience int
 const (
 	programs  audience = iota // --token, --tls-client-ca or both
 	operators                 // --admin-token
+	insiders                  // --token if it is set, and no token on any address otherwise
 	anyone                    // no token
 )
 

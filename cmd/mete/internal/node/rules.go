@@ -20,17 +20,17 @@ import (
 	"github.com/mete/mete/rules"
 )
 
-// A ruleSource keeps a node's rules up to date.
-type ruleSource interface {
+// A RuleSource keeps a node's rules up to date.
+type RuleSource interface {
 	Status() rulefile.Status
 	Reload()
 	Close()
 }
 
 // readRules returns the rules to open the doors with. Only open doors can tell
-// whether stored rules are usable, so those replace a stand-in, before any request.
+// whether rules from elsewhere than a file are usable, so those replace a stand-in.
 func (c *Config) readRules() (*rulefile.File, error) {
-	if c.Rules == storedRules {
+	if c.Rules == storedRules || c.OpenSource != nil {
 		return rulefile.Parse(storedRules, []byte("rules: [{name: not-loaded, limit: 0/s}]"))
 	}
 	return rulefile.Read(c.Rules)
@@ -76,7 +76,10 @@ func (n *node) followRules(ctx context.Context, state *stateKeeper) (stop func()
 	}, nil
 }
 
-func (n *node) openRuleSource(ctx context.Context, state *stateKeeper) (ruleSource, error) {
+func (n *node) openRuleSource(ctx context.Context, state *stateKeeper) (RuleSource, error) {
+	if n.config.OpenSource != nil {
+		return n.config.OpenSource(n.host())
+	}
 	apply := func(set rules.Set) error {
 		if err := state.keepFor(ctx, set); err != nil {
 			return err
@@ -94,7 +97,7 @@ func (n *node) openRuleSource(ctx context.Context, state *stateKeeper) (ruleSour
 
 func (n *node) followStoredRules(
 	ctx context.Context, apply func(rules.Set) error, address listen.Address,
-) (ruleSource, error) {
+) (RuleSource, error) {
 	allowed, err := allow.Parse(n.config.AllowSource)
 	if err != nil {
 		return nil, cli.Usagef("--allow-source: %w", err)
@@ -113,7 +116,7 @@ func (n *node) followStoredRules(
 	source := storedSource{store: store}
 	copyPath, err := n.config.rulesCopyPath(address)
 	if err == nil {
-		source.ruleSource, err = store.Follow(ctx, applyIfAllowed, copyPath, n.log)
+		source.RuleSource, err = store.Follow(ctx, applyIfAllowed, copyPath, n.log)
 	}
 	if err != nil {
 		_ = store.Close() // it was only read
@@ -124,12 +127,12 @@ func (n *node) followStoredRules(
 
 // storedSource is a follower of stored rules that owns its connection.
 type storedSource struct {
-	ruleSource
+	RuleSource
 	store *rulestore.Store
 }
 
 func (s storedSource) Close() {
-	s.ruleSource.Close()
+	s.RuleSource.Close()
 	_ = s.store.Close() // it was only read
 }
 

@@ -49,7 +49,7 @@ func TestKeepalivePingsAreAnswered(t *testing.T) {
 
 func TestAnOldConnectionIsReplaced(t *testing.T) {
 	s := newServer(frozen(), "[{name: all, limit: 9/h}]")
-	s.maxAge = 200 * time.Millisecond
+	s.MaxAge = 200 * time.Millisecond
 	r := start(t, s)
 	must(r.ShouldRateLimit(t.Context(), call(describe(""))))
 	for deadline := time.Now().Add(30 * time.Second); r.conn.GetState() == connectivity.Ready; time.Sleep(time.Millisecond) {

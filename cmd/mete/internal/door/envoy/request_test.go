@@ -3,6 +3,7 @@ package envoy
 import (
 	"bytes"
 	"fmt"
+	"log/slog"
 	"math"
 	"slices"
 	"strings"
@@ -21,6 +22,7 @@ import (
 	"github.com/mete/mete/cmd/mete/internal/door/envoy/wire"
 	"github.com/mete/mete/internal/fleet/redistest"
 	"github.com/mete/mete/redisstore"
+	"github.com/mete/mete/internal/observe/warn"
 	"github.com/mete/mete/rules"
 )
 
@@ -186,7 +188,7 @@ func FuzzRequest(f *testing.F) {
 				{Name: "c", Key: []string{"domain", "ip", "path"}, Limit: mete.SlidingLog(5, time.Hour)},
 			}}
 			s := *fuzzed
-			s.engine = must(rules.New(set, frozen()))
+			s.Decide = ruleDecider{must(rules.New(set, frozen())), warn.New(slog.New(slog.DiscardHandler))}.decide
 			return s.Decide(t.Context(), m)
 		}
 		got, err := decide(raw)

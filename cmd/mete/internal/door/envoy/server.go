@@ -43,17 +43,23 @@ const (
 	maxConnectionAge = 5 * time.Minute
 )
 
-// Server answers Envoy from an engine.
+// A Decider answers an encoded RateLimitRequest. Its errors are gRPC statuses.
+type Decider func(ctx context.Context, request []byte) ([]byte, error)
+
+// Server answers Envoy. Its fields may be changed until it serves.
 type Server struct {
 	// DrainTimeout is how long the calls in progress have at a stop.
 	DrainTimeout time.Duration
+	// MaxAge is how long a connection lasts, and MaxAgeGrace how long its calls then have.
+	MaxAge, MaxAgeGrace time.Duration
+	// MaxStreams bounds the calls in progress on one connection.
+	MaxStreams uint32
+	// Decide answers each call.
+	Decide Decider
 
-	engine   *rules.Engine
 	token    access.Token
-	warnings *warn.Log
 	health   *health.Server
 	patience time.Duration // for a handshake, and for a call
-	maxAge   time.Duration // of a connection
 }
 
 // New returns a server that decides by the engine, for callers with the token
@@ -62,16 +68,31 @@ func New(engine *rules.Engine, token access.Token, log *slog.Logger) (*Server, e
 	if err := (*core.Engine)(engine).AddDoor(rules.ViaEnvoy); err != nil {
 		return nil, err
 	}
+	return NewServer(ruleDecider{engine, warn.New(log)}.decide, token, log), nil
+}
+
+// NewServer is [New] for a caller that decides by itself.
+func NewServer(decide Decider, token access.Token, log *slog.Logger) *Server {
 	const patience = 10 * time.Second
 	return &Server{
 		DrainTimeout: patience,
-		engine:       engine,
+		MaxAge:       maxConnectionAge,
+		MaxAgeGrace:  patience,
+		MaxStreams:   maxStreams,
+		Decide:       decide,
 		token:        token.Logged(log, "envoy"),
-		warnings:     warn.New(log),
 		health:       health.NewServer(),
 		patience:     patience,
-		maxAge:       maxConnectionAge,
-	}, nil
+	}
+}
+
+// SetHealth says what health checks of a service's name are told, until Withdraw.
+func (s *Server) SetHealth(name string, serving bool) {
+	state := grpc_health_v1.HealthCheckResponse_NOT_SERVING
+	if serving {
+		state = grpc_health_v1.HealthCheckResponse_SERVING
+	}
+	s.health.SetServingStatus(name, state)
 }
 
 // Withdraw makes health checks fail. Decisions are still served.
@@ -88,7 +109,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener, secure *tls.C
 	service.HandlerType = nil
 	service.Methods = []grpc.MethodDesc{{MethodName: "ShouldRateLimit", Handler: s.handle}}
 	server.RegisterService(&service, nil)
-	s.health.SetServingStatus(service.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
+	s.SetHealth(service.ServiceName, true)
 	grpc_health_v1.RegisterHealthServer(server, s.health)
 
 	cancelDrain := context.AfterFunc(ctx, func() { s.drain(server) })
@@ -120,9 +141,9 @@ func (s *Server) options(serving context.Context, secure *tls.Config) []grpc.Ser
 		grpc.ConnectionTimeout(s.patience),
 		grpc.MaxRecvMsgSize(maxMessage),
 		grpc.MaxHeaderListSize(maxHeaders),
-		grpc.MaxConcurrentStreams(maxStreams),
+		grpc.MaxConcurrentStreams(s.MaxStreams),
 		grpc.KeepaliveEnforcementPolicy(pings),
-		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionAge: s.maxAge, MaxConnectionAgeGrace: s.patience}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionAge: s.MaxAge, MaxConnectionAgeGrace: s.MaxAgeGrace}),
 	}
 	if secure != nil {
 		secure = secure.Clone()
@@ -197,9 +218,15 @@ func (s *Server) handle(
 	return wire.Message(response), err
 }
 
-// Decide answers an encoded RateLimitRequest. It fails only where no client is to
+// A ruleDecider decides by an engine's rules.
+type ruleDecider struct {
+	engine   *rules.Engine
+	warnings *warn.Log
+}
+
+// decide is a [Decider]. It fails only where no client is to
 // blame, since Envoy admits on an error unless it is told not to.
-func (s *Server) Decide(ctx context.Context, request []byte) ([]byte, error) {
+func (s ruleDecider) decide(ctx context.Context, request []byte) ([]byte, error) {
 	group := (*core.Engine)(s.engine).NewGroup(rules.ViaEnvoy)
 	defer group.Release()
 	err := fill(request, group)
