@@ -3,6 +3,8 @@ package stats
 import (
 	"strings"
 	"sync/atomic"
+
+	"github.com/mete/mete/cmd/mete/internal/ratelimit/tree"
 )
 
 // A figure is one of the counters that a stat name has.
@@ -79,5 +81,6 @@ func excess(a, b uint64) uint64 { return a - min(a, b) }
 
 // statName returns a figure's whole name, as mappings match it. Labels must be UTF-8.
 func (c *Counters) statName(f figure) string {
-	return "ratelimit.service.rate_limit." + strings.ToValidUTF8(c.name, "\uFFFD") + "." + figureNames[f]
+	name := strings.ToValidUTF8(tree.CleanStat(c.name), "\uFFFD")
+	return "ratelimit.service.rate_limit." + name + "." + figureNames[f]
 }

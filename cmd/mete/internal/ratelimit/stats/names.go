@@ -2,6 +2,9 @@ package stats
 
 import "github.com/mete/mete/cmd/mete/internal/ratelimit/tree"
 
+// usualName is the bytes of a name that can be built without allocating.
+const usualName = 256
+
 // A leafCounters has the counters of a leaf's name as it is written.
 type leafCounters struct {
 	leaf *tree.Leaf
@@ -24,14 +27,14 @@ func (s *Stats) named(leaf *tree.Leaf) *Counters {
 	for i, level := range leaf.Levels {
 		written[i] = tree.Entry{Key: level.Key, Value: level.Value}
 	}
-	return s.limits.configured(leaf.StatName(written, s.flatDots))
+	return s.limits.configured(string(leaf.AppendStat(nil, written, s.flatDots)))
 }
 
 // Leaf returns the counters of a descriptor that ended at a leaf. Entries may be nil
 // unless leaf.StatVaries. A name that has no room is counted under the leaf's own.
 func (s *Stats) Leaf(leaf *tree.Leaf, entries []tree.Entry) *Counters {
 	if leaf.StatVaries {
-		found := s.limits.requested(leaf.StatName(entries, s.flatDots))
+		found := s.limits.requested(leaf.AppendStat(make([]byte, 0, usualName), entries, s.flatDots))
 		if found != nil {
 			return found
 		}
@@ -45,7 +48,7 @@ func (s *Stats) Leaf(leaf *tree.Leaf, entries []tree.Entry) *Counters {
 
 // Override returns the counters of a descriptor that brings its own limit, in a known domain.
 func (s *Stats) Override(domain string, entries []tree.Entry) *Counters {
-	found := s.limits.requested(tree.OverrideStatName(domain, entries, s.flatDots))
+	found := s.limits.requested(tree.AppendOverrideStat(make([]byte, 0, usualName), domain, entries, s.flatDots))
 	if found == nil {
 		return s.limits.otherLimits
 	}
@@ -54,7 +57,7 @@ func (s *Stats) Override(domain string, entries []tree.Entry) *Counters {
 
 // UnknownDomain counts descriptors of a domain that no config has.
 func (s *Stats) UnknownDomain(domain string, descriptors int) {
-	found := s.limits.requested(tree.OverrideStatName(domain, nil, false))
+	found := s.limits.requested([]byte(domain))
 	if found == nil {
 		found = s.limits.otherDomains
 	}

@@ -280,12 +280,15 @@ func TestAnUnusableMapperFileLeavesTheDefaultNames(t *testing.T) {
 	}
 }
 
-func TestCountingAConfiguredNameAllocatesNothing(t *testing.T) {
+func TestCountingAKnownNameAllocatesNothing(t *testing.T) {
 	r := newRig(t, Options{})
-	leaf := r.tree.Leaves()[0]
+	user := r.tree.Leaves()[0]
+	ip := r.tree.Leaves()[1]
+	address := []tree.Entry{{Key: "ip", Value: "192.0.2.1"}}
 	allocations := testing.AllocsPerRun(100, func() {
 		begun := r.Begin()
-		r.Count(r.Leaf(leaf, nil), one)
+		r.Count(r.Leaf(user, nil), one)
+		r.Count(r.Leaf(ip, address), one)
 		r.End(begun)
 	})
 	if allocations > 0 {

@@ -45,9 +45,9 @@ func (t *table) configured(name string) *Counters {
 }
 
 // requested returns nil for a name that has no room.
-func (t *table) requested(name string) *Counters {
+func (t *table) requested(name []byte) *Counters {
 	t.mu.RLock()
-	found := t.byName[name]
+	found := t.byName[string(name)]
 	full := t.fromRequests == maxRequestedNames
 	t.mu.RUnlock()
 	if found != nil || len(name) > maxRequestedBytes {
@@ -57,7 +57,7 @@ func (t *table) requested(name string) *Counters {
 		t.warnFull()
 		return nil
 	}
-	return t.insert(name)
+	return t.insert(string(name))
 }
 
 func (t *table) insert(name string) *Counters {

@@ -10,9 +10,14 @@ import (
 // that ended at this leaf, such as "shop.plan_free.user". Entries may be nil
 // unless StatVaries. With flatDots, dots in keys and values become _.
 func (l *Leaf) StatName(entries []Entry, flatDots bool) string {
+	return CleanStat(string(l.AppendStat(nil, entries, flatDots)))
+}
+
+// AppendStat appends StatName as it is before [CleanStat], which is too slow for each call.
+func (l *Leaf) AppendStat(name []byte, entries []Entry, flatDots bool) []byte {
 	// With nothing shared, a detailed name has its _ even before an empty value.
 	alwaysJoined := l.DetailedMetric && !slices.ContainsFunc(l.Levels, func(v Level) bool { return v.Shared })
-	name := append(make([]byte, 0, 128), l.Domain...)
+	name = append(name, l.Domain...)
 	for i, level := range l.Levels {
 		shown := Entry{level.Key, level.Value}
 		if level.KeyVaries {
@@ -23,17 +28,17 @@ func (l *Leaf) StatName(entries []Entry, flatDots bool) string {
 		}
 		name = appendStat(name, shown, alwaysJoined, flatDots)
 	}
-	return cleanStat(string(name))
+	return name
 }
 
-// OverrideStatName is StatName for a descriptor that brings its own limit.
+// AppendOverrideStat is AppendStat for a descriptor that brings its own limit.
 // With no entries, it gives the name for the domain itself.
-func OverrideStatName(domain string, entries []Entry, flatDots bool) string {
-	name := append(make([]byte, 0, 128), domain...)
+func AppendOverrideStat(name []byte, domain string, entries []Entry, flatDots bool) []byte {
+	name = append(name, domain...)
 	for _, entry := range entries {
 		name = appendStat(name, entry, false, flatDots)
 	}
-	return cleanStat(string(name))
+	return name
 }
 
 func (l *Leaf) showsValue(level Level) bool {
@@ -41,14 +46,14 @@ func (l *Leaf) showsValue(level Level) bool {
 }
 
 func appendStat(name []byte, e Entry, alwaysJoined, flatDots bool) []byte {
-	part := e.Key
-	if e.Value != "" || alwaysJoined {
-		part += "_" + e.Value
-	}
 	if flatDots {
-		part = flatten(part)
+		e = Entry{flatten(e.Key), flatten(e.Value)}
 	}
-	return append(append(name, '.'), part...)
+	name = append(append(name, '.'), e.Key...)
+	if e.Value != "" || alwaysJoined {
+		name = append(append(name, '_'), e.Value...)
+	}
+	return name
 }
 
 var (
@@ -56,7 +61,8 @@ var (
 	dottedQuad  = regexp.MustCompile(`(\d{1,3}\.){3}\d{1,3}`)
 )
 
-func cleanStat(name string) string {
+// CleanStat replaces StatsD's separators, and the dots of IPv4 addresses, with _.
+func CleanStat(name string) string {
 	name = statsdMarks.Replace(name)
 	if strings.Count(name, ".") < 3 {
 		return name
