@@ -16,8 +16,10 @@ import (
 )
 
 type checkCmd struct {
-	File  string `arg:"" help:"The rule file."`
+	File  string `arg:"" help:"The rule file, or a folder of envoyproxy/ratelimit's config files."`
 	Nodes *int64 `placeholder:"N" help:"Also give each rule's worst case over so many nodes on one Redis, and in an outage."`
+
+	Folder folderFlags `embed:""`
 }
 
 func (c *checkCmd) Validate() error {
@@ -28,6 +30,9 @@ func (c *checkCmd) Validate() error {
 }
 
 func (c *checkCmd) Run(s streams) error {
+	if isFolder(c.File) {
+		return c.checkFolder(s)
+	}
 	file, err := readRuleFile(c.File, s.err)
 	if err != nil {
 		return err

@@ -25,7 +25,7 @@ const (
 type commands struct {
 	Serve   serveCmd   `cmd:"" help:"Run the decision service."`
 	Proxy   proxyCmd   `cmd:"" help:"Run a limiting reverse proxy."`
-	Check   checkCmd   `cmd:"" help:"Validate a rule file and say what each rule admits."`
+	Check   checkCmd   `cmd:"" help:"Validate a rule file or a ratelimit config folder, and say what each rule admits."`
 	Replay  replayCmd  `cmd:"" help:"Run logged traffic through rules, on the log's own clock."`
 	Suggest suggestCmd `cmd:"" help:"Print the tightest limits that would have spared most keys in logged traffic."`
 	Top     topCmd     `cmd:"" help:"Show who is being refused, and by which rule."`
