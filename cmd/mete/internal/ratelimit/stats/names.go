@@ -23,11 +23,7 @@ func (s *Stats) Load(t *tree.Tree) {
 
 // named returns the counters of a leaf's name with no request's values in it.
 func (s *Stats) named(leaf *tree.Leaf) *Counters {
-	written := make([]tree.Entry, len(leaf.Levels))
-	for i, level := range leaf.Levels {
-		written[i] = tree.Entry{Key: level.Key, Value: level.Value}
-	}
-	return s.limits.configured(string(leaf.AppendStat(nil, written, s.flatDots)))
+	return s.limits.configured(string(leaf.AppendStat(nil, nil, s.flatDots)))
 }
 
 // Leaf returns the counters of a descriptor that ended at a leaf. Entries may be nil

@@ -221,7 +221,7 @@ func TestRequestsCannotMakeSeriesWithoutEnd(t *testing.T) {
 	r.UnknownDomain("late", 1)
 	r.wantLines(
 		`ratelimit_service_rate_limit_total_hits{domain="shop",key1="ip_early"} 2`,
-		`ratelimit_service_rate_limit_total_hits{domain="shop",key1="ip_"} 2`,
+		`ratelimit_service_rate_limit_total_hits{domain="shop",key1="ip"} 2`,
 		`ratelimit_service_rate_limit_total_hits{domain="_other",key1="_other"} 1`,
 		`ratelimit_service_rate_limit__other_domain_not_found 1`,
 	)

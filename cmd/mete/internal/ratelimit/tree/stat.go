@@ -7,8 +7,8 @@ import (
 )
 
 // StatName gives the name under which envoyproxy/ratelimit counts a descriptor
-// that ended at this leaf, such as "shop.plan_free.user". Entries may be nil
-// unless StatVaries. With flatDots, dots in keys and values become _.
+// that ended at this leaf, such as "shop.plan_free.user". With nil entries,
+// it names the leaf as it is written. With flatDots, dots in keys and values become _.
 func (l *Leaf) StatName(entries []Entry, flatDots bool) string {
 	return CleanStat(string(l.AppendStat(nil, entries, flatDots)))
 }
@@ -16,14 +16,15 @@ func (l *Leaf) StatName(entries []Entry, flatDots bool) string {
 // AppendStat appends StatName as it is before [CleanStat], which is too slow for each call.
 func (l *Leaf) AppendStat(name []byte, entries []Entry, flatDots bool) []byte {
 	// With nothing shared, a detailed name has its _ even before an empty value.
-	alwaysJoined := l.DetailedMetric && !slices.ContainsFunc(l.Levels, func(v Level) bool { return v.Shared })
+	shares := slices.ContainsFunc(l.Levels, func(v Level) bool { return v.Shared })
+	alwaysJoined := l.DetailedMetric && entries != nil && !shares
 	name = append(name, l.Domain...)
 	for i, level := range l.Levels {
 		shown := Entry{level.Key, level.Value}
-		if level.KeyVaries {
+		if entries != nil && level.KeyVaries {
 			shown.Key = entries[i].Key
 		}
-		if l.showsValue(level) {
+		if entries != nil && l.showsValue(level) {
 			shown.Value = entries[i].Value
 		}
 		name = appendStat(name, shown, alwaysJoined, flatDots)

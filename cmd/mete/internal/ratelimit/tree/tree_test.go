@@ -223,7 +223,8 @@ func TestStatNames(t *testing.T) {
 			t.Errorf("%s: got %s, want %s", descriptor, got, want)
 		}
 	}
-	if got := OverrideStatName("a.b", []Entry{{"c.d", "e.f"}, {"g", ""}}, true); got != "a.b.c_d_e_f.g" {
+	got := string(AppendOverrideStat(nil, "a.b", []Entry{{"c.d", "e.f"}, {"g", ""}}, true))
+	if got != "a.b.c_d_e_f.g" {
 		t.Errorf("with flat dots: got %s", got)
 	}
 }
