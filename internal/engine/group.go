@@ -196,6 +196,9 @@ func (g *Group) billOf(p *Part) *bill {
 
 // prepare fills the part's own bill.
 func (p *Part) prepare() error {
+	if err := p.placeLimit(); err != nil {
+		return err
+	}
 	if err := p.charge(p.matching); err != nil {
 		return err
 	}

@@ -110,7 +110,13 @@ type Rule struct {
 	Counts        *Counts
 	// Needs are the verifiers on which anything that the rule reads depends.
 	Needs Verifiers
+	// Fallback is whether it takes its limit from [FallbackLimit]. In a group, it then
+	// applies only to the parts that no other rule does.
+	Fallback bool
 }
+
+// FallbackLimit names the attribute that has the limit of one of Envoy's descriptors.
+const FallbackLimit = "envoy.limit"
 
 // HasTally reports whether the rule's ban is started by counted responses. Those
 // are then counted a second time, apart from requests that may yet be refunded.

@@ -42,6 +42,8 @@ type node struct {
 	source     atomic.Pointer[RuleSource]     // set after the ports open, and before they serve
 	stateFile  atomic.Pointer[statefile.File] // nil until usage is being saved
 
+	servesEnvoy bool // set as the ports open
+
 	stopping   atomic.Bool
 	onStopping []func() // called when stopping is set
 }

@@ -86,6 +86,10 @@ func APIPort(address listen.Address, authFor forwardauth.Proxy) Port {
 // EnvoyPort serves Envoy's rate limit service.
 func EnvoyPort(address listen.Address) Port {
 	open := func(n *node) (serveFunc, error) {
+		n.servesEnvoy = true
+		if err := n.setRules(n.engine.Rules()); err != nil {
+			return nil, err
+		}
 		service, err := envoy.New(n.engine, n.config.Token, n.log)
 		if err != nil {
 			return nil, err

@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/mete/mete/cmd/mete/internal/cli"
+	"github.com/mete/mete/cmd/mete/internal/door/envoy"
 	"github.com/mete/mete/cmd/mete/internal/door/listen"
 	"github.com/mete/mete/cmd/mete/internal/node/allow"
 	"github.com/mete/mete/cmd/mete/internal/node/rulestore"
@@ -34,6 +35,14 @@ func (c *Config) readRules() (*rulefile.File, error) {
 		return rulefile.Parse(storedRules, []byte("rules: [{name: not-loaded, limit: 0/s}]"))
 	}
 	return rulefile.Read(c.Rules)
+}
+
+// setRules puts a set in force, with the rule that Envoy's port adds.
+func (n *node) setRules(set rules.Set) error {
+	if n.servesEnvoy {
+		set = envoy.WithLimitRule(set)
+	}
+	return n.engine.SetRules(set)
 }
 
 // rulesStatus says which rules are in force, and how the last reload went.
@@ -84,7 +93,7 @@ func (n *node) openRuleSource(ctx context.Context, state *stateKeeper) (RuleSour
 		if err := state.keepFor(ctx, set); err != nil {
 			return err
 		}
-		return n.engine.SetRules(set)
+		return n.setRules(set)
 	}
 	if n.config.Rules == storedRules {
 		return n.followStoredRules(ctx, apply, state.address)

@@ -51,12 +51,14 @@ func fill(m wire.Message, group *core.Group) error {
 
 func fillPart(r *wire.Reader, m wire.Message, part *core.Part) {
 	var count, unit, hits uint64
+	hasLimit := false
 	for tag, f := range r.Fields(m) {
 		switch tag {
 		case wire.DescriptorEntry:
 			key, value := r.Entry(f.Message)
 			offer(part, key, value)
 		case wire.DescriptorLimit:
+			hasLimit = true
 			count = r.Find(f.Message, wire.LimitCount, count)
 			unit = r.Find(f.Message, wire.LimitUnit, unit)
 			part.Count = int64(uint32(count))
@@ -69,9 +71,15 @@ func fillPart(r *wire.Reader, m wire.Message, part *core.Part) {
 			part.Refund = f.Number != 0
 		}
 	}
+	if hasLimit {
+		offerLimit(r, m, part)
+	}
 }
 
 func offer(part *core.Part, key, value string) {
+	if isLimitAttribute(key) {
+		return
+	}
 	part.Offer(key, value)
 	if key == "remote_address" {
 		part.Offer(rules.AttrIP, value)
