@@ -31,7 +31,7 @@ type Engine struct {
 
 	responseCosts atomic.Bool // see AllowResponseCosts
 
-	requests, groups sync.Pool
+	requests, groups, sequences sync.Pool
 
 	mu     sync.Mutex    // held to change the policy, the doors or the observers
 	doors  []policy.Door // those that a new policy must work in

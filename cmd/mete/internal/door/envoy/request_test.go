@@ -21,8 +21,8 @@ import (
 	"github.com/mete/mete"
 	"github.com/mete/mete/cmd/mete/internal/door/envoy/wire"
 	"github.com/mete/mete/internal/fleet/redistest"
-	"github.com/mete/mete/redisstore"
 	"github.com/mete/mete/internal/observe/warn"
+	"github.com/mete/mete/redisstore"
 	"github.com/mete/mete/rules"
 )
 
