@@ -158,6 +158,7 @@ func TestWhatIsIgnoredIsWarnedOf(t *testing.T) {
 	for text, want := range map[string]string{
 		withFields("rate_limit: {shadow_mode: true}"): "a.yaml:3: shadow_mode is ignored here; it belongs beside",
 		withFields("unit: day"):                       "a.yaml:3: unit is ignored here; it belongs under rate_limit",
+		withFields("value: !admin "):                  "a.yaml:3: YAML drops !admin from the value",
 		withFields("key: again"):                      "a.yaml:3: key overrides the one on line 3",
 		withFields("<<: {key: merged}"):               "a.yaml:3: key is overridden by a later <<",
 		"domain: a\n---\ndomain: b\n":                 "a.yaml:2: only a file's first YAML document",

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -80,6 +81,9 @@ func (p *parser) items(f field, visit func(*yaml.Node) error) error {
 
 // text takes a whole number or a boolean as it is spelled.
 func (p *parser) text(f field, text *string) error {
+	if tag := f.value.Tag; strings.HasPrefix(tag, "!") && !strings.HasPrefix(tag, "!!") {
+		p.warn(f.key.Line, "YAML drops %.64s from the %s, as a tag; put it in quotes", tag, f.name())
+	}
 	switch value := scalar(f.value).(type) {
 	case nil:
 		*text = ""
