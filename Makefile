@@ -1,5 +1,5 @@
-# e2e/ and lab/ are modules of their own, so that what they import stays out of users' module graphs.
-MODULES := . e2e lab
+# e2e/, lab/ and scripts/images/ are modules of their own, so that what they import stays out of users' module graphs.
+MODULES := . e2e lab scripts/images
 
 GOLANGCI_VERSION := 2.16.0
 GOLANGCI_LOCAL := $(CURDIR)/bin/golangci-lint-$(GOLANGCI_VERSION)
@@ -14,7 +14,7 @@ FUZZTIME := 2m
 # How long make soak lasts; at least 3m.
 SOAKTIME := 10m
 
-# What make dist builds for.
+# What make dist builds for. Each Linux platform also gets the container images.
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 
 # Debian keeps nginx there, off a user's PATH.

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -31,6 +32,8 @@ var fakes = map[string]string{
 	"systemctl":   `case $1 in disable) rm -f "enabled/${2%.service}" ;; stop) rm -f "running/${2%.service}" ;; esac`,
 	"update-rc.d": `[ "$2" = disable ] && rm "enabled/$1.sysv"`,
 	"service":     `[ "$2" = stop ] && rm -f "running/$1"`,
+	"micromamba": `mkdir -p "$5/bin"
+		for program in helm kube-apiserver etcd; do touch "$5/bin/$program"; chmod +x "$5/bin/$program"; done`,
 }
 
 func TestInstallingLeavesNoNewServiceEnabledOrRunning(t *testing.T) {
@@ -51,15 +54,11 @@ func TestInstallingLeavesNoNewServiceEnabledOrRunning(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			script, err := filepath.Abs("install-test-deps")
-			check(t, err)
 			root := newMachine(t)
 			for _, path := range c.before {
 				writeProgram(t, path, "")
 			}
-			install := exec.Command(script)
-			install.Env = []string{"PATH=" + filepath.Join(root, "bin"), "DPKG_ROOT=" + root}
-			out, err := install.CombinedOutput()
+			out, err := install(root)
 			var left []string
 			for _, folder := range []string{"enabled", "running", "started", "usr/sbin"} {
 				paths, err := filepath.Glob(folder + "/*")
@@ -75,16 +74,50 @@ func TestInstallingLeavesNoNewServiceEnabledOrRunning(t *testing.T) {
 	}
 }
 
+func TestTheKubernetesProgramsAreInstalledOnce(t *testing.T) {
+	root := newMachine(t)
+	out, err := install(root)
+	if err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	_, err = os.Stat("clone/bin/kube-env/bin/helm")
+	check(t, err)
+
+	check(t, os.Remove("bin/micromamba"))
+	out, err = install(root)
+	if err != nil {
+		t.Errorf("a second run needed micromamba: %v\n%s", err, out)
+	}
+
+	check(t, os.Remove("clone/bin/kube-env/bin/etcd"))
+	out, err = install(root)
+	if err == nil || !strings.Contains(string(out), "micromamba") {
+		t.Errorf("with no way to get etcd, got %v\n%s", err, out)
+	}
+}
+
+const scriptInMachine = "clone/scripts/install-test-deps"
+
+func install(root string) ([]byte, error) {
+	cmd := exec.Command(scriptInMachine)
+	cmd.Env = []string{"PATH=" + filepath.Join(root, "bin"), "DPKG_ROOT=" + root}
+	return cmd.CombinedOutput()
+}
+
 // newMachine changes to a new root, whose bin/ has the fakes and nothing that installs.
 func newMachine(t *testing.T) (root string) {
+	script, err := filepath.Abs("install-test-deps")
+	check(t, err)
 	root = t.TempDir()
 	t.Chdir(root)
+	check(t, os.MkdirAll(filepath.Dir(scriptInMachine), 0o700))
+	check(t, os.Symlink(script, scriptInMachine))
 	for _, folder := range []string{
 		"bin", "usr/sbin", "etc/init.d", "lib/systemd/system", "run/systemd/system", "installed", "enabled", "running", "started",
 	} {
 		check(t, os.MkdirAll(folder, 0o700))
 	}
-	for _, tool := range []string{"sh", "cut", "env", "tee", "chmod", "rm", "touch"} {
+	for _, tool := range []string{"sh", "cut", "env", "tee", "chmod", "rm", "touch", "mkdir"} {
 		path, err := exec.LookPath(tool)
 		check(t, err)
 		check(t, os.Symlink(path, "bin/"+tool))
