@@ -1,7 +1,7 @@
 package tree
 
 import (
-	"bytes"
+	"slices"
 	"strings"
 )
 
@@ -9,13 +9,18 @@ import (
 // fits takes time by the entry's length and not by their number. Key patterns
 // lead to tries of value patterns, and those to branches.
 type trie struct {
-	text     string // literal bytes from the last * or the start, up to here
-	initials []byte // the byte with which each child goes on
-	children []*trie
-	star     *trie // what follows a * here
+	text  string // literal bytes from the last * or the start, up to here
+	edges []edge
+	star  *trie // what follows a * here
 
 	values *trie   // set where a key pattern ends
 	branch *Branch // set where a value pattern ends
+}
+
+// An edge keeps the byte with which its child goes on, so that a step reads only the child that it takes.
+type edge struct {
+	initial byte
+	child   *trie
 }
 
 // add files a branch under its patterns. The first to claim a place keeps it.
@@ -49,22 +54,21 @@ func (t *trie) insert(pattern string) *trie {
 func (t *trie) insertLiteral(literal string) *trie {
 	for len(t.text) < len(literal) {
 		initial := literal[len(t.text)]
-		i := bytes.IndexByte(t.initials, initial)
+		i := slices.IndexFunc(t.edges, func(e edge) bool { return e.initial == initial })
 		if i < 0 {
 			child := &trie{text: literal}
-			t.initials = append(t.initials, initial)
-			t.children = append(t.children, child)
+			t.edges = append(t.edges, edge{initial, child})
 			return child
 		}
-		child := t.children[i]
+		child := t.edges[i].child
 		common := len(t.text)
 		for common < min(len(literal), len(child.text)) && literal[common] == child.text[common] {
 			common++
 		}
 		if common < len(child.text) {
-			t.children[i] = &trie{text: literal[:common], initials: []byte{child.text[common]}, children: []*trie{child}}
+			t.edges[i].child = &trie{text: literal[:common], edges: []edge{{child.text[common], child}}}
 		}
-		t = t.children[i]
+		t = t.edges[i].child
 	}
 	return t
 }
@@ -75,9 +79,9 @@ func (t *trie) next(text string) *trie {
 	if len(text) == done {
 		return nil
 	}
-	for i, initial := range t.initials {
-		if initial == text[done] && strings.HasPrefix(text[done:], t.children[i].text[done:]) {
-			return t.children[i]
+	for _, e := range t.edges {
+		if e.initial == text[done] && strings.HasPrefix(text[done+1:], e.child.text[done+1:]) {
+			return e.child
 		}
 	}
 	return nil
@@ -114,11 +118,15 @@ func (s *search) literal(t *trie, text string, start int) {
 // star lets a * take each run from the start of text.
 func (s *search) star(t *trie, text string) {
 	s.found(t)
-	if len(t.children) == 0 {
-		return
-	}
-	for start := range len(text) {
-		s.literal(t.next(text[start:]), text, start)
+	for _, e := range t.edges {
+		for from := 0; ; {
+			skipped := strings.Index(text[from:], e.child.text)
+			if skipped < 0 {
+				break
+			}
+			s.literal(e.child, text, from+skipped)
+			from += skipped + 1
+		}
 	}
 }
 
