@@ -1,8 +1,7 @@
-// Package safeyaml bounds the memory that a YAML text can take.
+// Package safeyaml bounds the memory that a YAML text can take, and explains its syntax errors.
 package safeyaml
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 
@@ -34,14 +33,6 @@ func CountMarks(data []byte) int {
 		}
 	}
 	return marks
-}
-
-// FaultLine gives the line of a syntax error.
-func FaultLine(data []byte, cause *yaml.LoadError) int {
-	if cause.Mark.Line == 0 { // bad bytes are reported by offset
-		return 1 + bytes.Count(data[:min(cause.Mark.Index, len(data))], []byte("\n"))
-	}
-	return cause.Mark.Line
 }
 
 // The errors of [Aliases.Resolve].

@@ -68,7 +68,7 @@ func (p *parser) firstDocument(text []byte) (*yaml.Node, error) {
 		return nil, p.problem(0, "the file is empty; give it a domain, or remove it")
 	}
 	if cause, ok := errors.AsType[*yaml.LoadError](err); ok {
-		return nil, p.problem(safeyaml.FaultLine(text, cause), "invalid YAML: %s", cause.Message)
+		return nil, p.problem(safeyaml.FaultLine(text, cause), "invalid YAML: %s; %s", cause.Message, safeyaml.Fix(text, cause))
 	}
 	if err != nil {
 		return nil, p.problem(0, "invalid YAML: %v", err)

@@ -129,6 +129,8 @@ func TestFaultsNameFileLineAndCause(t *testing.T) {
 		{"domain: a\n\tdescriptors:\n", "a.yaml:2: invalid YAML"},
 		{"domain: a\n# \xff\n", "a.yaml:2: invalid YAML"},
 		{withFields("value: *.png"), "a.yaml:3: invalid YAML"},
+		{withFields("value: *"), "quote a value that starts with *"},
+		{"descriptors:\n\t- key: a\n", "indent with spaces"},
 		{withFields("valeu: a"), `a.yaml:3: "valeu" is not a field; did you mean "value"?`},
 		{withFields("unit: {colour: red}"), `a.yaml:3: "colour" is not a field`},
 		{withFields("value: 1.10"), "a.yaml:3: YAML reads the value 1.10 as a number"},
