@@ -41,21 +41,28 @@ func (b *bill) takeReports(ctx context.Context) error {
 	if err := b.take(ctx); err != nil {
 		return err
 	}
-	requestLimited := b.verdict().Outcome == mete.Limited
+	for i := range b.entries {
+		if b.entries[i].Owed() {
+			b.noteLoss(&b.entries[i])
+		}
+	}
+	return nil
+}
+
+// waitForUsedUp has the retry of a limited request wait also for each rule whose
+// report used up what was left.
+func (b *bill) waitForUsedUp() {
+	if b.verdict().Outcome != mete.Limited {
+		return
+	}
 	for i := range b.entries {
 		e := &b.entries[i]
-		if !e.Owed() {
-			continue
-		}
-		b.noteLoss(e)
-		// The cost used up what was left, so a retry must wait for this rule too.
 		d := &e.Decision
-		if requestLimited && d.Allowed() && d.Counted() && d.Remaining == 0 {
+		if e.Owed() && d.Allowed() && d.Counted() && d.Remaining == 0 {
 			d.Outcome = mete.Limited
 			d.RetryAfter = d.MoreAfter
 		}
 	}
-	return nil
 }
 
 // noteLoss counts and logs a report that is not known to be recorded. A shadow's

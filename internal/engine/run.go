@@ -142,7 +142,11 @@ func (s *Sequence) take(ctx context.Context) error {
 	if slices.ContainsFunc(s.steps, isShut) {
 		b.refuse()
 	}
-	if err := b.decide(ctx); err != nil {
+	take := b.take // not decide, since each step's verdict is its own limit's alone
+	if b.hasReports() {
+		take = b.takeReports
+	}
+	if err := take(ctx); err != nil {
 		return err
 	}
 	b.countFailures()

@@ -42,10 +42,14 @@ func (e *Engine) setRooms(p *policy.Policy) {
 // decide puts the entries to the stores, and gives each its decision. An error
 // means that they were invalid.
 func (b *bill) decide(ctx context.Context) error {
-	if b.hasReports() {
-		return b.takeReports(ctx)
+	if !b.hasReports() {
+		return b.take(ctx)
 	}
-	return b.take(ctx)
+	if err := b.takeReports(ctx); err != nil {
+		return err
+	}
+	b.waitForUsedUp()
+	return nil
 }
 
 func (b *bill) take(ctx context.Context) error {
