@@ -37,10 +37,10 @@ func startCluster(t *testing.T) cluster {
 		"--listen-client-urls", etcd, "--advertise-client-urls", etcd,
 		"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer))
 
-	files, client := certificate()
+	files := tlsSecret()
 	chain, key := metetest.File(t, "tls.crt", files["tls.crt"]), metetest.File(t, "tls.key", files["tls.key"])
 	port, token := redistest.FreePort(t), rand.Text()
-	c := cluster{caller: caller{client: client, url: "https://127.0.0.1:" + port, token: token}}
+	c := cluster{caller: caller{client: tlsClient(files), url: "https://127.0.0.1:" + port, token: token}}
 	c.process = start(t, exec.Command(kubeProgram("kube-apiserver"), "--etcd-servers", etcd,
 		"--bind-address", "127.0.0.1", "--secure-port", port,
 		"--advertise-address", "127.0.0.1", "--endpoint-reconciler-type", "none",

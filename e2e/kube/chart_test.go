@@ -27,6 +27,7 @@ replicas: 3
 envoy: true
 secret: other
 tlsSecret: certificate
+clientCertificates: true
 files: {accounts.csv: "key,plan\na,pro\n"}
 serviceMonitor: {enabled: true, labels: {release: prometheus}}
 drain: {delaySeconds: 600, timeoutSeconds: 30}
@@ -119,6 +120,7 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 	t.Parallel()
 	for values, want := range map[string]string{
 		"replicas: 2":               "need redis=true",
+		"clientCertificates: true":  "needs tlsSecret",
 		"replicas: 0":               "replicas",
 		`image: ""`:                 "image is required",
 		`rules: ""`:                 "rules is required",

@@ -3,10 +3,7 @@
 package kube
 
 import (
-	"crypto/x509"
-	"encoding/pem"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strconv"
 	"strings"
@@ -125,19 +122,6 @@ func (p *pod) caller(scheme, port, token string) caller {
 	return caller{client: p.client, url: scheme + "://" + p.addresses[port], token: token}
 }
 
-// certificate returns a TLS Secret for 127.0.0.1, and a client that trusts it.
-func certificate() (files map[string]string, client *http.Client) {
-	server := httptest.NewTLSServer(http.NotFoundHandler())
-	defer server.Close()
-	key := must(x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey))
-	chain := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
-	return map[string]string{
-		"ca.crt":  chain,
-		"tls.crt": chain,
-		"tls.key": string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})),
-	}, server.Client()
-}
-
 func secretWithRedis(t *testing.T) map[string]string {
 	return map[string]string{"token": "caller", "admin-token": "admin", "redis-url": "redis://" + redistest.Start(t).Addr}
 }
@@ -159,10 +143,15 @@ func TestTheDefaultPodLimitsAndFollowsItsConfigMap(t *testing.T) {
 func TestPodsShareLimitsAndDrainWithEveryOption(t *testing.T) {
 	t.Parallel()
 	objects := render(t, everyOption)
-	files, client := certificate()
+	files := tlsSecret()
+	client := tlsClient(files)
 	s := secrets{"other": secretWithRedis(t), "certificate": files}
 	first, second := startPod(t, objects, s, client), startPod(t, objects, s, client)
-	first.caller("https", "api", "caller").take().want(t, http.StatusOK)
+	if got := first.caller("https", "api", "caller").take(); got.status == http.StatusOK {
+		t.Error("a caller with no certificate was served")
+	}
+	withCertificate := tlsClient(files, keyPair(files))
+	caller{client: withCertificate, url: "https://" + first.addresses["api"]}.take().want(t, http.StatusOK)
 
 	targets := map[string]string{}
 	for _, port := range objects["Service"].Spec.Ports {
@@ -179,5 +168,5 @@ func TestPodsShareLimitsAndDrainWithEveryOption(t *testing.T) {
 	check(t, second.cmd.Process.Signal(syscall.SIGTERM))
 	second.await("the drain", func() bool { return second.probe(main.Readiness).status == http.StatusServiceUnavailable })
 	second.probe(main.Liveness).want(t, http.StatusOK)
-	second.caller("https", "api", "caller").take().want(t, http.StatusTooManyRequests)
+	caller{client: withCertificate, url: "https://" + second.addresses["api"]}.take().want(t, http.StatusTooManyRequests)
 }

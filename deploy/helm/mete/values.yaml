@@ -28,6 +28,8 @@ envoy: false
 
 # A Secret with tls.crt and tls.key. With it, every port speaks only TLS.
 tlsSecret: ""
+# Callers show a certificate from that Secret's ca.crt, in place of the token.
+clientCertificates: false
 
 drain:
   delaySeconds: 5

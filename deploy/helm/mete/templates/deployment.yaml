@@ -59,8 +59,13 @@ spec:
             - {name: METE_MAX_MEMORY, value: {{ .Values.maxMemory | quote }}}
             - {name: METE_DRAIN_DELAY, value: {{ int .Values.drain.delaySeconds }}s}
             - {name: METE_DRAIN_TIMEOUT, value: {{ int .Values.drain.timeoutSeconds }}s}
+            {{- if .Values.clientCertificates }}
+            {{- $_ := required "clientCertificates needs tlsSecret" .Values.tlsSecret }}
+            - {name: METE_TLS_CLIENT_CA, value: /etc/mete-tls/ca.crt}
+            {{- else }}
             - name: METE_TOKEN
               valueFrom: {secretKeyRef: {name: {{ $secret }}, key: token}}
+            {{- end }}
             - name: METE_ADMIN_TOKEN
               valueFrom: {secretKeyRef: {name: {{ $secret }}, key: admin-token}}
             {{- if .Values.redis }}
