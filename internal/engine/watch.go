@@ -136,9 +136,15 @@ func (w *watch) lookIn(wait time.Duration) {
 	case w.timer == nil:
 		w.due = due
 		w.timer = time.AfterFunc(wait, w.lookInTurn)
-	case due.Before(w.due) && w.timer.Stop(), w.due.IsZero():
+	case w.due.IsZero():
 		w.due = due
 		w.timer.Reset(wait)
+	case due.Before(w.due):
+		wasPending := w.timer.Stop() // or else its look is about to begin
+		if wasPending {
+			w.due = due
+			w.timer.Reset(wait)
+		}
 	}
 }
 

@@ -67,7 +67,8 @@ func parseURL(rawURL string) (*endpoint, error) {
 		return nil, errors.New("want redis://user:password@host:port/db; " + escapeHint)
 	}
 	e := &endpoint{network: "tcp", host: u.Hostname(), user: u.User}
-	if e.params, err = url.ParseQuery(u.RawQuery); err != nil {
+	e.params, err = url.ParseQuery(u.RawQuery)
+	if err != nil {
 		return nil, errors.New("want name=value parameters joined by &; " + escapeHint)
 	}
 	db := strings.Trim(u.Path, "/")
@@ -79,7 +80,9 @@ func parseURL(rawURL string) (*endpoint, error) {
 		if u.Host != "" || db == "" || e.params.Has("addr") || e.params.Has("cluster") || e.params.Has("master_name") {
 			return nil, errors.New("want unix:///path/to/socket, for a single server")
 		}
-		e.network, e.addrs, db = "unix", []string{u.Path}, ""
+		e.network = "unix"
+		e.addrs = []string{u.Path}
+		db = ""
 	default:
 		return nil, errors.New("it must start with redis://, rediss:// or unix://")
 	}
@@ -90,11 +93,14 @@ func parseURL(rawURL string) (*endpoint, error) {
 	if db != "" && e.params.Has("db") {
 		return nil, errors.New("the database is given twice")
 	}
-	if e.db, err = strconv.Atoi(cmp.Or(db, e.params.Get("db"), "0")); err != nil || e.db < 0 {
+	e.db, err = strconv.Atoi(cmp.Or(db, e.params.Get("db"), "0"))
+	if err != nil || e.db < 0 {
 		return nil, errors.New("the database must be a number, as in redis://host/0; " + escapeHint)
 	}
 	sentinel := e.params.Has("master_name")
-	if e.cluster, err = strconv.ParseBool(cmp.Or(e.params.Get("cluster"), strconv.FormatBool(len(e.addrs) > 1 && !sentinel))); err != nil {
+	clusterByDefault := len(e.addrs) > 1 && !sentinel
+	e.cluster, err = strconv.ParseBool(cmp.Or(e.params.Get("cluster"), strconv.FormatBool(clusterByDefault)))
+	if err != nil {
 		return nil, errors.New("cluster must be true or false")
 	}
 	switch {
@@ -158,7 +164,8 @@ func (e *endpoint) loadTLS() error {
 			return fmt.Errorf("tls_ca: %w", err)
 		}
 		e.tls.RootCAs = x509.NewCertPool()
-		if !e.tls.RootCAs.AppendCertsFromPEM(pem) {
+		hasCertificate := e.tls.RootCAs.AppendCertsFromPEM(pem)
+		if !hasCertificate {
 			return fmt.Errorf("tls_ca: %s holds no PEM certificate", file)
 		}
 	}
