@@ -126,7 +126,7 @@ func TestACallHoldsItsEstimateAndIsSettledByItsUsage(t *testing.T) {
 		c := g.request("POST "+chatPath, "Accept-Encoding: gzip", "Transfer-Encoding: chunked")
 		c.send(fmt.Sprintf("%x\r\n%s\r\n0\r\n\r\n", len(chat), chat))
 		g.expectSpent(chatInput() + 500)
-		if used := g.prompts.used.Load(); used != 0 {
+		if used := g.promptBytes(); used != 0 {
 			t.Errorf("a prompt that was sent still takes %d bytes", used)
 		}
 		r := c.reply()
@@ -221,8 +221,8 @@ func TestNothingIsFreeByAccident(t *testing.T) {
 			time.Sleep(10 * time.Second)
 			g.expectSpent(c.want(chatInput()))
 			g.stop()
-			if log := g.log.String(); strings.Contains(log, "secret") || g.prompts.used.Load() != 0 {
-				t.Errorf("%d bytes are held, and the log has %s", g.prompts.used.Load(), log)
+			if log := g.log.String(); strings.Contains(log, "secret") || g.promptBytes() != 0 {
+				t.Errorf("%d bytes are held, and the log has %s", g.promptBytes(), log)
 			}
 		})
 	}
@@ -338,7 +338,7 @@ func TestBodiesAreBounded(t *testing.T) {
 	})
 	inBubble(t, "in total and in time", func(t *testing.T) {
 		g := startInBubble(t, tokenBudget, answersChat, func(g *rig) {
-			g.prompts.size = 4 << 20
+			g.prompts.size = 5 << 20
 			g.timeouts.prompt = 5 * time.Second
 		})
 		slow := g.request("POST "+chatPath, length(2<<20))
@@ -353,7 +353,7 @@ func TestBodiesAreBounded(t *testing.T) {
 		time.Sleep(6 * time.Second)
 		g.expectError(slow.send("{"), 408, "slowly")
 		g.expectSpent(100)
-		if used := g.prompts.used.Load(); used != 0 {
+		if used := g.promptBytes(); used != 0 {
 			t.Errorf("%d bytes are still taken", used)
 		}
 	})

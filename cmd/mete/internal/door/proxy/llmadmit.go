@@ -102,6 +102,7 @@ func (m *metering) describe(req *core.Request, r *http.Request) error {
 	}
 	api, obstacle := classify(r)
 	if api != nil {
+		m.prompt.sender = req.Sender(r.Context(), r)
 		body, err := m.prompt.receive(r, m.exchange)
 		if err != nil {
 			return err

@@ -6,16 +6,13 @@ import (
 	"net/http"
 	"os"
 	"sync"
-	"sync/atomic"
 	"time"
+
+	"github.com/mete/mete"
 )
 
 const (
-	maxPromptBytes = 32 << 20
-	// promptRoomBytes bounds all the prompts in memory. Large ones may fill only three
-	// quarters of it, so that a few of them cannot keep ordinary calls out.
-	promptRoomBytes  = 256 << 20
-	largePromptBytes = 1 << 20
+	maxPromptBytes   = 32 << 20
 	firstPromptBytes = 5 << 10 // for a body whose length is not given
 )
 
@@ -26,32 +23,11 @@ var (
 	errNoPromptRoom   = errors.New("too many request bodies are being read; try again")
 )
 
-// A promptRoom counts the memory that prompts take.
-type promptRoom struct {
-	size int64
-	used atomic.Int64
-}
-
-func (room *promptRoom) take(n int64) bool {
-	limit := room.size
-	if n > largePromptBytes {
-		limit -= room.size / 4
-	}
-	for {
-		used := room.used.Load()
-		if used+n > limit {
-			return false
-		}
-		if room.used.CompareAndSwap(used, used+n) {
-			return true
-		}
-	}
-}
-
 // A prompt is the body of an LLM call. It is in memory from its first byte until
 // the upstream has its last, so a long response keeps none of it.
 type prompt struct {
-	room *promptRoom
+	room   *promptRoom
+	sender mete.Key
 
 	mu       sync.Mutex // the transport may still be reading when the handler returns
 	taken    int64      // of the room
@@ -102,12 +78,12 @@ func (p *prompt) receive(r *http.Request, x *exchange) ([]byte, error) {
 
 // grow moves body to a larger buffer, if there is room for both.
 func (p *prompt) grow(body []byte, size int64) ([]byte, error) {
-	hasRoom := p.room.take(size)
+	hasRoom := p.room.take(p.sender, size)
 	if !hasRoom {
 		return nil, errNoPromptRoom
 	}
 	larger := append(make([]byte, 0, size), body...)
-	p.room.used.Add(-p.taken)
+	p.room.give(p.sender, p.taken)
 	p.taken = size
 	return larger, nil
 }
@@ -147,6 +123,6 @@ func (p *prompt) end() (sent bool) {
 
 func (p *prompt) release() {
 	p.outgoing = nil
-	p.room.used.Add(-p.taken)
+	p.room.give(p.sender, p.taken)
 	p.taken = 0
 }

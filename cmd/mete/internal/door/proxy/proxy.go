@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/mete/mete"
 	"github.com/mete/mete/httplimit"
 	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/internal/observe/warn"
@@ -47,7 +48,7 @@ func New(engine *rules.Engine, upstream Upstream, logger *slog.Logger) (*Proxy, 
 		upstream:   upstream,
 		limit:      limit,
 		transports: newTransports(),
-		prompts:    promptRoom{size: promptRoomBytes},
+		prompts:    promptRoom{size: promptRoomBytes, held: map[mete.Key]int64{}},
 		timeouts:   defaultTimeouts,
 		cutOff:     make(chan struct{}),
 		log:        logger,
