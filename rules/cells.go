@@ -1,8 +1,8 @@
 package rules
 
 import (
-	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -58,6 +58,7 @@ func (all columnUses) check(column int, text string) error {
 	return nil
 }
 
+// check quotes no part of the text, which may be a key in the wrong column.
 func (u use) check(text string) error {
 	if u.as == "limit" || u.as == "burst" {
 		if err := notation.CheckUnit(text, u.dollars); err != nil {
@@ -70,8 +71,7 @@ func (u use) check(text string) error {
 	case u.as == "limit" && !isCount:
 		return u.checkLimit(text)
 	case u.as == "timezone":
-		_, err := zones.Parse(text)
-		return err
+		return checkZone(text)
 	case u.as == "reset_day" && (!isCount || n < 1 || n > 31):
 		return errors.New("a reset_day must be from 1 to 31")
 	case u.as == "burst" && u.dollars:
@@ -84,6 +84,13 @@ func (u use) check(text string) error {
 	return nil
 }
 
+func checkZone(text string) error {
+	if _, err := zones.Parse(text); err != nil {
+		return errors.New("it is not a time zone such as Europe/Paris or UTC")
+	}
+	return nil
+}
+
 func checkDollarBurst(text string) error {
 	if n, err := notation.ParseDollars(text); err != nil || n == 0 {
 		return errors.New("a burst must be an amount above $0, like $5 or $0.50")
@@ -91,7 +98,6 @@ func checkDollarBurst(text string) error {
 	return nil
 }
 
-// checkLimit does not quote the text, which may be a key in the wrong column.
 func (u use) checkLimit(text string) error {
 	rate, err := notation.ParseLimit(text)
 	switch {
@@ -105,5 +111,13 @@ func (u use) checkLimit(text string) error {
 		return errors.New("its rule has record, which needs a calendar period; write it like 1000 or 1000/month")
 	}
 	limit, err := rate.Limit(u.algorithm)
-	return cmp.Or(err, limit.Err())
+	switch {
+	case err == nil && limit.Err() == nil:
+		return nil
+	case u.algorithm == mete.AlgConcurrency:
+		return errors.New("concurrency counts requests in flight, and has no period; write a number alone")
+	case err != nil:
+		return fmt.Errorf("only fixed-window can follow calendar months, and its rule is %s; write 30d", u.algorithm)
+	}
+	return fmt.Errorf("its count or its period is out of range for %s; a period is from 1 ms to 400 days", u.algorithm)
 }

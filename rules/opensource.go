@@ -52,11 +52,12 @@ func (c compiler) describeJWT(v *policy.Verifier, j *JWT) {
 		keysAt = at.Field("secret_env")
 	}
 	v.Settings = settings(v, j.JWKS, j.Issuer, j.Audience, config.Secret, config.Claims)
-	v.Open = func(log *slog.Logger) (identity.Source, error) {
+	v.Open = func(log *slog.Logger, bounds identity.Bounds) (identity.Source, error) {
 		if unset != nil {
 			return nil, unset
 		}
 		config.Log = cmp.Or(log, slog.Default())
+		config.Bounds = bounds
 		source, err := j.Verifier(config)
 		return source, cannotOpen(keysAt, "jwt", err)
 	}
@@ -66,8 +67,9 @@ func (c compiler) describeFile(v *policy.Verifier, l *Lookup) {
 	uses := c.usesOf(v.Fields)
 	config := table.Config{Path: l.File, By: l.By, Fields: c.namesOf(v.Fields), Check: uses.check}
 	v.Settings = settings(v, l.File, l.By, config.Fields, uses)
-	v.Open = func(log *slog.Logger) (identity.Source, error) {
+	v.Open = func(log *slog.Logger, bounds identity.Bounds) (identity.Source, error) {
 		config.Log = cmp.Or(log, slog.Default())
+		config.Bounds = bounds
 		source, err := table.Open(config)
 		return source, cannotOpen(site{}.Field("lookups", l.Name, "file"), fmt.Sprintf("the lookup %.64q", l.Name), err)
 	}
@@ -78,7 +80,7 @@ func (c compiler) describeURL(v *policy.Verifier, l *Lookup) {
 	token, unset := readSecret(l.TokenEnv, at.Field("token_env"))
 	config := service.Config{URL: l.URL, By: l.By, Token: token, Fields: c.namesOf(v.Fields), TTL: l.TTL}
 	v.Settings = settings(v, l.URL, l.By, token, config.Fields, l.TTL)
-	v.Open = func(log *slog.Logger) (identity.Source, error) {
+	v.Open = func(log *slog.Logger, _ identity.Bounds) (identity.Source, error) {
 		if unset != nil {
 			return nil, unset
 		}

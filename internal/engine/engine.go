@@ -11,6 +11,7 @@ import (
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/engine/policy"
 	"github.com/mete/mete/internal/fleet"
+	"github.com/mete/mete/internal/identity"
 	"github.com/mete/mete/internal/observe/warn"
 )
 
@@ -36,6 +37,7 @@ type Engine struct {
 	mu     sync.Mutex    // held to change the policy, the doors or the observers
 	doors  []policy.Door // those that a new policy must work in
 	closed bool
+	bounds identity.Bounds // of the sources
 	// needsVerifier is whether a new policy must verify a credential.
 	needsVerifier bool
 }

@@ -12,6 +12,13 @@ import (
 // [Request.SetUnknown].
 func WithFilesOnly() Option { return func(e *Engine) { e.filesOnly = true } }
 
+// BoundSources holds the sources that are opened from now on to bounds.
+func (e *Engine) BoundSources(bounds identity.Bounds) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.bounds = bounds
+}
+
 // openSources gives each verifier the old policy's source, if that has the same
 // settings, or else a new one.
 func (e *Engine) openSources(p, old *policy.Policy) error {
@@ -28,7 +35,7 @@ func (e *Engine) openSources(p, old *policy.Policy) error {
 		case v.Func != nil:
 			v.Calls = new(policy.Calls)
 		default:
-			source, err := v.Open(e.log)
+			source, err := v.Open(e.log, e.bounds)
 			if err != nil {
 				closeSources(p, old)
 				return err

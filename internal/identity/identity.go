@@ -62,6 +62,8 @@ type TokenConfig struct {
 	Secret []byte
 	// Claims are the fields of a row. Failing a claim of that name, a dot leads into an object.
 	Claims []string
+	// Bounds hold the file of keys, and the redirects of a URL.
+	Bounds Bounds
 	// Log is told of keys that cannot be read. Nil means the default.
 	Log *slog.Logger
 }

@@ -30,7 +30,7 @@ type Verifier struct {
 	// Settings are equal in two verifiers if one's source will do for the other.
 	Settings string
 	// Open returns its source. A verifier of [KindFunc] has Func instead.
-	Open func(*slog.Logger) (identity.Source, error)
+	Open func(*slog.Logger, identity.Bounds) (identity.Source, error)
 	Func LookupFunc
 
 	// The engine sets one of these, unless it is not to ask this kind.

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,8 +17,6 @@ const (
 	hashSuffix = "_sha256"
 	// maxAccepted bounds the texts that a load remembers as having passed Check.
 	maxAccepted = 4096
-	// secretLength is that of the shortest word that is taken for a possible secret.
-	secretLength = 16
 )
 
 var (
@@ -47,7 +44,7 @@ func load(ctx context.Context, config Config, v version) (*index, error) {
 	case v.info.Size() > maxFileBytes:
 		return nil, fmt.Errorf("%s: %w", config.Path, errTooLarge)
 	}
-	file, err := os.Open(config.Path)
+	file, err := config.Bounds.Open(config.Path)
 	if err != nil {
 		return nil, err
 	}
@@ -167,9 +164,6 @@ func (l *loader) check(c cell) error {
 		return nil
 	}
 	err := l.Check(c.field, c.text)
-	if err != nil && mayBeSecret(c.text) {
-		return fmt.Errorf("%s is not valid; it is not shown, since it may be a secret", l.Fields[c.field])
-	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", l.Fields[c.field], err)
 	}
@@ -178,19 +172,4 @@ func (l *loader) check(c cell) error {
 	}
 	l.accepted[c] = true
 	return nil
-}
-
-// mayBeSecret tells a key in the wrong column from a mistyped limit or time zone.
-func mayBeSecret(text string) bool {
-	for word := range strings.FieldsSeq(text) {
-		if len(word) >= 2*secretLength {
-			return true
-		}
-		for part := range strings.SplitSeq(word, "/") {
-			if len(part) >= secretLength {
-				return true
-			}
-		}
-	}
-	return false
 }

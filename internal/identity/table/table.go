@@ -33,7 +33,10 @@ type Config struct {
 	Fields []string
 	// Check, if set, may refuse the text of Fields[field], and with it the file. It is
 	// not asked about an empty cell, and may not be asked twice about the same text.
+	// Its error must not quote the text, which may be a key in the wrong column.
 	Check func(field int, text string) error
+	// Bounds hold each reading of the file.
+	Bounds identity.Bounds
 	// Log is told of reloads. The default is [slog.Default].
 	Log *slog.Logger
 }

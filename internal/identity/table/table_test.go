@@ -33,7 +33,7 @@ func must(t testing.TB, err error) {
 func configOf(path string) Config {
 	check := func(field int, text string) error {
 		if field == 1 && !strings.HasSuffix(text, "/day") {
-			return fmt.Errorf("bad limit %q", text)
+			return errors.New("bad limit")
 		}
 		return nil
 	}
@@ -132,8 +132,8 @@ func TestBadFilesAreRefusedWithTheLineAndNoSecret(t *testing.T) {
 		{"a.csv", "api_key_sha256,tenant,quota\n" + good, ":2: api_key_sha256 is not a SHA-256"},
 		{"a.csv", header + good + "\nb,b,\n" + good, ":5: api_key repeats that of line 2"},
 		{"a.csv", header + good + header, ":3: the header is repeated"},
-		{"a.csv", header + "a,5/dya,5/dya", `:2: quota: bad limit "5/dya"`},
-		{"a.csv", header + "a,b," + secret, ":2: quota is not valid; it is not shown"},
+		{"a.csv", header + "a,5/dya,5/dya", `:2: quota: bad limit`},
+		{"a.csv", header + "a,b," + secret, ":2: quota: bad limit"},
 		{"a.csv", header + ",b,", ":2: the row has no api_key"},
 		{"a.csv", header + secret + ",b", ":2: the row has only 2 of the header's 3 cells"},
 		{"a.csv", header + "a,Acme, Inc,5/day", ":2: the row has 4 cells and the header 3"},

@@ -10,6 +10,8 @@ import (
 	"net/url"
 	"os"
 	"time"
+
+	"github.com/mete/mete/internal/identity"
 )
 
 const (
@@ -33,25 +35,29 @@ func checkURL(location string) error {
 	return nil
 }
 
-func checkRedirect(next *http.Request, via []*http.Request) error {
+func checkRedirect(next *http.Request, via []*http.Request, bounds identity.Bounds) error {
 	if next.URL.Scheme != "https" {
 		return errors.New("it redirects to a URL that is not https")
 	}
 	if len(via) > maxRedirects {
 		return fmt.Errorf("it redirects more than %d times", maxRedirects)
 	}
+	if err := bounds.CheckURL(next.URL.String()); err != nil {
+		return fmt.Errorf("it redirects to a URL that is not allowed: %w", err)
+	}
 	next.Header.Del("Referer") // the first URL's query is not for another host
 	return nil
 }
 
-func fetch(location string, transport http.RoundTripper) ([]byte, error) {
+func fetch(location string, transport http.RoundTripper, bounds identity.Bounds) ([]byte, error) {
 	request, err := http.NewRequest(http.MethodGet, location, nil)
 	if err != nil {
 		return nil, withoutURL(err)
 	}
 	request.Header.Set("Accept", "application/jwk-set+json, application/json")
 	request.Close = true // the next fetch is minutes away
-	client := http.Client{Transport: transport, CheckRedirect: checkRedirect, Timeout: fetchTimeout}
+	client := http.Client{Transport: transport, Timeout: fetchTimeout}
+	client.CheckRedirect = func(next *http.Request, via []*http.Request) error { return checkRedirect(next, via, bounds) }
 	response, err := client.Do(request)
 	if errors.Is(err, context.DeadlineExceeded) {
 		return nil, fmt.Errorf("it did not answer within %v", fetchTimeout)
@@ -74,7 +80,7 @@ func withoutURL(err error) error {
 	return err
 }
 
-func readFile(path string) ([]byte, error) {
+func readFile(path string, bounds identity.Bounds) ([]byte, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err
@@ -82,7 +88,7 @@ func readFile(path string) ([]byte, error) {
 	if !info.Mode().IsRegular() { // opening a pipe could wait for ever
 		return nil, fmt.Errorf("%s is not a regular file", path)
 	}
-	file, err := os.Open(path)
+	file, err := bounds.Open(path)
 	if err != nil {
 		return nil, err
 	}

@@ -35,7 +35,7 @@ type keyring struct {
 	failures uint64
 }
 
-func openKeyring(location string, transport http.RoundTripper, log *warn.Log) (*keyring, error) {
+func openKeyring(location string, bounds identity.Bounds, transport http.RoundTripper, log *warn.Log) (*keyring, error) {
 	r := &keyring{log: log}
 	isURL := strings.Contains(location, "://")
 	if isURL {
@@ -43,12 +43,12 @@ func openKeyring(location string, transport http.RoundTripper, log *warn.Log) (*
 		if err != nil {
 			return nil, err
 		}
-		r.read = func() ([]byte, error) { return fetch(location, transport) }
+		r.read = func() ([]byte, error) { return fetch(location, transport, bounds) }
 		r.refreshAfter(0)
 		return r, nil
 	}
 
-	r.read = func() ([]byte, error) { return readFile(location) }
+	r.read = func() ([]byte, error) { return readFile(location, bounds) }
 	r.began = time.Now()
 	return r, r.refresh()
 }

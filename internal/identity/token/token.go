@@ -76,7 +76,7 @@ func open(c Config, transport http.RoundTripper) (identity.Source, error) {
 		log:    warn.New(c.Log),
 	}
 	if c.JWKS != "" {
-		s.ring, err = openKeyring(c.JWKS, transport, s.log)
+		s.ring, err = openKeyring(c.JWKS, c.Bounds, transport, s.log)
 		if err != nil {
 			return nil, fmt.Errorf("jwks: %w", err)
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/mete/mete/cmd/mete/internal/door/listen"
 	"github.com/mete/mete/cmd/mete/internal/node/allow"
 	"github.com/mete/mete/cmd/mete/internal/node/rulestore"
+	"github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/rulefile"
 	"github.com/mete/mete/rules"
 )
@@ -111,6 +112,7 @@ func (n *node) followStoredRules(
 	if err != nil {
 		return nil, cli.Usagef("--allow-source: %w", err)
 	}
+	(*engine.Engine)(n.engine).BoundSources(allowed.Bounds())
 	applyIfAllowed := func(set rules.Set) error {
 		set, err := allowed.Confine(set)
 		if err != nil {

@@ -6,9 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/mete/mete/internal/identity"
 )
 
 // A List is the prefixes that --allow-source gives. The zero List allows nothing.
@@ -84,21 +87,48 @@ func origin(u *url.URL) [3]string {
 // checkFile returns an error unless an absolute path is under a prefix, both as
 // it is written and where its links lead.
 func (l List) checkFile(path string) error {
+	_, _, err := l.resolve(path)
+	return err
+}
+
+// resolve returns where a path leads, and the prefix that has it. Neither has a link.
+func (l List) resolve(path string) (prefix, target string, err error) {
 	// The text comes first, so that no error tells which other files exist.
 	if !slices.ContainsFunc(l.paths, func(prefix string) bool { return isUnder(prefix, path) }) {
-		return errOutside
+		return "", "", errOutside
 	}
-	target, err := filepath.EvalSymlinks(path)
+	target, err = filepath.EvalSymlinks(path)
 	if err != nil {
-		return err
+		return "", "", err
 	}
 	for _, prefix := range l.paths {
 		resolved, err := filepath.EvalSymlinks(prefix)
 		if err == nil && isUnder(resolved, target) {
-			return nil
+			return resolved, target, nil
 		}
 	}
-	return fmt.Errorf("it leads through a link, and %w", errOutside)
+	return "", "", fmt.Errorf("it leads through a link, and %w", errOutside)
+}
+
+// open follows no link out of the prefix, even one that appears after the check.
+func (l List) open(path string) (*os.File, error) {
+	prefix, target, err := l.resolve(path)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if prefix == target { // the prefix is a file
+		prefix = filepath.Dir(prefix)
+	}
+	name, err := filepath.Rel(prefix, target)
+	if err != nil {
+		return nil, err
+	}
+	return os.OpenInRoot(prefix, name)
+}
+
+// Bounds holds sources to the list for as long as they are followed.
+func (l List) Bounds() identity.Bounds {
+	return identity.Bounds{AllowURL: l.checkURL, OpenFile: l.open}
 }
 
 func isUnder(prefix, path string) bool {
