@@ -1,11 +1,13 @@
 package main
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
 	common "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
 	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
+	envoytype "github.com/envoyproxy/go-control-plane/envoy/type/v3"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
@@ -57,4 +59,30 @@ func TestCheckDescribesPostpaid(t *testing.T) {
 	if code != 0 || !strings.Contains(stdout, "admits any cost while a unit is left") || strings.Contains(stdout, "never fit") {
 		t.Errorf("got %d %q", code, stdout)
 	}
+}
+
+func TestALimitWithNoRuleIsSeenResetAndOutlivesAReload(t *testing.T) {
+	address := "127.0.0.1:" + redistest.FreePort(t)
+	n := startNode(t, inProcess, "serve", "rules: [{name: api, match: {via: api}, limit: 1/h}]", "--envoy-listen", address)
+	client := rls.NewRateLimitServiceClient(dialed(t, address))
+	request := &rls.RateLimitRequest{Domain: "edge", Descriptors: []*common.RateLimitDescriptor{{
+		Entries: []*common.RateLimitDescriptor_Entry{{Key: "user", Value: "s3cret"}},
+		Limit:   &common.RateLimitDescriptor_RateLimitOverride{RequestsPerUnit: 1, Unit: envoytype.RateLimitUnit_YEAR},
+	}}}
+	expect := func(want rls.RateLimitResponse_Code) {
+		t.Helper()
+		if got := ok(client.ShouldRateLimit(t.Context(), request)); got.OverallCode != want {
+			t.Fatalf("got %v, want %v", got, want)
+		}
+	}
+	expect(rls.RateLimitResponse_OK)
+	writeBeside(t, n.rules, "rules.yaml", "rules: [{name: renamed, match: {via: api}, limit: 1/h}]")
+	n.awaitMetrics(`mete_rule_.*rule="renamed".*`)
+	expect(rls.RateLimitResponse_OVER_LIMIT)
+	n.awaitMetrics(`mete_rule_.*outcome="limited",rule="envoy.limit".* 1`)
+
+	const key = `envoy.limit domain=edge envoy.entries=user envoy.values=digest:\S+`
+	shown := regexp.MustCompile(key).FindString(wantRun(t, 0, key, "top", "--admin", n.admin))
+	wantRun(t, 0, "^Cleared", append([]string{"reset", "--admin", n.admin}, strings.Fields(shown)...)...)
+	expect(rls.RateLimitResponse_OK)
 }

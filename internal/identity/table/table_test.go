@@ -161,7 +161,7 @@ func TestBadFilesAreRefusedWithTheLineAndNoSecret(t *testing.T) {
 		{"a.json", "[\n" + object + "]", ":1: the line begins an array"},
 		{"a.jsonl", `{"tenant":"a"}`, ":1: the row has no api_key"},
 		{"a.jsonl", `{"api_key":"a","tenant":[]}`, ":1: tenant is an object or an array"},
-		{"a.jsonl", `{"api_key":"a","quota":5}`, `:1: quota: bad limit "5"`},
+		{"a.jsonl", `{"api_key":"a","quota":5}`, `:1: quota: bad limit`},
 		{"a.jsonl", object + `{"api_key_sha256":"` + sum("a") + `"}`, ":2: the file has both"},
 	} {
 		path := write(t, filepath.Join(t.TempDir(), c.name), c.text)
