@@ -63,8 +63,10 @@ func TestTLSWithAPrivateCAAndClientCertificates(t *testing.T) {
 	p := tenOf(t, storeAt(t, base+ca+identity), "a")
 	p.expect(1, mete.Allowed, 9)
 	p.via(storeAt(t, base+ca+identity+"&tls_server_name=cache.test")).expect(1, mete.Allowed, 8)
+	p.via(storeAt(t, base+ca+identity+"&tls_server_name=other.test&tls_verify=ca")).expect(1, mete.Allowed, 7)
 	for params, cause := range map[string]string{
-		identity: "certificate",
+		identity + "&tls_verify=ca": "unknown authority",
+		identity:                    "certificate",
 		ca + identity + "&tls_server_name=other.test": "not other.test",
 		ca: "", // an alert or a reset, whichever comes first
 	} {
@@ -74,6 +76,25 @@ func TestTLSWithAPrivateCAAndClientCertificates(t *testing.T) {
 	}
 	server.Restart()
 	p.expectLeft(10)
+}
+
+func TestAuthFileIsReadForEachNewConnection(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	file := filepath.Join(t.TempDir(), "auth")
+	rotate := func(password string) {
+		server.Do("ACL", "SETUSER", "me", "on", "resetpass", ">"+password, "~*", "+@all")
+		if err := os.WriteFile(file, []byte("me:"+password+"\n"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	rotate("first")
+	store := storeAt(t, server.URL+"?auth_file="+file).WithoutHeartbeat()
+	rotate("second")
+	tenOf(t, store, "a").expect(1, mete.Allowed, 9)
+	if killed := server.Do("CLIENT", "KILL", "USER", "me"); killed == int64(0) {
+		t.Error("the store did not sign in as the file's user")
+	}
 }
 
 // documentedACL returns the manual's command, so that the manual cannot drift.

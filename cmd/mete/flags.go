@@ -13,7 +13,11 @@ import (
 
 // engineFlags are the flags of every command that decides.
 type engineFlags struct {
-	Rules     string   `required:"" placeholder:"FILE" help:"The rule file. For serve and proxy, store means the rules pushed to Redis."`
+	Rules string `required:"" placeholder:"FILE" help:"The rule file. For serve and proxy, store means the rules pushed to Redis."`
+	memoryFlag
+}
+
+type memoryFlag struct {
 	MaxMemory byteSize `default:"256MiB" help:"The memory budget for usage. Past a rule's part of it, on_failure decides its new keys."`
 }
 

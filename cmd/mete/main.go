@@ -23,16 +23,17 @@ const (
 )
 
 type commands struct {
-	Serve   serveCmd   `cmd:"" help:"Run the decision service."`
-	Proxy   proxyCmd   `cmd:"" help:"Run a limiting reverse proxy."`
-	Check   checkCmd   `cmd:"" help:"Validate a rule file or a ratelimit config folder, and say what each rule admits."`
-	Replay  replayCmd  `cmd:"" help:"Run logged traffic through rules, on the log's own clock."`
-	Suggest suggestCmd `cmd:"" help:"Print the tightest limits that would have spared most keys in logged traffic."`
-	Top     topCmd     `cmd:"" help:"Show who is being refused, and by which rule."`
-	Reset   resetCmd   `cmd:"" help:"Clear one key's usage and ban."`
-	Usage   usageCmd   `cmd:"" help:"Print what one key, or every key of a rule, has used."`
-	Grant   grantCmd   `cmd:"" help:"Add units to one key's current window."`
-	Rules   rulesCmd   `cmd:"" help:"Keep rules in Redis, for nodes started with --rules store."`
+	Serve     serveCmd     `cmd:"" help:"Run the decision service."`
+	Proxy     proxyCmd     `cmd:"" help:"Run a limiting reverse proxy."`
+	Ratelimit ratelimitCmd `cmd:"" help:"Run in place of envoyproxy/ratelimit, on its variables and its config."`
+	Check     checkCmd     `cmd:"" help:"Validate a rule file or a ratelimit config folder, and say what each rule admits."`
+	Replay    replayCmd    `cmd:"" help:"Run logged traffic through rules, on the log's own clock."`
+	Suggest   suggestCmd   `cmd:"" help:"Print the tightest limits that would have spared most keys in logged traffic."`
+	Top       topCmd       `cmd:"" help:"Show who is being refused, and by which rule."`
+	Reset     resetCmd     `cmd:"" help:"Clear one key's usage and ban."`
+	Usage     usageCmd     `cmd:"" help:"Print what one key, or every key of a rule, has used."`
+	Grant     grantCmd     `cmd:"" help:"Add units to one key's current window."`
+	Rules     rulesCmd     `cmd:"" help:"Keep rules in Redis, for nodes started with --rules store."`
 
 	Completion completionCmd `cmd:"" help:"Print the lines that set up a shell's tab completion."`
 	Version    versionCmd    `cmd:"" help:"Print the version."`
@@ -49,7 +50,7 @@ type streams struct {
 func init() { logging.Disable() }
 
 func main() {
-	os.Exit(run(context.Background(), os.Args[1:], streams{os.Stdin, os.Stdout, os.Stderr}))
+	os.Exit(run(context.Background(), commandLine(os.Args), streams{os.Stdin, os.Stdout, os.Stderr}))
 }
 
 // run carries out one command line and returns its exit status.

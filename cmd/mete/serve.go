@@ -44,20 +44,38 @@ func (c *proxyCmd) Run(ctx context.Context, s streams) error {
 	return node.Run(ctx, c.config(), s.err, node.ProxyPort(c.Listen, upstream))
 }
 
-// nodeFlags are the flags of every command that runs until it is stopped.
+// nodeFlags are the flags of serve and proxy.
 type nodeFlags struct {
+	engineFlags
+	AllowSource []string      `placeholder:"PREFIX" help:"A folder or URL under which rules from Redis may name lookups and JWT keys. Repeat it for more. Relative paths in those rules start at the first folder."`
+	Store       cli.Sensitive `default:"memory" help:"Where usage is kept: memory, or a Redis URL such as redis://localhost:6379."`
+	StateFile   string        `placeholder:"FILE" help:"Where usage in memory is saved across restarts, or off. The default is a file for the listen address in the user's state folder."`
+	Webhook     cli.Sensitive `placeholder:"URL" help:"Post the events of rules with notify here, signed with METE_WEBHOOK_SECRET."`
+	processFlags
+}
+
+func (f *nodeFlags) config() node.Config {
+	config := f.processFlags.config()
+	config.Rules = f.Rules
+	config.MaxMemory = int64(f.MaxMemory)
+	config.AllowSource = f.AllowSource
+	config.Store = f.Store
+	config.StateFile = f.StateFile
+	config.Webhook = f.Webhook
+	config.WebhookSecret = access.NewToken(os.Getenv("METE_WEBHOOK_SECRET"))
+	return config
+}
+
+// processFlags are the flags of every command that runs until it is stopped.
+type processFlags struct {
 	AdminListen listen.Address `default:"127.0.0.1:8421" help:"The address of /metrics, the probes and the other admin routes. Beyond loopback it needs --admin-token."`
 	Shadow      bool           `help:"Make every rule a shadow: count what it would refuse, and refuse nothing."`
-	engineFlags
-	AllowSource []string `placeholder:"PREFIX" help:"A folder or URL under which rules from Redis may name lookups and JWT keys. Repeat it for more. Relative paths in those rules start at the first folder."`
 
-	Store        cli.Sensitive `default:"memory" help:"Where usage is kept: memory, or a Redis URL such as redis://localhost:6379."`
 	StorePrefix  string        `default:"mete:" help:"What the names of Redis keys begin with."`
 	StoreTimeout time.Duration `default:"250ms" help:"How long a decision waits for Redis."`
 	Nodes        int           `default:"1" help:"How many processes share the limits, if Redis is down before it has told this one."`
-	StateFile    string        `placeholder:"FILE" help:"Where usage in memory is saved across restarts, or off. The default is a file for the listen address in the user's state folder."`
 
-	Token      access.Token `placeholder:"SECRET" help:"The bearer token that callers of mete serve must send."`
+	Token      access.Token `placeholder:"SECRET" help:"The bearer token that callers of mete serve or ratelimit must send."`
 	AdminToken access.Token `placeholder:"SECRET" help:"The bearer token, or the password, of the admin port."`
 	TLSCert    string       `name:"tls-cert" placeholder:"FILE" help:"A PEM certificate chain. With it, every port speaks only TLS."`
 	TLSKey     string       `name:"tls-key" placeholder:"FILE" help:"The certificate's PEM private key."`
@@ -70,32 +88,23 @@ type nodeFlags struct {
 	DrainTimeout   time.Duration  `default:"20s" help:"How long the requests in progress then have to finish."`
 
 	LogDecisions string `default:"refused" enum:"refused,all,none" help:"Which decisions to log: refused, all or none. Floods are sampled."`
-
-	Webhook cli.Sensitive `placeholder:"URL" help:"Post the events of rules with notify here, signed with METE_WEBHOOK_SECRET."`
 }
 
-func (f *nodeFlags) Validate() error {
+func (f *processFlags) Validate() error {
 	if f.StoreTimeout <= 0 {
 		return errors.New("--store-timeout must be above zero, such as 250ms")
 	}
 	return checkNodes(int64(f.Nodes))
 }
 
-func (f *nodeFlags) config() node.Config {
+func (f *processFlags) config() node.Config {
 	return node.Config{
-		Rules:          f.Rules,
-		AllowSource:    f.AllowSource,
 		Shadow:         f.Shadow,
-		MaxMemory:      int64(f.MaxMemory),
 		DigestSecret:   access.NewToken(os.Getenv("METE_DIGEST_SECRET")),
 		LogDecisions:   f.LogDecisions,
-		Webhook:        f.Webhook,
-		WebhookSecret:  access.NewToken(os.Getenv("METE_WEBHOOK_SECRET")),
-		Store:          f.Store,
 		StorePrefix:    f.StorePrefix,
 		StoreTimeout:   f.StoreTimeout,
 		Nodes:          f.Nodes,
-		StateFile:      f.StateFile,
 		AdminListen:    f.AdminListen,
 		Token:          f.Token,
 		AdminToken:     f.AdminToken,

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"crypto/tls"
 	"log/slog"
 	"net"
 
@@ -13,6 +14,7 @@ import (
 type Host struct {
 	Engine *rules.Engine
 	Log    *slog.Logger
+	TLS    *tls.Config // nil without --tls-cert
 	// Stopping reports whether balancers should send no more.
 	Stopping func() bool
 	// StoreDown reports whether the node is deciding without its Redis.
@@ -21,7 +23,7 @@ type Host struct {
 
 func (n *node) host() Host {
 	storeDown := func() bool { return n.redis != nil && n.redis.Stats().BreakerOpen }
-	return Host{Engine: n.engine, Log: n.log, Stopping: n.stopping.Load, StoreDown: storeDown}
+	return Host{Engine: n.engine, Log: n.log, TLS: n.tls.Config(), Stopping: n.stopping.Load, StoreDown: storeDown}
 }
 
 // OpenPort is a port that needs no token on any address. setting is what gave

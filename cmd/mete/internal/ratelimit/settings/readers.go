@@ -108,7 +108,7 @@ func number[T uint16 | uint32](into *T) reader {
 func ratio(into *float64) reader {
 	return func(_, value string) (err error) {
 		*into, err = strconv.ParseFloat(value, 64)
-		return unless(err == nil && *into >= 0 && *into <= 1, "want a number from 0 to 1")
+		return unless(err == nil && *into >= 0, "want a number such as 0.5")
 	}
 }
 
@@ -137,6 +137,20 @@ func pairs(into *map[string]string) reader {
 	}
 }
 
+// metadata reads name=value,name=value, and skips whatever is no such pair.
+func metadata(into *map[string]string) reader {
+	return func(_, value string) error {
+		*into = map[string]string{}
+		for pair := range strings.SplitSeq(value, ",") {
+			name, content, isPair := strings.Cut(pair, "=")
+			if isPair {
+				(*into)[name] = content
+			}
+		}
+		return nil
+	}
+}
+
 // oneOf reads one of the words in choices, in any case.
 func oneOf[T any](into *T, choices map[string]T) reader {
 	return func(_, value string) error {
@@ -146,20 +160,8 @@ func oneOf[T any](into *T, choices map[string]T) reader {
 	}
 }
 
-var (
-	logLevels = map[string]slog.Level{
-		"trace": slog.LevelDebug, "debug": slog.LevelDebug, "info": slog.LevelInfo,
-		"warn": slog.LevelWarn, "warning": slog.LevelWarn,
-		"error": slog.LevelError, "fatal": slog.LevelError + 1, "panic": slog.LevelError + 1,
-	}
-	weekdays = byName(time.Sunday, time.Saturday)
-	months   = byName(time.January, time.December)
-)
-
-func byName[T time.Weekday | time.Month](first, last T) map[string]T {
-	named := map[string]T{}
-	for value := first; value <= last; value++ {
-		named[strings.ToLower(fmt.Sprint(value))] = value
-	}
-	return named
+var logLevels = map[string]slog.Level{
+	"trace": slog.LevelDebug, "debug": slog.LevelDebug, "info": slog.LevelInfo,
+	"warn": slog.LevelWarn, "warning": slog.LevelWarn,
+	"error": slog.LevelError, "fatal": slog.LevelError + 1, "panic": slog.LevelError + 1,
 }

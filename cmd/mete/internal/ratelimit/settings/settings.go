@@ -86,15 +86,17 @@ func (f Folder) Path() string { return filepath.Join(f.Root, f.Subdirectory, f.A
 
 // XDS is the server that sends the config.
 type XDS struct {
-	URL, NodeID, NodeMetadata string
-	Headers                   map[string]string
-	MaxMessage                uint32 // 0 for the default
+	URL, NodeID           string
+	NodeMetadata, Headers map[string]string
+	MaxMessage            uint32 // 0 for the default
 
 	UseTLS              bool
 	Cert, Key           string
 	ServerCA, ServerSAN string
 
+	ConnectRetry             time.Duration
 	FirstBackoff, MaxBackoff time.Duration
+	BackoffFactor            float64
 	Jitter                   bool
 }
 
@@ -115,9 +117,7 @@ type Decisions struct {
 	AllOrNothing    bool
 	DynamicMetadata bool
 
-	CalendarMonth, CalendarYear bool
-	WeekStart                   time.Weekday
-	YearStart                   time.Month
+	CalendarMonth, MondayWeeks bool
 
 	ResponseHeaders, RequestHeaders Headers
 	PerUnitHeaders                  bool
