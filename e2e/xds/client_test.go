@@ -127,6 +127,7 @@ func TestARefusalNamesItsCauseAndTheVersionInForce(t *testing.T) {
 		t.Errorf("the reply is %v", nack)
 	}
 
+	f.awaitLog(`refused; the config stays as it is" version=2 cause="c: there is no domain`)
 	redistest.Await(t, "the same version to be sent and refused again", func() bool {
 		p.mu.Lock()
 		defer p.mu.Unlock()

@@ -112,6 +112,13 @@ func ratio(into *float64) reader {
 	}
 }
 
+func factor(into *float64) reader {
+	return func(_, value string) (err error) {
+		*into, err = strconv.ParseFloat(value, 64)
+		return unless(err == nil && *into >= 0, "want a number such as 2")
+	}
+}
+
 func duration(into *time.Duration) reader {
 	return func(_, value string) (err error) {
 		*into, err = time.ParseDuration(value)

@@ -70,7 +70,7 @@ func (s *Settings) variables() []variable {
 		{"XDS_CLIENT_BACKOFF_INITIAL_INTERVAL", "10s", duration(&s.XDS.FirstBackoff)},
 		{"XDS_CLIENT_BACKOFF_MAX_INTERVAL", "60s", duration(&s.XDS.MaxBackoff)},
 		{"XDS_CLIENT_BACKOFF_JITTER", "true", flag(&s.XDS.Jitter)},
-		{"XDS_CLIENT_BACKOFF_RANDOM_FACTOR", "0.5", ratio(&s.XDS.BackoffFactor)},
+		{"XDS_CLIENT_BACKOFF_RANDOM_FACTOR", "0.5", factor(&s.XDS.BackoffFactor)},
 		{"XDS_CLIENT_MAX_MSG_SIZE_IN_BYTES", "0", number(&s.XDS.MaxMessage)},
 
 		{"SHADOW_MODE", "false", flag(&d.Shadow)},

@@ -5,7 +5,6 @@ package xds
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"log/slog"
 	"time"
 
@@ -43,7 +42,7 @@ func New(o Options) (*Client, error) {
 	c := &Client{options: o}
 	conn, err := c.newConn()
 	if err != nil {
-		return nil, fmt.Errorf("xDS: %w", err)
+		return nil, err
 	}
 	return c, conn.Close()
 }

@@ -69,18 +69,20 @@ func (s *session) judge(ctx context.Context, response *discoveryv3.DiscoveryResp
 		sleep(ctx, refusalPause)
 		return
 	}
+	version := response.GetVersionInfo()
 	s.refusal = s.load(response)
 	if s.refusal != nil {
+		s.options.Log.Error("xDS update refused; the config stays as it is", "version", version, "cause", s.refusal)
 		s.refused = contents
 		return
 	}
-	s.accepted = response.GetVersionInfo()
+	s.options.Log.Info("xDS update loaded", "version", version, "configs", len(contents))
+	s.accepted = version
 }
 
 func (s *session) load(response *discoveryv3.DiscoveryResponse) error {
 	configs, err := decode(response)
 	if err != nil {
-		s.options.Log.Error("xDS response not understood; the config stays as it is", "cause", err)
 		return err
 	}
 	return s.apply(configs)
