@@ -85,6 +85,9 @@ type Charge struct {
 	// request is charged. Without, it is [Charge.Owed], and a refusal's retry time
 	// allows for it. It is not for slots, leaky buckets or bans.
 	Postpaid bool
+	// IfAdmitted keeps a Postpaid cost from being owed: it is charged, as debt if need
+	// be, only if the request is admitted.
+	IfAdmitted bool
 	// Label, if it has a Book, makes a [Bookkeeper] record the key's usage in this
 	// period, what it had used before included. It is for calendar windows.
 	Label Label
@@ -110,7 +113,7 @@ func (c *Charge) Yields() bool { return c.Headroom != 0 || c.Tenant != Key{} }
 
 // Owed reports whether the charge is for usage that has happened. A store makes
 // it whatever the verdicts, and shows that by a [Decision.Receipt].
-func (c *Charge) Owed() bool { return c.Postpaid && c.Hold == 0 && !c.Peek }
+func (c *Charge) Owed() bool { return c.Postpaid && c.Hold == 0 && !c.Peek && !c.IfAdmitted }
 
 // needs returns how many units must be free for the charge to be admitted.
 func (c *Charge) needs() int64 {

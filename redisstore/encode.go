@@ -94,7 +94,7 @@ func (e *encoder) add(op *operation) {
 
 	_, hasInitial := limit.Initial()
 	hasOptions := hasInitial || op.extra > 0 || kind.HasLog() || limit.Warmup() > 0 || limit.Calendar() != 0
-	hasRecords := op.hasHold() || op.hasBan() || op.flag == flagPostpaid || op.code == opGrant || op.yields()
+	hasRecords := op.hasHold() || op.hasBan() || op.flag >= flagPostpaid || op.code == opGrant || op.yields()
 	code := op.code
 	if hasOptions {
 		code |= opHasOptions

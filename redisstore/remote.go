@@ -151,6 +151,9 @@ func (c *call) addCharge(charge *mete.Charge, mark byte) {
 		op.flag = flagPostpaid
 		op.detail = algo.Patience(mete.NoDelay)
 	}
+	if charge.Postpaid && charge.IfAdmitted {
+		op.flag = flagIfAdmitted
+	}
 	if charge.Peek {
 		op.code = opJudge | mark
 	}

@@ -46,10 +46,11 @@ const (
 	answerLimitedForHeadroom = 18
 	answerLimitedForFairness = 19
 
-	flagStartsBan = 1  // on a charge: a refusal starts the ban
-	flagPostpaid  = 32 // on a charge: one unit is judged, and all are charged
-	flagForget    = 2  // on a settle: the hold is deleted
-	flagHasGrace  = 3  // on a settle: the hold's time left includes its grace
+	flagStartsBan  = 1  // on a charge: a refusal starts the ban
+	flagPostpaid   = 32 // on a charge: one unit is judged, and all are charged
+	flagIfAdmitted = 33 // on a charge: it is postpaid, and not owed
+	flagForget     = 2  // on a settle: the hold is deleted
+	flagHasGrace   = 3  // on a settle: the hold's time left includes its grace
 )
 
 // An operation's code is one of these actions, plus any of the marks below.

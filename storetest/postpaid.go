@@ -19,7 +19,24 @@ func testPostpaid(t *testing.T, open Open) {
 				checkPostpaid(newBench(t, open), limit, place)
 			})
 		}
+		t.Run(fmt.Sprint(limit.Algorithm(), " if admitted"), func(t *testing.T) {
+			checkIfAdmitted(newBench(t, open), limit)
+		})
 	}
+}
+
+func checkIfAdmitted(b *bench, limit mete.Limit) {
+	used := one(limit, "used")
+	used.Postpaid = true
+	used.IfAdmitted = true
+	used.Cost = 60
+	shut := one(mete.FixedWindow(0, day), "shut")
+	equal(b, "used by a refused request", b.takeAll(used, shut)[0].Used, 0)
+	equal(b, "used by a cost that fits", b.take(used).Used, 60)
+	equal(b, "a cost above what is left", b.take(used).Outcome, mete.Allowed)
+	inDebt := b.take(used)
+	equal(b, "a cost in debt", inDebt.Outcome, mete.Limited)
+	equal(b, "used after that", inDebt.Used, 120)
 }
 
 func checkPostpaid(b *bench, limit mete.Limit, place string) {

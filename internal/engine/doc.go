@@ -14,6 +14,9 @@
 // last. What must be settled later leaves in a [Ticket]. Every correction of a
 // charge is gathered in a batch (amend.go).
 //
+// A door that chooses the rules itself skips the first two steps, with a [Sequence]
+// (sequence.go, run.go).
+//
 // Usage is put on record by a label on the charge (record.go). It is read by
 // standing.go and records.go, and topped up by grant.go.
 package engine

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/mete/mete"
 )
@@ -22,24 +21,15 @@ type run struct {
 	decision mete.Decision
 }
 
-const noRun = -1
-
 // gather puts the steps in runs, and returns the last round.
 func (s *Sequence) gather() (lastRound int) {
 	s.runs = s.runs[:0]
 	clear(s.latest)
 	for _, step := range s.steps {
-		if step.admitsNothing() {
-			step.run = noRun
-			continue
-		}
 		step.run = s.runFor(step)
 		r := &s.runs[step.run]
-		step.upTo = step.Cost
-		if s.Counting != CountNone {
-			step.upTo += r.cost
-		}
-		r.cost = max(r.cost, step.upTo)
+		r.cost += step.Cost
+		step.upTo = r.cost
 		if r.tightest == nil || step.tighter(r.tightest) {
 			r.tightest = step
 		}
@@ -47,9 +37,6 @@ func (s *Sequence) gather() (lastRound int) {
 	}
 	return lastRound
 }
-
-// admitsNothing holds under a limit of 0, which keeps no count.
-func (step *Step) admitsNothing() bool { return step.Limit.Count() == 0 && !step.Refund }
 
 // runFor returns the place of the run that the step joins or begins. Refunds are not
 // added up: one call may have several, and each stops at zero.
@@ -59,7 +46,7 @@ func (s *Sequence) runFor(step *Step) int {
 		round = 0
 	}
 	// Charges that stand or fall together must share a round, so refunds go before them all.
-	goesFirst := step.Refund && s.Counting == CountAdmitted
+	goesFirst := step.Refund && !s.CountsRefused
 	if len(s.steps) > 1 && !goesFirst {
 		budget := step.key.Under(step.Limit)
 		latest, found := s.latest[budget]
@@ -96,7 +83,6 @@ func (step *Step) tighter(other *Step) bool {
 func (s *Sequence) send(ctx context.Context, round int) error {
 	b := &s.bill
 	b.restart(s.engine, s.policy)
-	b.peeks = s.result.Peek
 	for i := range s.runs {
 		if s.runs[i].round == round {
 			s.ask(b.add(), i)
@@ -122,26 +108,34 @@ func (s *Sequence) ask(e *entry, i int) {
 	step := r.tightest
 	e.mergedAt = i
 	e.fullCost = r.cost
-	e.Limit = step.Limit
-	if later := r.cost - step.upTo; later > 0 { // so that the sum fits just when that step does
-		raised := step.Limit.WithCount(step.Limit.Count() + later)
-		if raised.Err() == nil {
-			e.Limit = raised
-		}
-	}
+	e.Limit = s.limitOf(r)
 	e.ask(&step.request, step.rule, step.key)
 	e.MaxDelay = mete.NoDelay
-	e.Peek = s.Counting == CountNone || r.cost == 0
-	e.Postpaid = s.Counting == CountAll && !e.Peek
-	e.Shadow = step.Shadow || s.Counting == CountAdmitted && !step.binds()
+	e.Peek = r.cost == 0
+	e.Postpaid = !e.Peek && (s.CountsRefused || step.Overdraws)
+	e.IfAdmitted = e.Postpaid && !s.CountsRefused
+	e.Shadow = step.Shadow || !s.CountsRefused && !step.binds()
+}
+
+// limitOf returns the limit that the run's sum fits just when its tightest step does.
+func (s *Sequence) limitOf(r *run) mete.Limit {
+	limit := r.tightest.Limit
+	count := limit.Count() + r.cost - r.tightest.upTo
+	if s.CountsRefused || r.cost == 0 { // under a limit of 0, a store keeps no count
+		count = max(count, 1)
+	}
+	if count == limit.Count() {
+		return limit
+	}
+	raised := limit.WithCount(count)
+	if raised.Err() != nil {
+		return limit
+	}
+	return raised
 }
 
 func (s *Sequence) take(ctx context.Context) error {
 	b := &s.bill
-	isShut := func(step *Step) bool { return step.admitsNothing() && step.binds() }
-	if slices.ContainsFunc(s.steps, isShut) {
-		b.refuse()
-	}
 	take := b.take // not decide, since each step's verdict is its own limit's alone
 	if b.hasReports() {
 		take = b.takeReports
@@ -172,22 +166,20 @@ func (s *Sequence) keepDecisions() {
 // judge gives each step its decision, from that of its run.
 func (s *Sequence) judge() {
 	for _, step := range s.steps {
+		r := &s.runs[step.run]
 		step.Before = 0
-		switch {
-		case step.run == noRun:
-			step.Decision = mete.Decision{Outcome: mete.Never}
-		case step.Refund:
-			step.judgeRefund(&s.runs[step.run])
-		default:
-			step.judgeCharge(&s.runs[step.run], s.Counting)
+		step.Decision = r.decision
+		step.Decision.Limit = step.Limit.Count()
+		if step.Refund {
+			step.judgeRefund(r)
+		} else {
+			step.judgeCharge(r)
 		}
 	}
 }
 
-func (step *Step) judgeCharge(r *run, counting Counting) {
+func (step *Step) judgeCharge(r *run) {
 	d := &step.Decision
-	*d = r.decision
-	d.Limit = step.Limit.Count()
 	if !d.Counted() {
 		return
 	}
@@ -202,24 +194,25 @@ func (step *Step) judgeCharge(r *run, counting Counting) {
 
 	// A node's share refuses sooner than the figures say.
 	refusedByStore := !r.decision.Allowed() && step == r.tightest
-	if before+step.upTo <= most && !refusedByStore {
+	overdrew := r.tightest.Overdraws && r.decision.Allowed()
+	fits := before+step.upTo <= most || overdrew
+	switch {
+	case step.Cost > most:
+		d.Outcome = mete.Never
+		d.RetryAfter = 0
+		d.Remaining = 0
+	case fits && !refusedByStore:
 		d.Outcome = mete.Allowed
 		d.RetryAfter = 0
-		return
-	}
-	if d.Allowed() {
+	default:
 		d.Outcome = mete.Limited
-		d.RetryAfter = d.MoreAfter
-	}
-	if counting != CountNone {
+		d.RetryAfter = cmp.Or(d.RetryAfter, d.MoreAfter)
 		d.Remaining = 0
 	}
 }
 
 func (step *Step) judgeRefund(r *run) {
 	d := &step.Decision
-	*d = r.decision
-	d.Limit = step.Limit.Count()
 	if !d.Counted() {
 		d.Outcome = mete.Allowed
 		d.Source = mete.Uncounted

@@ -14,7 +14,9 @@ import (
 //
 // It comes from [Engine.NewSequence], and is not safe for concurrent use.
 type Sequence struct {
-	Counting Counting
+	// CountsRefused charges every cost, whatever the verdicts. Otherwise a request that
+	// is refused charges nothing.
+	CountsRefused bool
 	// Shadow admits the request whatever its steps say. They are counted as ever.
 	Shadow bool
 
@@ -33,18 +35,6 @@ type Sequence struct {
 	failed []bool // by Step.Choice
 }
 
-// Counting says which of a sequence's costs are charged.
-type Counting uint8
-
-const (
-	// CountAll charges every cost, refused or not.
-	CountAll Counting = iota
-	// CountAdmitted charges nothing for a request that is refused.
-	CountAdmitted
-	// CountNone only asks whether each cost would fit.
-	CountNone
-)
-
 // MaxSteps is how many charges a shared store decides in one call.
 const MaxSteps = 1000
 
@@ -59,6 +49,9 @@ type Step struct {
 	Cost int64
 	// Refund gives the cost back, whatever the verdict. It is never refused.
 	Refund bool
+	// Overdraws admits a cost that the whole limit could hold while any unit is left. It
+	// is then charged whole, as debt, and so is a larger one, which is refused.
+	Overdraws bool
 	// Choice, if set, is the number of one of several ways to serve the request, from 1
 	// to [MaxSteps]. Such steps refuse it only if some step of every choice is refused.
 	Choice int
@@ -73,7 +66,7 @@ type Step struct {
 	request Request // has the key's values, for observers
 	rule    *policy.Rule
 	key     mete.Key
-	run     int   // its place in runs, or noRun
+	run     int   // its place in runs
 	upTo    int64 // the cost of its run, up to and including this step
 }
 
@@ -84,7 +77,7 @@ func (e *Engine) NewSequence(p *policy.Policy, via policy.Via) *Sequence {
 	if s == nil {
 		s = &Sequence{engine: e, latest: map[mete.Key]int{}}
 	}
-	s.Counting = CountAll
+	s.CountsRefused = false
 	s.Shadow = false
 	s.policy = p
 	s.result.Via = via
@@ -106,6 +99,7 @@ func (s *Sequence) Add(number int, values []string) *Step {
 	step.Shadow = step.rule.Shadow
 	step.Cost = 1
 	step.Refund = false
+	step.Overdraws = false
 	step.Choice = 0
 	step.request.begin(s.policy, s.result.Via)
 	for i, attr := range step.rule.Key {
@@ -131,7 +125,6 @@ func (e *Engine) TakeSequence(ctx context.Context, s *Sequence) (*Result, error)
 	timing := e.startTiming()
 
 	res := &s.result
-	res.Peek = s.Counting == CountNone
 	res.Unrecorded = false
 	res.Err = nil
 	lastRound := s.gather()
@@ -142,7 +135,7 @@ func (e *Engine) TakeSequence(ctx context.Context, s *Sequence) (*Result, error)
 	}
 	s.judge()
 	s.noChoiceLeft = s.failChoices()
-	if s.noChoiceLeft && s.Counting == CountAdmitted {
+	if s.noChoiceLeft && !s.CountsRefused {
 		s.takeBack(ctx)
 		s.judge()
 	}

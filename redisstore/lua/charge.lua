@@ -2,7 +2,7 @@
 
 ban.left = 0
 local banIsSound = banSpan == 0 or readRecord(banKey, ban, banSpan)
-if flag == POSTPAID then
+if flag >= POSTPAID then
   --include postpaid
 elseif tenantKey then
   fair.take(key, action, amount, holdSpan, kind, count, period, capacity, options, headroom, tenantKey, weight)

@@ -36,9 +36,6 @@ func (c *call) answer(result *core.Result) wire.Message {
 	if c.options.Metadata {
 		m = c.appendMetadata(m)
 	}
-	if c.mode != 0 {
-		m = m.Number(wire.ResponseQuotaMode, int64(c.mode))
-	}
 	return m
 }
 

@@ -75,7 +75,8 @@ func (c *call) isCounted(d *descriptor) bool {
 // addSteps gives a step to each descriptor that is counted. overrides is the number
 // of [overrideRule].
 func (c *call) addSteps(overrides int) {
-	c.sequence.Counting = c.counting()
+	// Without a window's end to clear them, refused costs would lock out a client that keeps trying.
+	c.sequence.CountsRefused = c.options.hasFixedWindows() && !c.options.AllOrNothing
 	c.sequence.Shadow = c.options.Shadow
 	for i := range c.descriptors {
 		d := &c.descriptors[i]
@@ -83,20 +84,6 @@ func (c *call) addSteps(overrides int) {
 			c.addStep(d, overrides)
 		}
 	}
-}
-
-func (c *call) counting() core.Counting {
-	switch {
-	case c.mode == modeCheck:
-		return core.CountNone
-	case c.mode == modeConsume:
-		return core.CountAll
-	case c.options.AllOrNothing:
-		return core.CountAdmitted
-	case !c.options.hasFixedWindows(): // no boundary would clear the refused costs of a client that keeps trying
-		return core.CountAdmitted
-	}
-	return core.CountAll
 }
 
 func (c *call) addStep(d *descriptor, overrides int) {
@@ -112,9 +99,24 @@ func (c *call) addStep(d *descriptor, overrides int) {
 	}
 	d.step.Cost = int64(min(c.costOf(d), core.MaxStepCost))
 	d.step.Refund = d.negative
+	if c.mayBeReport(d) {
+		d.step.Overdraws = true
+		d.step.Cost = min(d.step.Cost, mostOverdrawn*int64(d.count))
+	}
 	if c.options.Quota || d.leaf != nil && d.leaf.Quota {
 		d.step.Choice = c.choiceOf(d)
 	}
+}
+
+// mostOverdrawn is how many limits one report can use up. A fixed window would forget
+// the excess at its end, where a bucket would take as long as it needs to refill.
+const mostOverdrawn = 2
+
+// mayBeReport reports whether a cost may be usage that has happened, in a sequence that
+// would drop it if it did not fit. Envoy reports usage in a descriptor's own hits_addend.
+func (c *call) mayBeReport(d *descriptor) bool {
+	dropsRefusedUnasked := !c.options.hasFixedWindows() && !c.options.AllOrNothing
+	return dropsRefusedUnasked && d.hits > 1 && !d.negative && d.count > 0
 }
 
 // The keys by which Envoy AI Gateway names the model that a quota is for.

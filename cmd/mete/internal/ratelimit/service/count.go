@@ -11,9 +11,6 @@ func (c *call) count() {
 		c.stats.UnknownDomain(c.domain, len(c.descriptors))
 		return
 	}
-	if c.mode == modeCheck {
-		return
-	}
 	if c.options.Shadow && c.sequence.Refused() {
 		c.stats.Shadowed()
 	}

@@ -23,8 +23,8 @@ func (c *call) appendHeaders(m wire.Message) wire.Message {
 	return d.appendHeaders(m, wire.ResponseRequestHeader, c.options.RequestHeaders)
 }
 
-// described returns the descriptor that headers tell of, or nil: of those that refuse
-// the request alone, the last with the least left; or else the first of the tightest.
+// described returns the descriptor that headers tell of, or nil: the last that refuses
+// the request alone, or else the first with the least left.
 func (c *call) described() *descriptor {
 	var refusing, tightest *descriptor
 	for i := range c.descriptors {
@@ -32,11 +32,10 @@ func (c *call) described() *descriptor {
 		if d.step == nil {
 			continue
 		}
-		if tightest == nil || d.tighter(tightest) {
+		if tightest == nil || d.remaining() < tightest.remaining() {
 			tightest = d
 		}
-		refusesAlone := d.isOverLimit() && d.step.Choice == 0
-		if refusesAlone && (refusing == nil || d.remaining() <= refusing.remaining()) {
+		if d.isOverLimit() && d.step.Choice == 0 {
 			refusing = d
 		}
 	}
@@ -44,13 +43,6 @@ func (c *call) described() *descriptor {
 		return refusing
 	}
 	return tightest
-}
-
-func (d *descriptor) tighter(other *descriptor) bool {
-	if d.isOverLimit() != other.isOverLimit() {
-		return d.isOverLimit()
-	}
-	return d.remaining() < other.remaining()
 }
 
 func (d *descriptor) appendHeaders(m wire.Message, field wire.Tag, names *HeaderNames) wire.Message {
@@ -73,7 +65,7 @@ func (c *call) appendUnitHeaders(m wire.Message) wire.Message {
 		at := slices.IndexFunc(tightest, func(other *descriptor) bool { return other.unit == d.unit })
 		if at < 0 {
 			tightest = append(tightest, d)
-		} else if d.tighter(tightest[at]) {
+		} else if d.remaining() < tightest[at].remaining() {
 			tightest[at] = d
 		}
 	}

@@ -19,17 +19,10 @@ var (
 	errMalformed = errors.New("the message is not a RateLimitRequest")
 )
 
-// The values of a request's quota_mode, beside 0 for an ordinary one.
-const (
-	modeCheck   = 1 // only ask
-	modeConsume = 2 // report usage that has happened
-)
-
 // A request is a RateLimitRequest. Its strings are slices of the message.
 type request struct {
 	domain      string
 	hits        uint32
-	mode        int32
 	descriptors []descriptor
 	entries     []tree.Entry // of all the descriptors
 }
@@ -59,8 +52,6 @@ func (q *request) read(m wire.Message) error {
 			q.domain = f.Message.Text()
 		case wire.RequestHits:
 			q.hits = uint32(f.Number)
-		case wire.RequestQuotaMode:
-			q.mode = int32(f.Number)
 		case wire.RequestDescriptor:
 			if err := q.readDescriptor(&r, f.Message); err != nil {
 				return err
@@ -113,14 +104,9 @@ func (q *request) check() error {
 		return errors.New("the request has no domain")
 	case len(q.descriptors) == 0:
 		return errors.New("the request has no descriptors")
-	case q.mode < 0 || q.mode > modeConsume:
-		return fmt.Errorf("quota_mode %d is not known", q.mode)
 	}
 	for i := range q.descriptors {
 		d := &q.descriptors[i]
-		if d.negative && q.mode == modeCheck {
-			return fmt.Errorf("descriptor %d has is_negative_hits, which cannot go with quota_mode CHECK", i+1)
-		}
 		if d.hasLimit && !d.unit.Valid() {
 			return fmt.Errorf("the limit of descriptor %d needs a unit: %s", i+1, tree.UnitChoices)
 		}

@@ -6,7 +6,6 @@ const (
 	RequestDomain     = 1<<3 | nested
 	RequestDescriptor = 2<<3 | nested
 	RequestHits       = 3<<3 | number
-	RequestQuotaMode  = 4<<3 | number
 
 	DescriptorEntry    = 1<<3 | nested
 	DescriptorLimit    = 2<<3 | nested
@@ -28,7 +27,6 @@ const (
 	ResponseRequestHeader = 4<<3 | nested
 	ResponseBody          = 5<<3 | nested
 	ResponseMetadata      = 6<<3 | nested
-	ResponseQuotaMode     = 8<<3 | number
 
 	StatusCode      = 1<<3 | number
 	statusLimit     = 2<<3 | nested
