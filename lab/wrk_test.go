@@ -45,7 +45,7 @@ func startLogging(b *testing.B, binary string, args ...string) string {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
 	})
-	listen := regexp.MustCompile(`\slisten=(\S+)`)
+	listen := regexp.MustCompile(`\s(listen|admin)=(\S+)`)
 	for seen := ""; ; {
 		line, err := log.ReadString('\n')
 		if seen += line; err != nil {
