@@ -43,8 +43,8 @@ type match struct {
 	counter string
 }
 
-// answer decides a request. One that only checks changes no count.
-func (m *model) answer(request *rls.RateLimitRequest, onlyCheck bool) *rls.RateLimitResponse {
+// answer decides a request.
+func (m *model) answer(request *rls.RateLimitRequest) *rls.RateLimitResponse {
 	var matches []match
 	var replaced []string
 	for _, d := range request.Descriptors {
@@ -67,7 +67,7 @@ func (m *model) answer(request *rls.RateLimitRequest, onlyCheck bool) *rls.RateL
 			s.LimitRemaining = math.MaxUint32
 		case slices.Contains(replaced, found.limit.Name):
 		default:
-			s = m.count(found, costOf(request, d), d.IsNegativeHits, onlyCheck)
+			s = m.count(found, costOf(request, d), d.IsNegativeHits)
 			if found.quota || m.options.Quota {
 				spent[groupOf(d)] = spent[groupOf(d)] || s.Code == overLimit
 			} else if s.Code == overLimit {
@@ -128,14 +128,13 @@ func child(parent *tree.Node, e *entry) *tree.Node {
 	return &tree.Node{}
 }
 
-func (m *model) count(found match, cost uint64, refund, onlyCheck bool) *status {
+func (m *model) count(found match, cost uint64, refund bool) *status {
 	limit := uint64(found.limit.Count)
 	used := m.counts[found.counter]
-	exceeded := !refund && (limit == 0 || used+cost > limit)
-	switch {
-	case refund:
+	exceeded := !refund && used+cost > limit
+	if refund {
 		used -= min(cost, used)
-	case limit > 0 && !onlyCheck:
+	} else {
 		used += cost
 	}
 	m.counts[found.counter] = used

@@ -80,13 +80,13 @@ func (r dice) entries(nodes []tree.Node) []*entry {
 	return entries
 }
 
-func (r dice) request(config tree.Config, refunds bool) *rls.RateLimitRequest {
+func (r dice) request(config tree.Config) *rls.RateLimitRequest {
 	request := &rls.RateLimitRequest{Domain: config.Domain, HitsAddend: oneOf[uint32](r, 0, 0, 0, 1, 2, 7)}
 	if r.percent(2) {
 		request.Domain = "unknown"
 	}
 	for i := range 1 + r.IntN(5) {
-		d := &descriptor{Entries: r.entries(config.Descriptors), IsNegativeHits: refunds && r.percent(8)}
+		d := &descriptor{Entries: r.entries(config.Descriptors), IsNegativeHits: r.percent(8)}
 		if i > 0 && r.percent(20) {
 			d.Entries = oneOf(r, request.Descriptors...).Entries
 		}

@@ -11,7 +11,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/mete/mete"
-	"github.com/mete/mete/cmd/mete/internal/door/envoy/wire"
 	"github.com/mete/mete/cmd/mete/internal/ratelimit/service"
 	"github.com/mete/mete/cmd/mete/internal/ratelimit/stats"
 	"github.com/mete/mete/cmd/mete/internal/ratelimit/tree"
@@ -49,14 +48,13 @@ func compare(t *testing.T, store mete.Store, seed uint64) {
 
 	today := time.Now().UTC().YearDay()
 	for range 30 {
-		onlyCheck := r.percent(10)
-		request := r.request(want.config, !onlyCheck)
-		got := ask(t, s, request, onlyCheck)
+		request := r.request(want.config)
+		got := ask(t, s, request)
 		if time.Now().UTC().YearDay() != today {
 			return // a window has turned, which the model does not know
 		}
-		expected := want.answer(request, onlyCheck)
-		t.Logf("only a check: %t, %v", onlyCheck, request)
+		expected := want.answer(request)
+		t.Log(request)
 		if !proto.Equal(got, expected) {
 			t.Fatalf("\n got %v\nwant %v", got, expected)
 		}
@@ -76,16 +74,13 @@ func start(t *testing.T, store mete.Store, config tree.Config, options service.O
 }
 
 // ask returns the service's answer, without its times.
-func ask(t *testing.T, s *service.Service, request *rls.RateLimitRequest, onlyCheck bool) *rls.RateLimitResponse {
+func ask(t *testing.T, s *service.Service, request *rls.RateLimitRequest) *rls.RateLimitResponse {
 	message, err := proto.Marshal(request)
 	check(t, err)
-	if onlyCheck { // the generated types predate quota_mode
-		message = wire.Message(message).Number(wire.RequestQuotaMode, 1)
-	}
 	answer, err := s.Decide(t.Context(), message)
 	check(t, err)
 	response := &rls.RateLimitResponse{}
-	check(t, proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(answer, response))
+	check(t, proto.Unmarshal(answer, response))
 	for _, status := range response.Statuses {
 		status.DurationUntilReset = nil
 	}
