@@ -141,6 +141,7 @@ func TestLimitsAreLabelledByTheirFirstTwoLevels(t *testing.T) {
 	r.charge(one, "route", "cart", "rule", "x", "a", "x")
 	r.charge(one, "route", "cart", "rule", "x", "b", "x")
 	r.Count(r.Override("shop", []tree.Entry{{Key: "team", Value: "a:b"}}), one)
+	r.Count(r.Override("shop", nil), one)
 	r.UnknownDomain("no-such", 2)
 	r.wantLines(
 		`ratelimit_service_rate_limit_total_hits{domain="shop",key1="user"} 4`,
@@ -152,6 +153,7 @@ func TestLimitsAreLabelledByTheirFirstTwoLevels(t *testing.T) {
 		`ratelimit_service_rate_limit_total_hits{domain="shop",key1="plan_free",key2="user"} 1`,
 		`ratelimit_service_rate_limit_total_hits{domain="shop",key1="route_cart",key2="rule"} 2`,
 		`ratelimit_service_rate_limit_total_hits{domain="shop",key1="team_a_b"} 1`,
+		`ratelimit_service_rate_limit_total_hits{domain="shop"} 1`,
 		`ratelimit_service_rate_limit_no_such_domain_not_found 2`,
 	)
 }

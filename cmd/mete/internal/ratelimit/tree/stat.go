@@ -33,9 +33,12 @@ func (l *Leaf) AppendStat(name []byte, entries []Entry, flatDots bool) []byte {
 }
 
 // AppendOverrideStat is AppendStat for a descriptor that brings its own limit.
-// With no entries, it gives the name for the domain itself.
+// With no entries, the domain is followed by one empty part.
 func AppendOverrideStat(name []byte, domain string, entries []Entry, flatDots bool) []byte {
 	name = append(name, domain...)
+	if len(entries) == 0 {
+		return append(name, '.')
+	}
 	for _, entry := range entries {
 		name = appendStat(name, entry, false, flatDots)
 	}
