@@ -106,8 +106,10 @@ func (s *Service) Decide(ctx context.Context, message []byte) ([]byte, error) {
 	if err != nil {
 		return nil, s.fail(err)
 	}
-	if result.Outcome == mete.Unavailable {
+	if result.Degraded || result.Outcome == mete.Unavailable { // so that alerts on an outage still fire
 		s.stats.StoreFailed()
+	}
+	if result.Outcome == mete.Unavailable {
 		s.warnings.Warn("cannot decide", result.Err)
 		return nil, status.Error(codes.Unavailable, "no decision could be made")
 	}

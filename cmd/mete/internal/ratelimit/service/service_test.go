@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json/v2"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
@@ -14,6 +16,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/cmd/mete/internal/ratelimit/tree"
@@ -136,6 +141,14 @@ func TestSharesDecideWhileRedisIsDown(t *testing.T) {
 	b.want("a=1 a=1", "ok: ok/2 ok/1")
 	b.want("a=1", "ok: ok/0")
 	b.want("a=1 a=2", "over: over/0 ok/2")
+
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(b.stats)
+	scrape := httptest.NewRecorder()
+	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(scrape, httptest.NewRequest(http.MethodGet, "/", nil))
+	if want := `{err_type="redis_error"} 3`; !strings.Contains(scrape.Body.String(), want) {
+		t.Errorf("the metrics lack %s:\n%s", want, scrape.Body)
+	}
 }
 
 func TestReloadsKeepUsageAndNeverMixTrees(t *testing.T) {
