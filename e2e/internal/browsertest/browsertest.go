@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
 )
@@ -105,16 +104,6 @@ func (p *Page) Open(address string) {
 	p.home = *home
 	p.mu.Unlock()
 	run(p, "opening "+address, chromedp.Navigate(address))
-}
-
-// Window sets the window's size, and the colour scheme: "light" or "dark".
-func (p *Page) Window(width, height int64, scheme string) {
-	p.t.Helper()
-	run(p, "resizing", chromedp.EmulateViewport(width, height))
-	media := emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}}
-	if _, err := chromedp.Call(p.ctx, emulation.SetEmulatedMedia, media); err != nil {
-		p.t.Fatal(err)
-	}
 }
 
 // Eval returns the value of a JavaScript expression, as a string.
