@@ -2,7 +2,6 @@ package tree
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 )
 
@@ -16,8 +15,7 @@ func (l *Leaf) StatName(entries []Entry, flatDots bool) string {
 // AppendStat appends StatName as it is before [CleanStat], which is too slow for each call.
 func (l *Leaf) AppendStat(name []byte, entries []Entry, flatDots bool) []byte {
 	// With nothing shared, a detailed name has its _ even before an empty value.
-	shares := slices.ContainsFunc(l.Levels, func(v Level) bool { return v.Shared })
-	alwaysJoined := l.DetailedMetric && entries != nil && !shares
+	alwaysJoined := l.DetailedMetric && entries != nil && !l.shares(entries)
 	name = append(name, l.Domain...)
 	for i, level := range l.Levels {
 		shown := Entry{level.Key, level.Value}
@@ -43,6 +41,17 @@ func AppendOverrideStat(name []byte, domain string, entries []Entry, flatDots bo
 		name = appendStat(name, entry, false, flatDots)
 	}
 	return name
+}
+
+// shares reports whether a shared wildcard stands for any entry. One that spells
+// the pattern itself is an exact match.
+func (l *Leaf) shares(entries []Entry) bool {
+	for i, level := range l.Levels {
+		if level.Shared && entries[i].Value != level.Value {
+			return true
+		}
+	}
+	return false
 }
 
 func (l *Leaf) showsValue(level Level) bool {
