@@ -19,7 +19,7 @@ const Unknown = -1
 type Bar struct {
 	bar      *progressbar.ProgressBar
 	showFrom time.Time
-	unshown  int // work that the bar has not been told of
+	unshown  atomic.Int64 // work that the bar has not been told of
 	shown    atomic.Bool
 }
 
@@ -43,13 +43,12 @@ func newBar(terminal io.Writer, size int64, options ...progressbar.Option) *Bar 
 	return &Bar{bar: progressbar.NewOptions64(size, options...), showFrom: time.Now().Add(time.Second)}
 }
 
-// Add counts work that is done.
+// Add counts work that is done, from any goroutine.
 func (p *Bar) Add(n int) {
-	p.unshown += n
+	p.unshown.Add(int64(n))
 	if time.Now().After(p.showFrom) {
 		p.shown.Store(true)
-		_ = p.bar.Add(p.unshown) // a log that grows overfills the bar, and is still read
-		p.unshown = 0
+		_ = p.bar.Add64(p.unshown.Swap(0)) // a log that grows overfills the bar, and is still read
 	}
 }
 

@@ -32,8 +32,7 @@ type batch struct {
 	size    int          // bytes of memory
 
 	unreadable Faults
-	note       string
-	err        error
+	fault      error // why the first line that was not a request could not be read
 }
 
 type record struct {

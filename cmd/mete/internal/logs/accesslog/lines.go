@@ -107,14 +107,17 @@ func (l *lines) readAfter(kept []byte) {
 	l.rest = l.buffer
 }
 
-// next returns a line that has been read whole, valid until the next fill.
-func (l *lines) next() ([]byte, bool) {
-	end := bytes.IndexByte(l.rest, '\n')
-	if end < 0 {
-		return nil, false
+// next returns up to most lines that have been read whole, valid until the next fill.
+func (l *lines) next(most int) chunk {
+	c := chunk{text: l.rest, firstLine: l.number + 1}
+	for range most {
+		end := bytes.IndexByte(l.rest, '\n')
+		if end < 0 {
+			break
+		}
+		l.rest = l.rest[end+1:]
+		l.number++
 	}
-	line := l.rest[:end]
-	l.rest = l.rest[end+1:]
-	l.number++
-	return line, true
+	c.text = c.text[:len(c.text)-len(l.rest)]
+	return c
 }

@@ -1,6 +1,7 @@
 package accesslog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,29 +14,34 @@ import (
 // behind, so logs are open only while their times overlap, in whatever order given.
 type reader struct {
 	sources  []*source
-	parser   *parser
-	packer   packer
+	workers  workers
 	progress io.Writer
+	notes    []string
 }
 
 // source is a log, and how far it has been read.
 type source struct {
 	Log
 	index    int
-	regular  bool   // a file that can be read twice
-	lines    *lines // nil until it is opened
-	reached  int64  // the earliest time in its last batch
+	regular  bool  // a file that can be read twice
+	feed     *feed // nil until it is opened
+	reached  int64 // the earliest time in its last batch
 	readable bool
-	fault    error // why the first line that was not a request could not be read
-	ended    bool
+	fault    error // the first of its batches'
 }
 
+// The batches that are read ahead are shared among the logs, since all may be open at once.
+const (
+	sharedAhead = 32
+	leastAhead  = 2
+)
+
 func newReader(logs []Log, options Options) (*reader, error) {
-	p, err := newParser(options)
+	idle, err := newWorkers(options)
 	if err != nil {
 		return nil, err
 	}
-	r := &reader{parser: p, progress: options.Progress}
+	r := &reader{workers: idle, progress: options.Progress}
 	for i, log := range logs {
 		s := &source{Log: log, index: i}
 		if log.Reader == nil {
@@ -53,49 +59,56 @@ func newReader(logs []Log, options Options) (*reader, error) {
 	return r, nil
 }
 
-func (r *reader) run(ctx context.Context, out chan<- *batch) {
-	defer close(out)
-	defer func() {
-		for _, s := range r.sources {
-			s.lines.close()
-		}
-	}()
+// probe finds when each file begins, if there is a choice of logs.
+func (r *reader) probe(ctx context.Context) {
 	for _, s := range r.sources {
 		if s.regular && len(r.sources) > 1 && ctx.Err() == nil {
-			r.probe(s)
-		}
-	}
-	for len(r.sources) > 0 && ctx.Err() == nil {
-		i := r.furthestBehind()
-		s := r.sources[i]
-		b := r.read(s, r.progress)
-		if s.ended {
-			s.lines.close()
-			r.sources = slices.Delete(r.sources, i, i+1)
-		}
-		failed := b.err != nil
-		select {
-		case out <- b:
-		case <-ctx.Done():
-		}
-		if failed {
-			return
+			s.reached = r.beginning(ctx, *s)
 		}
 	}
 }
 
-// probe finds when a file begins. Its faults are met again when it is read.
-func (r *reader) probe(s *source) {
-	trial := *s
+// beginning reads the start of a file. Its faults are met again when it is read.
+func (r *reader) beginning(ctx context.Context, trial source) (unixMicro int64) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	trial.feed = startFeed(ctx, &trial, r.workers, 0, nil)
 	const mostBatches = 4
 	for range mostBatches {
-		r.read(&trial, nil)
-		if trial.readable || trial.ended {
+		_, err := trial.next(ctx)
+		if trial.readable || err != nil {
 			break
 		}
 	}
-	trial.lines.close()
-	s.reached = trial.reached
+	return trial.reached
+}
+
+// next returns the next batch. The error is io.EOF after the last.
+func (r *reader) next(ctx context.Context) (*batch, error) {
+	for len(r.sources) > 0 {
+		i := r.furthestBehind()
+		s := r.sources[i]
+		if s.feed == nil {
+			ahead := max(sharedAhead/len(r.sources), leastAhead)
+			s.feed = startFeed(ctx, s, r.workers, ahead, r.progress)
+		}
+		b, err := s.next(ctx)
+		if err == nil {
+			return b, nil
+		}
+		if errors.Is(err, ctx.Err()) {
+			return nil, err
+		}
+		note, err := s.end(err)
+		if err != nil {
+			return nil, err
+		}
+		if note != "" {
+			r.notes = append(r.notes, note)
+		}
+		r.sources = slices.Delete(r.sources, i, i+1)
+	}
+	return nil, io.EOF
 }
 
 func (r *reader) furthestBehind() (index int) {
@@ -107,55 +120,18 @@ func (r *reader) furthestBehind() (index int) {
 	return index
 }
 
-// read returns the next batch of s. It waits for input at most once, so that no
-// request is kept back while a pipe is silent.
-func (r *reader) read(s *source, progress io.Writer) *batch {
-	var err error
-	if s.lines == nil {
-		s.lines, err = openLines(s.Log, progress)
+// next returns the feed's next batch, and notes what it tells of the log.
+func (s *source) next(ctx context.Context) (*batch, error) {
+	b, err := s.feed.next(ctx)
+	if err != nil {
+		return nil, err
 	}
-	if err == nil {
-		err = s.lines.fill()
-	}
-	var unreadable Faults
-	if err == nil {
-		unreadable = r.parseLines(s)
-	}
-	b := r.packer.finish(s.index)
-	b.unreadable = unreadable
+	s.fault = cmp.Or(s.fault, b.fault)
 	if len(b.turns) > 0 {
 		s.reached = b.turns[0].unixMicro()
 		s.readable = true
 	}
-	if err != nil {
-		s.ended = true
-		b.note, b.err = s.end(err)
-	}
-	return b
-}
-
-func (r *reader) parseLines(s *source) (unreadable Faults) {
-	for range maxBatch {
-		line, ok := s.lines.next()
-		if !ok {
-			break
-		}
-		err := r.parser.parse(line)
-		if err == nil {
-			r.packer.add(s.lines.number, &r.parser.entry)
-			continue
-		}
-		if errors.Is(err, errBlank) {
-			continue
-		}
-		if s.fault == nil {
-			s.fault = fmt.Errorf("line %d: %w", s.lines.number, err)
-		}
-		if !errors.Is(err, errOther) {
-			unreadable.Add(s.Name, s.lines.number, err)
-		}
-	}
-	return unreadable
+	return b, nil
 }
 
 // end judges a log whose reading ended with err.
@@ -164,7 +140,7 @@ func (s *source) end(err error) (note string, _ error) {
 	switch {
 	case cut && s.readable:
 		const format = "%s: the compressed data is cut short; only its first %d lines were read."
-		return fmt.Sprintf(format, s.Name, s.lines.number), nil
+		return fmt.Sprintf(format, s.Name, s.feed.lineCount), nil
 	case cut:
 		return "", fmt.Errorf("%s has no readable line; the compressed data is cut short", s.Name)
 	case !errors.Is(err, io.EOF):

@@ -31,41 +31,40 @@ type Options struct {
 	// Window replaces [DefaultWindow].
 	Window int
 	// Progress, if set, is sent a copy of the logs' bytes as they are read, from
-	// another goroutine. It is closed when the requests end.
+	// other goroutines. It is closed when the requests end.
 	Progress io.WriteCloser
 }
 
-// Stream is the requests of some logs. Another goroutine parses them into sorted
+// Stream is the requests of some logs. Other goroutines parse them into sorted
 // batches; the stream holds as many as fit its window, and merges those.
 type Stream struct {
 	ctx     context.Context
 	stop    context.CancelFunc
 	options Options
 	names   []string
-	batches chan *batch // nil once no more will come
+	reader  *reader
+	reading bool // more batches may come
 
 	held     batchHeap
 	heldSize int
 	now      int64 // the time of the last request yielded
 
 	unreadable, late Faults
-	notes            []string
 	err              error
 }
 
-// Open starts to read logs. The caller must close the stream.
+// Open prepares to read logs. The caller must close the stream.
 func Open(ctx context.Context, logs []Log, options Options) (*Stream, error) {
 	options.Window = cmp.Or(options.Window, DefaultWindow)
 	r, err := newReader(logs, options)
 	if err != nil {
 		return nil, err
 	}
-	s := &Stream{options: options, batches: make(chan *batch, 32)}
+	s := &Stream{options: options, reader: r, reading: true}
 	s.ctx, s.stop = context.WithCancel(ctx)
 	for _, log := range logs {
 		s.names = append(s.names, log.Name)
 	}
-	go r.run(s.ctx, s.batches)
 	return s, nil
 }
 
@@ -76,8 +75,9 @@ func (s *Stream) All() iter.Seq[*Request] {
 	return func(yield func(*Request) bool) {
 		defer s.Close()
 		r := &Request{headerNames: s.options.Headers, headers: make([]string, len(s.options.Headers))}
+		s.reader.probe(s.ctx)
 		for {
-			for s.batches != nil && s.heldSize < s.options.Window {
+			for s.reading && s.heldSize < s.options.Window {
 				s.receive()
 			}
 			if len(s.held) == 0 {
@@ -93,37 +93,22 @@ func (s *Stream) All() iter.Seq[*Request] {
 
 // receive waits for one batch, or for the end of them.
 func (s *Stream) receive() {
-	select {
-	case b, ok := <-s.batches:
-		if !ok {
-			s.endReading(s.ctx.Err())
-			return
-		}
+	b, err := s.reader.next(s.ctx)
+	switch {
+	case err == nil:
 		s.hold(b)
-	case <-s.ctx.Done():
-		for waiting := len(s.batches); waiting > 0 && s.err == nil; waiting-- {
-			s.hold(<-s.batches)
-		}
-		s.endReading(s.ctx.Err())
+		return
+	case errors.Is(err, io.EOF), errors.Is(err, s.ctx.Err()):
+		s.err = s.ctx.Err()
+	default:
+		s.err = err
+		s.held = nil
 	}
-}
-
-// endReading takes no more batches, and keeps the first cause.
-func (s *Stream) endReading(cause error) {
-	s.batches = nil
-	s.err = cmp.Or(s.err, cause)
+	s.reading = false
 }
 
 func (s *Stream) hold(b *batch) {
 	s.unreadable.join(b.unreadable)
-	if b.note != "" {
-		s.notes = append(s.notes, b.note)
-	}
-	if b.err != nil {
-		s.endReading(b.err)
-		s.held = nil
-		return
-	}
 	s.dropLate(b)
 	if len(b.turns) > 0 {
 		heap.Push(&s.held, heldBatch{next: b.turns[0].unixMicro(), batch: b})
@@ -161,7 +146,7 @@ func (s *Stream) pop(r *Request) {
 	// A few requests that must wait long would otherwise fill the window.
 	mustWait := s.held[0].batch != b
 	mostlySpent := len(b.turns) <= len(b.records)/4
-	if mustWait && mostlySpent && s.batches != nil {
+	if mustWait && mostlySpent && s.reading {
 		s.heldSize -= b.size
 		*b = b.remainder(len(r.headers))
 		s.heldSize += b.size
@@ -191,4 +176,4 @@ func (s *Stream) Unreadable() Faults { return s.unreadable }
 func (s *Stream) Late() Faults { return s.late }
 
 // Notes returns a sentence for each log that was cut short.
-func (s *Stream) Notes() []string { return s.notes }
+func (s *Stream) Notes() []string { return s.reader.notes }
