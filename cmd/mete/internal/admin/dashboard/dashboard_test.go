@@ -159,13 +159,13 @@ func TestATrialExplainsAndCountsNothing(t *testing.T) {
 	totals, stats := f.node.totals(), f.node.Engine.Stats()
 	for cost, want := range map[string]string{"": "allowed", "2": "limited", "1,000": "never"} {
 		v := read[verdict](f, "try", `{"via": "api", "cost": "`+cost+`", "attributes": {"tenant": "a"}}`)
-		api := v.Limits[slices.IndexFunc(v.Limits, func(l ruleVerdict) bool { return l.Rule == "api" })]
-		if v.Outcome != want || api.Outcome != want || api.Remaining != 1 || v.Limits[0].Shadow != (want == "allowed") {
+		api := v.Limits.Items[slices.IndexFunc(v.Limits.Items, func(l ruleVerdict) bool { return l.Rule == "api" })]
+		if v.Outcome != want || api.Outcome != want || api.Remaining != 1 || v.Limits.Items[0].Shadow != (want == "allowed") {
 			t.Errorf("cost %q: %+v", cost, v)
 		}
 		want := []unusedRule{{"plans", "Its key needs plan, which is not given."},
 			{"login", "It matches on path, which is not given."}}
-		if !slices.Equal(v.Unused, want) {
+		if !slices.Equal(v.Unused.Items, want) {
 			t.Errorf("unused: %v", v.Unused)
 		}
 	}
@@ -259,8 +259,8 @@ func TestLargeSetsGiveSmallAnswers(t *testing.T) {
 			t.Errorf("filter %q: %v", filter, r.Overrides[0])
 		}
 	}
-	if v := read[verdict](f, "try", `{"via": "api"}`); v.UnusedTotal != 1001 || len(v.Unused) != mostShown {
-		t.Errorf("%d of %d unused rules", len(v.Unused), v.UnusedTotal)
+	if v := read[verdict](f, "try", `{"via": "api"}`); v.Unused.Total != 1001 || len(v.Unused.Items) != 25 {
+		t.Errorf("%d of %d unused rules", len(v.Unused.Items), v.Unused.Total)
 	}
 }
 

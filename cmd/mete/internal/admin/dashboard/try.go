@@ -11,7 +11,9 @@ import (
 	"strconv"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/cmd/mete/internal/admin/paging"
 	"github.com/mete/mete/cmd/mete/internal/door/api/wire"
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/internal/text/notation"
 	"github.com/mete/mete/rules"
 )
@@ -21,6 +23,9 @@ type trial struct {
 	Via        rules.Via         `json:"via"`
 	Cost       string            `json:"cost"`
 	Attributes map[string]string `json:"attributes"`
+	// The parts of the verdict's lists that are asked for.
+	Limits paging.Window `json:"limits"`
+	Unused paging.Window `json:"unused"`
 }
 
 // shownDigest fits a value copied from the most refused keys. Tried as it
@@ -35,11 +40,10 @@ func (d *Dashboard) serveTry(w http.ResponseWriter, r *http.Request) {
 		wire.Problem(w, http.StatusBadRequest, err.Error())
 		return
 	}
-	set := d.node.Engine.Rules()
 	request := d.node.Engine.NewRequest(t.Via)
 	defer request.Release()
 	var result *rules.Result
-	err := t.fill(request, set)
+	err := t.fill(request)
 	if err == nil {
 		result, err = d.node.Engine.Take(r.Context(), request)
 	}
@@ -47,10 +51,13 @@ func (d *Dashboard) serveTry(w http.ResponseWriter, r *http.Request) {
 		wire.Problem(w, http.StatusBadRequest, err.Error())
 		return
 	}
-	writeJSON(w, t.verdict(result, set))
+	writeJSON(w, t.verdict((*core.Request)(request), result))
 }
 
-func (t *trial) fill(request *rules.Request, set rules.Set) (err error) {
+func (t *trial) fill(request *rules.Request) (err error) {
+	if err := cmp.Or(t.Limits.Check(), t.Unused.Check()); err != nil {
+		return err
+	}
 	if !slices.Contains(doors, t.Via) {
 		return fmt.Errorf("via must be one of %q", doors)
 	}
@@ -63,7 +70,7 @@ func (t *trial) fill(request *rules.Request, set rules.Set) (err error) {
 		return fmt.Errorf("cost: %w", err)
 	}
 	attributes := maps.Clone(t.Attributes)
-	if hasBareToken(set) {
+	if hasBareToken(rulesOf((*core.Request)(request))) {
 		setToken(request, attributes[tokenField])
 		delete(attributes, tokenField)
 	}

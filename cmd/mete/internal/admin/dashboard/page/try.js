@@ -1,6 +1,8 @@
 import { newest } from "./call.js";
-import { $, el, sync } from "./dom.js";
+import { $, el, setText, sync } from "./dom.js";
 import { count, dollars, duration, plural } from "./format.js";
+import { clearOnRecovery, isOutage } from "./outage.js";
+import { pager } from "./pager.js";
 
 const examples = { ip: "192.0.2.1", method: "GET", host: "example.com", path: "/", "llm.dollars": "$0.02" };
 const titles = { allowed: "Allowed", limited: "Refused", never: "Refused", unavailable: "Unavailable" };
@@ -16,29 +18,58 @@ export function showAttributes(names) {
   sync($("attributes"), names, (name) => name, field, { hold: false });
 }
 
-$("try").addEventListener("submit", async (event) => {
+// The verdict's nodes last, so that a list keeps its place and the focus as it goes on.
+const headline = el("p");
+const applied = el("ul");
+const appliedPager = pager("rule", ask);
+const unusedTitle = el("summary", "note");
+const unused = el("ul");
+const unusedPager = pager("rule", ask);
+const unusedPart = el("details", "", unusedTitle, unused, unusedPager.node);
+applied.hidden = true;
+unusedPart.hidden = true;
+headline.role = "status";
+$("verdict").append(headline, applied, appliedPager.node, unusedPart);
+
+let trial; // as it was submitted, whatever has been typed since
+
+$("try").addEventListener("submit", (event) => {
   event.preventDefault();
   const fields = [...$("attributes").querySelectorAll("input")].map((input) => [input.name, input.value.trim()]);
   const attributes = Object.fromEntries(fields.filter(([, value]) => value !== ""));
-  try {
-    const answer = await call("dashboard/try", { via: $("via").value, cost: $("cost").value.trim(), attributes });
-    if (answer) $("verdict").replaceChildren(...verdict(answer));
-  } catch (error) {
-    const title = error.status ? "Bad request. " : "No answer. ";
-    $("verdict").replaceChildren(el("p", "refused", el("b", "", title), error.message));
-  }
+  trial = { via: $("via").value, cost: $("cost").value.trim(), attributes };
+  appliedPager.rewind();
+  unusedPager.rewind();
+  ask();
 });
 
-function verdict(a) {
-  const tone = a.outcome === "allowed" ? "allowed" : "refused";
-  const parts = [el("p", tone, el("b", "", titles[a.outcome] + ". "), overall(a))];
-  if (a.limits.length) parts.push(el("ul", "", ...a.limits.map(limitRow)));
-  if (a.unused_total) {
-    const rows = a.unused.map((r) => el("li", "", el("b", "", r.rule), el("p", "note", r.why)));
-    const summary = el("summary", "note", `${plural(a.unused_total, "rule")} did not apply`);
-    parts.push(el("details", "", summary, el("ul", "", ...rows)));
+async function ask() {
+  try {
+    const answer = await call("dashboard/try", { ...trial, limits: appliedPager.window(), unused: unusedPager.window() });
+    if (!answer) return;
+    announce(answer.outcome === "allowed" ? "allowed" : "refused", titles[answer.outcome], overall(answer));
+    showLists(answer);
+  } catch (error) {
+    announce("refused", isOutage(error) ? "No verdict" : "Bad request", error.message);
+    clearOnRecovery(headline, error);
+    const none = { items: [], offset: 0, total: 0 };
+    showLists({ limits: none, unused: none });
   }
-  return parts;
+}
+
+function announce(tone, title, text) {
+  headline.className = tone;
+  headline.replaceChildren(el("b", "", `${title}. `), text);
+}
+
+function showLists(a) {
+  applied.replaceChildren(...a.limits.items.map(limitRow));
+  applied.hidden = a.limits.total === 0;
+  appliedPager.show(a.limits);
+  unused.replaceChildren(...a.unused.items.map((r) => el("li", "", el("b", "", r.rule), el("p", "note", r.why))));
+  setText(unusedTitle, `${plural(a.unused.total, "rule")} did not apply`);
+  unusedPart.hidden = a.unused.total === 0;
+  unusedPager.show(a.unused);
 }
 
 function overall(a) {
@@ -47,7 +78,7 @@ function overall(a) {
   if (a.unidentified) return "A lookup or the keys for tokens could not be reached.";
   if (a.outcome === "unavailable") return "The store could not decide.";
   if (a.delay_ms) return `It waits ${duration(a.delay_ms)} for its turn.`;
-  return a.applied ? "" : "No rule applies.";
+  return a.limits.total ? "" : "No rule applies.";
 }
 
 function toneOf(l) {
