@@ -31,8 +31,9 @@ type batch struct {
 	takes   []*wire.Take // by record, up to the last that has one
 	size    int          // bytes of memory
 
-	unreadable Faults
-	fault      error // why the first line that was not a request could not be read
+	zoneAssumed bool // some times were read in Options.Zone
+	unreadable  Faults
+	fault       error // why the first line that was not a request could not be read
 }
 
 type record struct {

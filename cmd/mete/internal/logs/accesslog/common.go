@@ -13,6 +13,9 @@ var (
 	errStatus  = errors.New("no three-digit status after the request")
 )
 
+// afterTime is what stands between the time and the request.
+const afterTime = `] "`
+
 // parseCommon reads the common format and those that add to it:
 //
 //	[host] client ident user [time] "request" status bytes ["referer" "agent"]
@@ -20,7 +23,7 @@ var (
 // nginx may go on with "forwarded-for", and Traefik with count "router" "url" 5ms.
 func (p *parser) parseCommon(line []byte) error {
 	// A user name may hold spaces and brackets, but its quotes are escaped.
-	head, rest, found := bytes.Cut(line, []byte(`] "`))
+	head, rest, found := bytes.Cut(line, []byte(afterTime))
 	open := len(head) - len(stampLayout) - 1
 	if open < 0 || head[open] != '[' {
 		open = bytes.LastIndexByte(head, '[')
@@ -35,6 +38,9 @@ func (p *parser) parseCommon(line []byte) error {
 	if err != nil {
 		return err
 	}
+	if isEnvoy(head[open:]) && !followsCommonStatus(tail) {
+		return errPrefix
+	}
 	p.setRequest(request)
 	byTraefik := p.setTraefikTail(tail)
 	if !byTraefik {
@@ -46,6 +52,12 @@ func (p *parser) parseCommon(line []byte) error {
 	p.has |= WholeSeconds
 	p.unixMicro, err = p.stamps.parse(head[open+1:])
 	return err
+}
+
+// followsCommonStatus tells a size, or a dash and perhaps headers, from Envoy's flags and sizes.
+func followsCommonStatus(tail []byte) bool {
+	size, rest := word(tail)
+	return onlyDigits(size) || (string(size) == "-" && (len(rest) == 0 || rest[0] == '"'))
 }
 
 // cutAtStatus takes the status that follows a request. Traefik does not escape
@@ -98,7 +110,7 @@ func (p *parser) setTraefikTail(tail []byte) bool {
 func (p *parser) setNames(head []byte) error {
 	client, names := word(head)
 	if string(names) == "- - " {
-		return p.setClient(client)
+		return p.setLeadingClient(client)
 	}
 	_, afterSecond := word(names)
 	hasFourFields := bytes.Count(afterSecond, []byte(" ")) >= 2
@@ -119,7 +131,11 @@ func (p *parser) setNames(head []byte) error {
 	if count < 2 || (count > 2 && !startsWithDash(names)) {
 		return errFields
 	}
-	return p.setClient(client)
+	// A dash further on is the real ident, after a prefix with a dash of its own.
+	if count > 2 && bytes.Contains(names, []byte(" - ")) {
+		return errPrefix
+	}
+	return p.setLeadingClient(client)
 }
 
 func startsWithDash(fields []byte) bool { return bytes.HasPrefix(fields, []byte("- ")) }

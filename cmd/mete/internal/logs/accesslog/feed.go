@@ -2,6 +2,7 @@ package accesslog
 
 import (
 	"context"
+	"fmt"
 	"io"
 )
 
@@ -30,20 +31,40 @@ func (f *feed) run(ctx context.Context, s *source, idle workers, progress io.Wri
 	if err != nil {
 		return err
 	}
+	var ahead unwrapper // knows what the lines so far leave to the next
 	for ctx.Err() == nil {
 		// A chunk is handed over before the next read, so that no request is kept
 		// back while a pipe is silent.
 		if err := l.fill(); err != nil {
+			if ahead.unfinished() {
+				f.send(ctx, faultAt(s, l.number, errUnfinished))
+			}
 			return err
 		}
-		parsed := idle.parse(s, l.next(maxBatch))
+		c := l.next(maxBatch)
+		c.memory = ahead.fork()
+		parsed := idle.parse(s, c)
+		ahead.skim(c.text)
 		f.lineCount = l.number
-		select {
-		case f.coming <- parsed:
-		case <-ctx.Done():
-		}
+		f.send(ctx, parsed)
 	}
 	return ctx.Err()
+}
+
+func (f *feed) send(ctx context.Context, parsed promise) {
+	select {
+	case f.coming <- parsed:
+	case <-ctx.Done():
+	}
+}
+
+// faultAt promises a batch with only one unreadable line.
+func faultAt(s *source, line int, err error) promise {
+	b := &batch{log: s.index, fault: fmt.Errorf("line %d: %w", line, err)}
+	b.unreadable.Add(s.Name, line, err)
+	parsed := make(promise, 1)
+	parsed <- b
+	return parsed
 }
 
 // next returns the next batch, or else why there is none. Once the context has

@@ -73,8 +73,11 @@ func cutHost(target []byte) (host, path []byte) {
 	if end < 0 {
 		end = len(rest)
 	}
-	path = bytes.TrimPrefix(rest[end:], []byte("/"))
-	return rest[:end], append([]byte("/"), path...)
+	path = rest[end:]
+	if !bytes.HasPrefix(path, []byte("/")) {
+		path = append([]byte("/"), path...)
+	}
+	return rest[:end], path
 }
 
 // setStatus takes three digits, or the 0 or dash of a request with no response.

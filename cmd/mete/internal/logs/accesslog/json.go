@@ -14,7 +14,7 @@ var (
 	errNoClient = errors.New(`no field for the client, and no "attributes"; name it with --field client=NAME`)
 )
 
-// parseJSON reads a take, or an entry of nginx, Caddy or Traefik.
+// parseJSON reads a take, or a server's entry.
 func (p *parser) parseJSON(line []byte) error {
 	// Lines cut out of an array end with a comma, and so may an edited object.
 	line = bytes.TrimSuffix(line, []byte(","))
@@ -34,7 +34,7 @@ func (p *parser) parseJSON(line []byte) error {
 		return errJSON
 	}
 	s := p.schemaOf(object)
-	if p.isCaddyMessage(object, s) {
+	if p.isCaddyMessage(object, s) || (s == &p.envoy && isTCP(object)) {
 		return errOther
 	}
 	client, hasClient := s.client.find(object)
@@ -55,6 +55,9 @@ func (p *parser) parseJSON(line []byte) error {
 	if bytes.Contains(line, []byte(`\x`)) && !bytes.Contains(line, []byte(`\\x`)) {
 		p.target = unescape(p.target)
 	}
+	if s == &p.envoy && !p.mapped {
+		client = withoutPort(client)
+	}
 	return p.setClient(client)
 }
 
@@ -65,6 +68,12 @@ func (p *parser) schemaOf(object *fastjson.Value) *schema {
 	}
 	if object.GetObject("request") != nil && (!p.mapped || object.Exists("request", "uri")) {
 		return &p.caddy
+	}
+	if object.Exists("downstream_remote_address") && object.Exists("start_time") {
+		return &p.envoy
+	}
+	if object.Exists("EdgeStartTimestamp") {
+		return &p.cloudflare
 	}
 	return &p.nginx
 }
@@ -121,6 +130,9 @@ func (p *parser) setTimes(object *fastjson.Value, s *schema) error {
 		}
 	}
 	if start, ok := s.start.find(object); ok {
+		if end, ok := s.end.find(object); ok && s == &p.cloudflare {
+			return p.setSpan(start, end)
+		}
 		return p.setTime(start)
 	}
 	end, ok := s.end.find(object)

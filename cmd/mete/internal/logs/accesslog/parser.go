@@ -2,6 +2,7 @@ package accesslog
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -55,13 +56,20 @@ const notKept = -1
 // parser reads a line of any format into its entry.
 type parser struct {
 	entry
+	unwrapper
+	scratch
+	headerNames []string
 	// Indexes in headers, or notKept.
 	referer, agent, forwarded, requestID int
 
+	row                   w3cRow
+	zone                  localZone
+	zoneAssumed           bool // a time was read in that zone
 	stamps                stampParser
 	takes                 wire.Parser
 	json                  fastjson.Parser
 	nginx, caddy, traefik schema
+	envoy, cloudflare     schema
 	mapped                bool // the user named some fields
 }
 
@@ -73,32 +81,31 @@ func newParser(options Options) (*parser, error) {
 		return slices.IndexFunc(options.Headers, func(h string) bool { return strings.EqualFold(h, name) })
 	}
 	return &parser{
-		entry:     entry{headers: make([]header, len(options.Headers))},
-		referer:   index("Referer"),
-		agent:     index("User-Agent"),
-		forwarded: index("X-Forwarded-For"),
-		requestID: index("X-Request-Id"),
-		nginx:     nginxLayout.schema(options),
-		caddy:     caddyLayout.schema(options),
-		traefik:   traefikLayout.schema(options),
-		mapped:    len(options.Fields) > 0,
+		entry:       entry{headers: make([]header, len(options.Headers))},
+		headerNames: options.Headers,
+		zone:        localZone{location: cmp.Or(options.Zone, time.Local)},
+		referer:     index("Referer"),
+		agent:       index("User-Agent"),
+		forwarded:   index("X-Forwarded-For"),
+		requestID:   index("X-Request-Id"),
+		nginx:       nginxLayout.schema(options),
+		caddy:       caddyLayout.schema(options),
+		traefik:     traefikLayout.schema(options),
+		envoy:       envoyLayout.schema(options),
+		cloudflare:  cloudflareLayout.schema(options),
+		mapped:      len(options.Fields) > 0,
 	}, nil
 }
 
 func (p *parser) parse(line []byte) error {
-	if len(line) > MaxLine {
-		return errLong
+	if err := p.unwrap(line); err != nil {
+		return err
 	}
-	if bytes.IndexByte(line, '\x1b') >= 0 {
-		line = colour.ReplaceAll(line, nil)
-	}
-	// Files that were joined have their byte order marks in the middle, and one
-	// that was emptied under its writer begins with zeros.
-	line = bytes.TrimPrefix(bytes.TrimLeft(line, "\x00"), []byte("\uFEFF"))
-	err := p.parseTrimmed(bytes.TrimSpace(line))
+	err := p.parseTrimmed(p.text)
 	// Text copied from a page has no-break spaces.
-	if err != nil && bytes.Contains(line, []byte("\u00a0")) {
-		err = p.parseTrimmed(bytes.TrimSpace(bytes.ReplaceAll(line, []byte("\u00a0"), []byte(" "))))
+	if err != nil && bytes.Contains(p.text, []byte("\u00a0")) {
+		p.open(clean(bytes.ReplaceAll(p.text, []byte("\u00a0"), []byte(" "))))
+		err = p.parseTrimmed(bytes.TrimSpace(p.text))
 	}
 	return err
 }
@@ -106,6 +113,8 @@ func (p *parser) parse(line []byte) error {
 func (p *parser) parseTrimmed(line []byte) (err error) {
 	clear(p.headers)
 	p.entry = entry{headers: p.headers}
+	p.scratch = p.scratch[:0]
+	columns := p.columns[string(p.origin)]
 	switch {
 	case len(line) == 0, string(line) == "[", string(line) == "]":
 		return errBlank
@@ -117,6 +126,12 @@ func (p *parser) parseTrimmed(line []byte) (err error) {
 		err = p.parseEnvoy(line)
 	case isALB(line):
 		err = p.parseALB(line)
+	case isHAProxy(line):
+		err = p.parseHAProxy(line)
+	case columns != nil && !bytes.Contains(line, []byte(afterTime)):
+		err = p.parseW3C(line, columns)
+	case startsWithDay(line) && !bytes.Contains(line, []byte(afterTime)):
+		return errNoFields
 	default:
 		err = p.parseCommon(line)
 	}

@@ -143,16 +143,17 @@ var badLines = [][2]string{
 	{head + ` "GET /" 20`, "status"},
 	{head + ` "GET /" 2000 1`, "status"},
 	{"nginx: " + common, "three fields"},
-	{"web-1 | " + common, "three fields"},
-	{"Jan 15 08:00:07 web nginx: " + common, "three fields"},
-	{"2027-01-15T08:00:07Z " + common, "three fields"},
+	{"web-1 > " + common, "three fields"},
+	{"access.log:" + common, "unknown prefix"},
+	{"ns web app " + envoy, "unknown prefix"},
 	{common + "\r" + common, "carriage return"},
 	{edit(common, "192", "\x01"), "control character"},
 	{edit(common, "15/Jan", "31/Feb"), "31/Feb/2027"},
 	{edit(common, ":07 ", ":61 "), "08:00:61"},
 	{edit(common, "2027", "9027"), "between 1970 and 2200"},
 	{"::1 - - [\x1b[2J] \"GET /\" 200 1", "not of the form"},
-	{edit(envoy, "200 -", `200 - via_upstream - "-"`), "not Envoy's default"},
+	{edit(envoy, "200 -", `200 - via_upstream - "-"`), "neither Envoy's default"},
+	{edit(envoy, "12 11", "12 11 10"), "not Envoy's default"},
 	{alb[:100], "cut off"},
 	{caddy[:100], "invalid JSON"},
 	{edit(nginx, "msec", "when"), "--field time=NAME"},
@@ -222,6 +223,7 @@ func fuzzLines(f *testing.F, fits func(line string) bool) {
 	f.Fuzz(func(t *testing.T, line string) {
 		var pack packer
 		for i, text := range []string{common, line, nginx} {
+			p.memory = memory{}
 			if err := p.parse([]byte(text)); err == nil {
 				pack.add(i, &p.entry)
 			} else if i != 1 || strings.ContainsFunc(err.Error(), func(r rune) bool { return r < ' ' }) {

@@ -18,7 +18,7 @@ func isEnvoy(line []byte) bool {
 //
 //	[start] "request" status flags in out ms upstream-ms "forwarded-for" "agent" "id" "authority" "upstream"
 func (p *parser) parseEnvoy(line []byte) (err error) {
-	start, rest, found := bytes.Cut(line[1:], []byte(`] "`))
+	start, rest, found := bytes.Cut(line[1:], []byte(afterTime))
 	if !found {
 		return errFormat
 	}
@@ -30,18 +30,24 @@ func (p *parser) parseEnvoy(line []byte) (err error) {
 	if !found {
 		return errRequest
 	}
+	if string(request) == "- - -" { // a TCP connection
+		return errOther
+	}
 	p.setRequest(request)
+	status, rest := word(rest)
+	valid := p.setStatus(status)
+	if !valid {
+		return errStatus
+	}
+	if isIstio(rest) {
+		return p.parseIstio(rest)
+	}
 	numbers, headers, hasHeaders := bytes.Cut(rest, []byte(` "`))
-	status, numbers := word(numbers)
 	_, numbers = word(numbers) // flags
 	_, numbers = word(numbers) // bytes in
 	_, numbers = word(numbers) // bytes out
 	duration, numbers := word(numbers)
 	upstreamDuration, extra := word(numbers)
-	valid := p.setStatus(status)
-	if !valid {
-		return errStatus
-	}
 	complete := len(upstreamDuration) > 0
 	if len(extra) > 0 || (hasHeaders && !complete) {
 		return errEnvoy
@@ -49,15 +55,16 @@ func (p *parser) parseEnvoy(line []byte) (err error) {
 	if complete {
 		p.setDuration(duration, time.Millisecond)
 	}
-	return p.setEnvoyHeaders(headers)
+	forwarded, _ := p.setEnvoyHeaders(headers)
+	return p.setClient(forwarded)
 }
 
 // setEnvoyHeaders reads the quoted fields, which may be cut off.
-func (p *parser) setEnvoyHeaders(fields []byte) error {
+func (p *parser) setEnvoyHeaders(fields []byte) (forwarded []byte, complete bool) {
 	between := []byte(`" "`)
 	forwarded, rest, found := bytes.Cut(fields, between)
 	if !found {
-		return nil
+		return nil, false
 	}
 	// The agent may hold quotes, so the fields after it are found from the end.
 	rest, _, _ = bytes.CutLast(rest, between) // the upstream
@@ -68,7 +75,7 @@ func (p *parser) setEnvoyHeaders(fields []byte) error {
 		p.setHeader(p.agent, agent)
 		p.setHeader(p.requestID, requestID)
 	}
-	return p.setClient(forwarded)
+	return forwarded, complete
 }
 
 // isALB reports whether a line begins with one of ALB's types and a date.
@@ -124,7 +131,5 @@ func (p *parser) parseALB(line []byte) error {
 	if len(fields[agent]) > 0 {
 		p.setHeader(p.agent, unescape(fields[agent]))
 	}
-	// The port is always there, even after an IPv6 address with no brackets.
-	address := fields[client][:max(0, bytes.LastIndexByte(fields[client], ':'))]
-	return p.setClient(bytes.Trim(address, "[]"))
+	return p.setClient(withoutPort(fields[client]))
 }

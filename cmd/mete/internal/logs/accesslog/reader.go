@@ -94,6 +94,7 @@ func (r *reader) next(ctx context.Context) (*batch, error) {
 		}
 		b, err := s.next(ctx)
 		if err == nil {
+			r.noteZone(b)
 			return b, nil
 		}
 		if errors.Is(err, ctx.Err()) {
@@ -109,6 +110,14 @@ func (r *reader) next(ctx context.Context) (*batch, error) {
 		r.sources = slices.Delete(r.sources, i, i+1)
 	}
 	return nil, io.EOF
+}
+
+const zoneNote = "HAProxy's times name no zone, so they were read in this machine's; set TZ if HAProxy's differs."
+
+func (r *reader) noteZone(b *batch) {
+	if b.zoneAssumed && !slices.Contains(r.notes, zoneNote) {
+		r.notes = append(r.notes, zoneNote)
+	}
 }
 
 func (r *reader) furthestBehind() (index int) {

@@ -13,6 +13,8 @@ import (
 type layout struct {
 	fields map[string][]string
 	header func(name string) string
+	// aliases are further names of some headers, which are in lower case.
+	aliases map[string]string
 	// unit is that of the field "duration".
 	unit time.Duration
 }
@@ -119,7 +121,7 @@ func (l layout) schema(options Options) schema {
 				mapped = to
 			}
 		}
-		s.headers = append(s.headers, pathsOf(mapped, l.header(name)))
+		s.headers = append(s.headers, pathsOf(mapped, l.header(name), l.aliases[strings.ToLower(name)]))
 	}
 	return s
 }

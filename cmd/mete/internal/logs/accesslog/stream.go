@@ -8,6 +8,7 @@ import (
 	"io"
 	"iter"
 	"slices"
+	"time"
 )
 
 // DefaultWindow is the memory in which requests wait to be put in order.
@@ -28,6 +29,8 @@ type Options struct {
 	Headers []string
 	// Fields says where JSON lines have each field. See [CheckFields].
 	Fields map[string]string
+	// Zone is that of times which name none. The default is this machine's.
+	Zone *time.Location
 	// Window replaces [DefaultWindow].
 	Window int
 	// Progress, if set, is sent a copy of the logs' bytes as they are read, from
@@ -175,5 +178,5 @@ func (s *Stream) Unreadable() Faults { return s.unreadable }
 // Late returns the lines so far that came too late to be put in order.
 func (s *Stream) Late() Faults { return s.late }
 
-// Notes returns a sentence for each log that was cut short.
+// Notes returns a sentence for each log that was cut short, and one if a zone was assumed.
 func (s *Stream) Notes() []string { return s.reader.notes }

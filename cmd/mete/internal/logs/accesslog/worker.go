@@ -10,6 +10,7 @@ import (
 type chunk struct {
 	text      []byte
 	firstLine int
+	memory    memory // as the lines before left it
 }
 
 // A worker parses one chunk at a time. Its batch depends on that chunk alone, so
@@ -57,6 +58,8 @@ func (idle workers) parse(s *source, c chunk) promise {
 func (w *worker) parse(name string, log int) *batch {
 	var unreadable Faults
 	var fault error
+	w.parser.memory = w.chunk.memory
+	w.parser.zoneAssumed = false
 	number := w.chunk.firstLine - 1
 	for line := range bytes.Lines(w.chunk.text) {
 		number++
@@ -78,5 +81,6 @@ func (w *worker) parse(name string, log int) *batch {
 	b := w.packer.finish(log)
 	b.unreadable = unreadable
 	b.fault = fault
+	b.zoneAssumed = w.parser.zoneAssumed
 	return b
 }
