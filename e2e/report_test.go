@@ -12,53 +12,14 @@ import (
 
 	"github.com/mete/mete/cmd/mete/e2e/internal/browsertest"
 	"github.com/mete/mete/cmd/mete/e2e/internal/metetest"
-	"github.com/mete/mete/cmd/mete/internal/logs/replay"
 	"github.com/mete/mete/cmd/mete/internal/logs/report"
+	"github.com/mete/mete/cmd/mete/internal/logs/report/reporttest"
 )
-
-var noon = time.Date(2026, time.March, 3, 12, 0, 7, 0, time.UTC)
-
-// busyRule has every part that a rule can have, and text in each place for it.
-func busyRule(text string, refused int64) replay.Rule {
-	bins := &replay.Timeline{Start: noon, BinSeconds: 1}
-	for range replay.MaxBins - 1 {
-		bins.Offered, bins.Admitted = append(bins.Offered, 3), append(bins.Admitted, 2)
-	}
-	worst := replay.Ranking{Top: []replay.Ranked{{Name: text, Requests: refused}}}
-	return replay.Rule{Name: text, Limit: text, Key: []string{text}, Evaluated: true, Lacks: []string{text}, Unevaluated: 1, Figures: &replay.Figures{
-		Requests: 2000, Allowed: 2000 - refused, Refused: refused, WorstKeys: worst, WorstPaths: worst, Timeline: bins,
-		Peaks: &replay.Peaks{Limit: 5, PeriodSeconds: 60, Keys: 40, Over: 1, SampledOneIn: 1, Bins: []replay.PeakBin{{From: 1, To: 5, Keys: 39}, {From: 6, To: 9, Keys: 1}}},
-	}}
-}
-
-func fullSummary(text string) *replay.Summary {
-	rule := busyRule(text, 7)
-	change, faults := replay.Change{Requests: 7, Worst: rule.WorstKeys}, replay.Faults{Count: 2, First: []string{text}}
-	return &replay.Summary{
-		Partial: true, First: noon, Last: noon.Add(10 * time.Minute), Counts: rule.Counts, Timeline: rule.Timeline,
-		Rules:   []replay.Rule{rule, {Name: "unseen", Lacks: []string{text}}, {Name: "idle", Evaluated: true, Figures: &replay.Figures{}}},
-		Against: &replay.Comparison{Old: rule.Counts, NewlyRefused: change, Freed: change},
-		Notes:   []string{text}, Unreadable: faults, Late: faults, Invalid: faults,
-	}
-}
-
-func render(t *testing.T, s *replay.Summary, from report.Sources) string {
-	t.Helper()
-	var page strings.Builder
-	if err := report.Write(&page, s, from); err != nil {
-		t.Fatal(err)
-	}
-	for _, fault := range []string{"NaN", "Inf", "ZgotmplZ", "%!"} {
-		if strings.Contains(page.String(), fault) {
-			t.Errorf("the page has %s", fault)
-		}
-	}
-	return page.String()
-}
 
 func TestReportInABrowser(t *testing.T) {
 	text := `</title></style></svg>"'><img src=/img class=planted><script>document.title=1</script>&amp;` + strings.Repeat("w", 200)
-	html := render(t, fullSummary(text), report.Sources{Rules: text, Against: text, Logs: []string{text}})
+	html := reporttest.Render(t, report.Write, reporttest.FullSummary(text),
+		report.Sources{Rules: text, Against: text, Logs: []string{text}})
 	var requests atomic.Int64
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		requests.Add(1)
@@ -76,19 +37,21 @@ func TestReportInABrowser(t *testing.T) {
 
 	expect(`document.querySelectorAll("script, img, .planted").length`, "0")
 	expect(`document.title`, "Partial replay of "+text+" · mete")
-	for _, place := range []string{".masthead bdi", "#against h2 bdi", "#against .key", "#rules a", "#notes li", ".fault", "#rule-1 h2", "#rule-1 .key"} {
+	for _, place := range []string{".masthead bdi", "#against h2 bdi", "#against .key", "#rules a", "#notes li", ".fault", "#rule-1 h2", "#rule-1 .key", ".peaks .key", ".tenants .key", "#rules .note bdi"} {
 		expect(fmt.Sprintf(`document.querySelector(%q).textContent`, place), text)
 	}
 	expect(`[...document.querySelectorAll(".banner b")].map(b => b.textContent)`, "Partial.,1 rule not evaluated")
 	expect(`[...document.querySelectorAll("td.words")].map(td => td.textContent)`, "Not evaluated: the logs lack "+text+",Applied to no request")
-	expect(`document.querySelector("figcaption").firstChild.data`, "1 of 40 keys (2.5%) asked for more than 5 in any minute. ")
-	expect(`["line.limit", ".bin.refused"].map(s => Math.round(document.querySelector(s).getBBox().x)).reduce((a, b) => Math.abs(a - b) <= 1)`, "true")
+	expect(`document.querySelector("figure + figure figcaption").firstChild.data`, "1 of 40 keys (2.5%) asked for more than 5 in any minute. ")
+	expect(`["line.limit", ".bin.over"].map(s => Math.round(document.querySelector(s).getBBox().x)).reduce((a, b) => Math.abs(a - b) <= 1)`, "true")
 
 	for scheme, card := range map[string]string{"light": "rgb(255, 255, 255)", "dark": "rgb(23, 27, 33)"} {
-		for _, width := range []int64{360, 1280} {
+		for _, width := range []int64{320, 360, 600, 820, 1280} {
 			page.Window(width, 800, scheme)
 			expect(`getComputedStyle(document.querySelector("section")).backgroundColor`, card)
 			expect(`document.documentElement.scrollWidth <= innerWidth`, "true")
+			expect(`[...document.querySelectorAll("td")].every(td =>
+				td.getBoundingClientRect().right <= td.closest("section").getBoundingClientRect().right)`, "true")
 		}
 	}
 	if faults := page.Faults(); len(faults) > 0 || requests.Load() != 1 {

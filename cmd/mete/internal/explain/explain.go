@@ -136,11 +136,7 @@ func (p *printer) usage(r *rules.Rule) {
 func (p *printer) responses(r *rules.Rule) {
 	start := "its first refusal"
 	if len(r.CountStatus) > 0 {
-		statuses := make([]string, len(r.CountStatus))
-		for i, status := range r.CountStatus {
-			statuses[i] = strconv.Itoa(status)
-		}
-		p.line("counts", "only responses with status "+join(statuses, " or ")+
+		p.line("counts", "only responses with status "+words.Statuses(r.CountStatus)+
 			"; any other is refunded when it ends")
 		start = "the counted response that uses up the limit"
 	}

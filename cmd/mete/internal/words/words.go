@@ -4,6 +4,7 @@ package words
 import (
 	"fmt"
 	"math/big"
+	"strconv"
 	"strings"
 	"time"
 
@@ -44,6 +45,15 @@ func BigAmount(n *big.Int, dollars bool) string {
 	whole, millionths := new(big.Int).QuoRem(n, big.NewInt(1e6), new(big.Int))
 	fraction := strings.TrimPrefix(notation.FormatUnits(millionths.Int64(), true), "$0")
 	return "$" + humanize.BigComma(whole) + fraction
+}
+
+// Statuses writes HTTP statuses, as in "401 or 403".
+func Statuses(statuses []int) string {
+	each := make([]string, len(statuses))
+	for i, status := range statuses {
+		each[i] = strconv.Itoa(status)
+	}
+	return strings.Join(each, " or ")
 }
 
 // Limit writes a limit's terms, as in "100 per minute", "$5 per day" or "5 at once".

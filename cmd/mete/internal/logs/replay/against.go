@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/mete/mete"
@@ -22,8 +23,8 @@ type comparer struct {
 }
 
 type changeTally struct {
-	requests int64
-	keys     counter
+	requests, keyless int64
+	keys              counter
 }
 
 func newComparer(old rules.Set, start time.Time, maxMemory int64) (*comparer, error) {
@@ -66,15 +67,20 @@ func (c *comparer) add(ctx context.Context, logged *accesslog.Request, current *
 func (c *changeTally) add(refusal *rules.Result) {
 	c.requests++
 	for a := range core.Enforced(refusal) {
-		if refused(&a.Decision) {
-			c.keys.add(keyHash(a), func() string { return a.Rule + ": " + keyName(a) })
-			return
+		if !refused(&a.Decision) {
+			continue
 		}
+		key := c.keys.add(core.KeyValuesHash(seed, a), func() string { return keyName(a) })
+		if !slices.Contains(key.rules, a.Rule) {
+			key.rules = append(key.rules, a.Rule)
+		}
+		return
 	}
+	c.keyless++
 }
 
 func (c *changeTally) change() Change {
-	return Change{Requests: c.requests, Keys: c.keys.distinct(), Worst: c.keys.ranking()}
+	return Change{Requests: c.requests, Keyless: c.keyless, Keys: c.keys.distinct(), Worst: c.keys.ranking()}
 }
 
 func (c *comparer) comparison() *Comparison {

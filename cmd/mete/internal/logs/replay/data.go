@@ -49,8 +49,9 @@ type Delays struct {
 // Rule is one rule's part in a [Summary].
 type Rule struct {
 	Name string `json:"name"`
-	// Limit is the rule's own, in words.
+	// Limit is the rule's own, in words, and Terms is the rest of what it says.
 	Limit  string   `json:"limit"`
+	Terms  []string `json:"terms"`
 	Key    []string `json:"key"`
 	Shadow bool     `json:"shadow"`
 	// Evaluated is false, and Figures nil, if the log lacks what the rule needs.
@@ -90,6 +91,8 @@ type Distinct struct {
 // Ranking lists up to ten names, those with the most requests first.
 type Ranking struct {
 	Top []Ranked `json:"top"`
+	// More counts the names that Top leaves out.
+	More Distinct `json:"more"`
 	// AtLeast is set if there were too many names to keep, so that the counts
 	// are lower bounds.
 	AtLeast bool `json:"at_least"`
@@ -110,6 +113,11 @@ type Timeline struct {
 	// those that the rule itself allowed.
 	Offered  []int64 `json:"offered"`
 	Admitted []int64 `json:"admitted"`
+	Refused  []int64 `json:"refused"`
+	// Before and After are the strays that no bin has: a few requests dated so
+	// far from the rest that they would squeeze those into one bin.
+	Before Counts `json:"before,omitzero"`
+	After  Counts `json:"after,omitzero"`
 }
 
 // MaxBins is the most bins of a [Timeline].
@@ -121,16 +129,31 @@ type Peaks struct {
 	// Limit is the rule's own count. PeriodSeconds is 0 for a concurrency limit.
 	Limit         int64   `json:"limit"`
 	PeriodSeconds float64 `json:"period_seconds"`
-	// Dollars says that Limit and the bins' ends are millionths of a dollar.
+	// FixedWindows says that a peak is in one of the limit's windows, and not in any
+	// span of that length. Calendar is then "day", "week" or "month", if they follow one.
+	FixedWindows bool   `json:"fixed_windows,omitzero"`
+	Calendar     string `json:"calendar,omitempty"`
+	// Statuses, if any, are those of the only requests that count.
+	Statuses []int `json:"count_status,omitempty"`
+	// Dollars says that Limit and all peaks are millionths of a dollar.
 	Dollars bool `json:"dollars,omitzero"`
 	// Bins ascend without gaps, and widen as they go. None straddles Limit.
 	Bins []PeakBin `json:"bins"`
 	// Keys is the sum over the bins, and Over that over those above Limit.
 	Keys int64 `json:"keys"`
 	Over int64 `json:"keys_over_limit"`
+	// Highest has up to ten of the keys that were followed, the highest first.
+	Highest []KeyPeak `json:"highest"`
 	// SampledOneIn is 1 if every key was followed. Otherwise the numbers of keys
 	// are estimates, scaled up from one key in so many.
 	SampledOneIn int64 `json:"sampled_one_in"`
+}
+
+// KeyPeak is one key's peak, and when it first reached it.
+type KeyPeak struct {
+	Name string    `json:"name"`
+	Peak int64     `json:"peak"`
+	At   time.Time `json:"at"`
 }
 
 // PeakBin counts the keys whose peak is from From to To, both included.
@@ -151,9 +174,12 @@ type Comparison struct {
 // Change is the requests that one set of rules allows and the other refuses.
 // Each is put down to the first rule that refused it, and that rule's key.
 type Change struct {
-	Requests int64    `json:"requests"`
-	Keys     Distinct `json:"keys"`
-	// Worst has names such as "per-client: 192.0.2.1".
+	Requests int64 `json:"requests"`
+	// Keyless counts those of them that lacked a key which a rule requires.
+	Keyless int64 `json:"without_key,omitzero"`
+	// Keys counts a key once, however many rules refused it.
+	Keys Distinct `json:"keys"`
+	// Worst has names such as "login, per-client: 192.0.2.1".
 	Worst Ranking `json:"worst_keys"`
 }
 

@@ -7,10 +7,12 @@ import (
 	"time"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/cmd/mete/internal/logs/accesslog"
+	"github.com/mete/mete/rules"
 )
 
 const (
-	// A key's offers within this fraction of a period leave the period together.
+	// Once a key has so many offers, those within this fraction of a period leave it together.
 	offersPerPeriod = 1000
 	// So few keys are always followed, however many offers they have.
 	fewKeys = 64
@@ -21,16 +23,18 @@ const (
 // A peakFinder follows how many units each key has offered in the last period.
 // When it runs out of room it keeps to half of the keys, chosen by their hashes.
 type peakFinder struct {
-	limit  mete.Limit
-	room   int    // for keys
-	oneIn  uint64 // a power of two; one key in so many is followed
-	keys   map[uint64]*keyLoad
-	offers agenda[*offer]
+	rule    *rules.Rule
+	room    int    // for keys
+	oneIn   uint64 // a power of two; one key in so many is followed
+	keys    map[uint64]*keyLoad
+	offers  agenda[*offer]
+	highest highestPeaks
 }
 
 type keyLoad struct {
 	hash        uint64
 	units, peak int64
+	offers      int // that still count
 	newest      *offer
 }
 
@@ -39,17 +43,29 @@ type offer struct {
 	units, until int64
 }
 
-func newPeakFinder(limit mete.Limit, room int) *peakFinder {
-	return &peakFinder{limit: limit, room: room, oneIn: 1, keys: map[uint64]*keyLoad{}}
+func newPeakFinder(rule *rules.Rule, room int) *peakFinder {
+	return &peakFinder{rule: rule, room: room, oneIn: 1, keys: map[uint64]*keyLoad{}}
 }
 
-func (p *peakFinder) add(hash uint64, cost, now int64, lasts time.Duration) {
+// addRequest leaves out a request that the rule would refund for its status.
+func (p *peakFinder) addRequest(a *rules.Applied, logged *accesslog.Request) {
+	statuses := p.rule.CountStatus
+	hasStatus := logged.Status >= 100 && logged.Status <= 599
+	if len(statuses) > 0 && hasStatus && !slices.Contains(statuses, logged.Status) {
+		return
+	}
+	p.add(keyHash(a), a.Cost, logged.UnixMicro, p.leaves(a, logged), func() string { return keyName(a) })
+}
+
+// add counts a cost from now until a later time.
+func (p *peakFinder) add(hash uint64, cost, now, until int64, name func() string) {
 	if cost == 0 || !p.follows(hash) {
 		return
 	}
 	for p.offers.hasDue(now) {
 		o := p.offers.next().thing
 		o.key.units -= o.units
+		o.key.offers--
 	}
 	key := p.keys[hash]
 	if key == nil {
@@ -58,14 +74,17 @@ func (p *peakFinder) add(hash uint64, cost, now int64, lasts time.Duration) {
 	}
 	cost = min(cost, mostUnits-key.units)
 	key.units += cost
-	key.peak = max(key.peak, key.units)
+	if key.units > key.peak {
+		key.peak = key.units
+		p.highest.raise(hash, key.peak, now, name)
+	}
 
-	until := p.leaves(now, lasts)
 	if key.newest != nil && p.mayJoin(key.newest, now, until) {
 		key.newest.units += cost
 		return
 	}
 	key.newest = &offer{key: key, units: cost, until: until}
+	key.offers++
 	p.offers.add(until, key.newest)
 	tooManyKeys := len(p.keys) > p.room
 	tooManyOffers := len(p.offers) > 4*p.room && len(p.keys) > fewKeys
@@ -75,20 +94,27 @@ func (p *peakFinder) add(hash uint64, cost, now int64, lasts time.Duration) {
 }
 
 // leaves returns when an offer stops counting against the limit.
-func (p *peakFinder) leaves(now int64, lasts time.Duration) int64 {
-	switch p.limit.Algorithm() {
+func (p *peakFinder) leaves(a *rules.Applied, logged *accesslog.Request) int64 {
+	limit := &p.rule.Limit
+	switch limit.Algorithm() {
 	case mete.AlgConcurrency:
-		return now + lasts.Microseconds()
+		return logged.UnixMicro + logged.Duration.Microseconds()
 	case mete.AlgFixedWindow:
-		return p.limit.WindowEnd(time.UnixMicro(now)).UnixMicro()
+		if limit.Calendar() != 0 && a.Limit.Calendar() == limit.Calendar() {
+			limit = &a.Limit // it has the key's own time zone and reset day
+		}
+		return limit.WindowEnd(time.UnixMicro(logged.UnixMicro)).UnixMicro()
 	default:
-		return now + p.limit.Period().Microseconds()
+		return logged.UnixMicro + limit.Period().Microseconds()
 	}
 }
 
 // mayJoin reports whether o still counts, and leaves at until or just before.
 func (p *peakFinder) mayJoin(o *offer, now, until int64) bool {
-	slack := p.limit.Period().Microseconds() / offersPerPeriod
+	var slack int64
+	if o.key.offers >= offersPerPeriod {
+		slack = p.rule.Limit.Period().Microseconds() / offersPerPeriod
+	}
 	return now < o.until && o.until <= until && until <= o.until+slack
 }
 
@@ -107,7 +133,17 @@ func (p *peakFinder) thin() {
 }
 
 func (p *peakFinder) peaks() *Peaks {
-	out := &Peaks{Limit: p.limit.Count(), PeriodSeconds: p.limit.Period().Seconds(), SampledOneIn: int64(p.oneIn)}
+	limit := p.rule.Limit
+	out := &Peaks{
+		Limit:         limit.Count(),
+		PeriodSeconds: limit.Period().Seconds(),
+		FixedWindows:  limit.Algorithm() == mete.AlgFixedWindow,
+		Calendar:      limit.Calendar().String(),
+		Statuses:      p.rule.CountStatus,
+		Dollars:       p.rule.CountsDollars(),
+		Highest:       p.highest.list(),
+		SampledOneIn:  int64(p.oneIn),
+	}
 	highest := out.Limit + 1
 	for _, key := range p.keys {
 		highest = max(highest, key.peak)

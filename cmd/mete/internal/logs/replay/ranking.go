@@ -28,14 +28,29 @@ type counted struct {
 	hash          uint64
 	count, weight int64 // count is the part of weight that is surely this one's
 	name          string
+	rules         []string // that refused it, if the counter spans several
 }
 
-// add counts one occurrence, and calls name only for a newcomer.
-func (c *counter) add(hash uint64, name func() string) {
+// label is the name, after the first few rules.
+func (c *counted) label() string {
+	const most = 3
+	if len(c.rules) == 0 {
+		return c.name
+	}
+	label := strings.Join(c.rules[:min(len(c.rules), most)], ", ")
+	if more := len(c.rules) - most; more > 0 {
+		label += " and " + comma(int64(more)) + " more"
+	}
+	return label + ": " + c.name
+}
+
+// add counts one occurrence, and calls name only for a newcomer. The result
+// holds until the next call.
+func (c *counter) add(hash uint64, name func() string) *counted {
 	if i, ok := c.places[hash]; ok {
 		c.entries[i].count++
 		c.entries[i].weight++
-		return
+		return &c.entries[i]
 	}
 	if c.places == nil {
 		c.places = map[uint64]int32{}
@@ -47,6 +62,7 @@ func (c *counter) add(hash uint64, name func() string) {
 	}
 	c.places[hash] = int32(len(c.entries))
 	c.entries = append(c.entries, counted{hash: hash, count: 1, weight: c.floor + 1, name: name()})
+	return &c.entries[len(c.entries)-1]
 }
 
 func (c *counter) halve() {
@@ -75,10 +91,13 @@ func (c *counter) distinct() Distinct {
 func (c *counter) ranking() Ranking {
 	all := make([]Ranked, len(c.entries))
 	for i, e := range c.entries {
-		all[i] = Ranked{e.name, e.count}
+		all[i] = Ranked{e.label(), e.count}
 	}
 	slices.SortFunc(all, func(a, b Ranked) int {
 		return cmp.Or(cmp.Compare(b.Requests, a.Requests), strings.Compare(a.Name, b.Name))
 	})
-	return Ranking{Top: slices.Clone(all[:min(len(all), ranked)]), AtLeast: c.all != nil}
+	top := slices.Clone(all[:min(len(all), ranked)])
+	return Ranking{Top: top, More: c.distinct().plus(-len(top)), AtLeast: c.all != nil}
 }
+
+func (d Distinct) plus(n int) Distinct { return Distinct{d.Count + int64(n), d.Estimated} }

@@ -115,7 +115,7 @@ func newReplayer(set rules.Set, names []string, first int64, options Options) (*
 		r.out = bufio.NewWriterSize(options.Decisions, 64<<10)
 	}
 	if options.Charts {
-		r.total.history = newHistory(first / microsPerSecond)
+		r.total.history = newHistory()
 	}
 	room := min(max(sharedRoom/max(len(set.Rules), 1), leastRoom), mostRoom)
 	for i := range r.rules {
@@ -124,10 +124,10 @@ func newReplayer(set rules.Set, names []string, first int64, options Options) (*
 		t.paths.room = room
 		t.tenants = newTenantTally(&set.Rules[i], room)
 		if options.Charts {
-			t.history = newHistory(first / microsPerSecond)
+			t.history = newHistory()
 		}
 		if options.Charts && !set.Rules[i].Unlimited {
-			t.peaks = newPeakFinder(set.Rules[i].Limit, 2*room)
+			t.peaks = newPeakFinder(&set.Rules[i], 2*room)
 		}
 	}
 	return r, nil

@@ -4,6 +4,7 @@ import (
 	"hash/maphash"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/cmd/mete/internal/logs/accesslog"
@@ -28,7 +29,7 @@ func (t *ruleTally) count(a *rules.Applied, result *rules.Result, logged *access
 	t.add(&a.Decision, result, logged.UnixMicro)
 	t.tenants.add(a, result)
 	if t.peaks != nil && !result.Peek {
-		t.peaks.add(keyHash(a), a.Cost, logged.UnixMicro, logged.Duration)
+		t.peaks.addRequest(a, logged)
 	}
 	if logged.Has&accesslog.WholeSeconds != 0 {
 		t.wholeSeconds++
@@ -90,12 +91,15 @@ func partsName(parts []rules.KeyPart) string {
 	return strings.Join(words, " ")
 }
 
-// printable escapes what a terminal could obey, and cuts long text short.
+// printable escapes what a terminal could obey, and cuts long text short between characters.
 func printable(text string) string {
 	const most = 128
-	shown := hint.Printable(text[:min(len(text), most)])
-	if len(text) > most {
-		shown += "…"
+	if len(text) <= most {
+		return hint.Printable(text)
 	}
-	return shown
+	end := most
+	for end > most-utf8.UTFMax && !utf8.RuneStart(text[end]) {
+		end--
+	}
+	return hint.Printable(text[:end]) + "…"
 }

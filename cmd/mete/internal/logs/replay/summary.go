@@ -1,16 +1,16 @@
 package replay
 
 import (
-	"fmt"
 	"time"
 
-	"github.com/mete/mete"
+	"github.com/mete/mete/cmd/mete/internal/explain"
 	"github.com/mete/mete/cmd/mete/internal/logs/accesslog"
-	"github.com/mete/mete/cmd/mete/internal/words"
 	"github.com/mete/mete/rules"
 )
 
 func (r *replayer) summary(stream *accesslog.Stream, partial bool) *Summary {
+	bins := r.total.history.frame()
+	secrets := explain.SecretsOf(r.player.set)
 	s := &Summary{
 		Partial:       partial,
 		First:         time.UnixMicro(r.first).UTC(),
@@ -18,14 +18,14 @@ func (r *replayer) summary(stream *accesslog.Stream, partial bool) *Summary {
 		Counts:        r.total.Counts,
 		PeakPerSecond: r.total.rate.peak,
 		Delays:        r.total.delays(),
-		Timeline:      r.total.history.timeline(r.last / microsPerSecond),
+		Timeline:      r.total.history.timeline(bins),
 		Notes:         append([]string{}, stream.Notes()...),
 		Unreadable:    stream.Unreadable(),
 		Late:          stream.Late(),
 		Invalid:       r.invalid,
 	}
 	for i, stats := range r.player.engine.Stats() {
-		rule := r.rule(i, stats)
+		rule := r.rule(i, stats, bins, secrets)
 		s.Rules = append(s.Rules, rule)
 		s.noteRule(&rule, &r.player.set.Rules[i], stats)
 	}
@@ -40,13 +40,14 @@ func (r *replayer) summary(stream *accesslog.Stream, partial bool) *Summary {
 	return s
 }
 
-func (r *replayer) rule(i int, stats rules.Stats) Rule {
+func (r *replayer) rule(i int, stats rules.Stats, bins frame, secrets explain.Secrets) Rule {
 	def := &r.player.set.Rules[i]
 	t := &r.rules[i]
 	passedOver := t.gaps.requests > 0 || stats.Skipped > 0
 	rule := Rule{
 		Name:        def.Name,
-		Limit:       limitInWords(def),
+		Limit:       limitInWords(def.Limit, def.Unlimited, def.CountsDollars()),
+		Terms:       termsInWords(def, secrets),
 		Key:         append([]string{}, def.Key...),
 		Shadow:      def.Shadow,
 		Evaluated:   t.Requests > 0 || !passedOver,
@@ -70,25 +71,12 @@ func (r *replayer) rule(i int, stats rules.Stats) Rule {
 		Tenants:       t.tenants.tenants(def.CountsDollars()),
 	}
 	if t.Requests > 0 {
-		rule.Timeline = t.history.timeline(r.last / microsPerSecond)
+		rule.Timeline = t.history.timeline(bins)
 	}
 	if t.Requests > 0 && t.peaks != nil {
 		rule.Peaks = t.peaks.peaks()
-		rule.Peaks.Dollars = def.CountsDollars()
 	}
 	return rule
-}
-
-func limitInWords(r *rules.Rule) string {
-	l := r.Limit
-	terms := words.Limit(l, r.CountsDollars())
-	switch {
-	case r.Unlimited:
-		return "unlimited"
-	case l.Algorithm() == mete.AlgConcurrency:
-		return terms
-	}
-	return fmt.Sprintf("%s (%s)", terms, l.Algorithm())
 }
 
 // skippedFor says why the engine passed over requests that a rule matched.

@@ -13,6 +13,7 @@ import (
 	"unicode"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/rules"
 )
 
 func summarize(t *testing.T, yaml string, options Options, log string) *Summary {
@@ -33,8 +34,8 @@ func TestAgainst(t *testing.T) {
 		Options{Against: &old}, log)
 	want := &Comparison{
 		Old:          Counts{Requests: 11, Allowed: 10, Refused: 1},
-		NewlyRefused: Change{4, Distinct{Count: 2}, Ranking{Top: []Ranked{{"is: 192.0.2.2", 3}, {"is: 192.0.2.3", 1}}}},
-		Freed:        Change{1, Distinct{Count: 1}, Ranking{Top: []Ranked{{"was: 192.0.2.1", 1}}}},
+		NewlyRefused: Change{4, 0, Distinct{Count: 2}, Ranking{Top: []Ranked{{"is: 192.0.2.2", 3}, {"is: 192.0.2.3", 1}}}},
+		Freed:        Change{1, 0, Distinct{Count: 1}, Ranking{Top: []Ranked{{"was: 192.0.2.1", 1}}}},
 	}
 	if !reflect.DeepEqual(s.Against, want) || !strings.Contains(s.String(), "Newly refused: 4 requests of 2 keys") {
 		t.Errorf("got %+v\n%s", s.Against, s)
@@ -128,10 +129,10 @@ func TestChartsAgreeWithCountingByHand(t *testing.T) {
 
 func TestAFloodOfKeysIsCountedInBoundedRoom(t *testing.T) {
 	const flood, room = 200_000, 4096
-	c, p := counter{room: room}, newPeakFinder(mete.TokenBucket(1, time.Hour), room)
+	c, p := counter{room: room}, newPeakFinder(&rules.Rule{Limit: mete.TokenBucket(1, time.Hour)}, room)
 	for i := range flood {
 		c.add(maphash.Comparable(seed, i), func() string { return "light" })
-		p.add(maphash.Comparable(seed, i), 1, int64(i), 0)
+		p.add(maphash.Comparable(seed, i), 1, int64(i), int64(i)+time.Hour.Microseconds(), func() string { return "" })
 		if i >= flood/2 && i%500 == 0 {
 			c.add(maphash.Comparable(seed, -1), func() string { return "late and heavy" })
 		}

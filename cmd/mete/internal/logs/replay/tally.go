@@ -22,6 +22,13 @@ func (c *Counts) add(d *mete.Decision) {
 	}
 }
 
+func (c *Counts) include(other Counts) {
+	c.Requests += other.Requests
+	c.Allowed += other.Allowed
+	c.Refused += other.Refused
+	c.Unavailable += other.Unavailable
+}
+
 func refused(d *mete.Decision) bool { return d.Outcome == mete.Limited || d.Outcome == mete.Never }
 
 // A tally follows the verdicts of one rule, or of all together.
@@ -37,7 +44,7 @@ type tally struct {
 func (t *tally) add(d *mete.Decision, result *rules.Result, now int64) {
 	t.Counts.add(d)
 	if t.history != nil {
-		t.history.add(now/microsPerSecond, d.Allowed())
+		t.history.add(now/microsPerSecond, d)
 	}
 	if !d.Allowed() || !result.Allowed() || result.Peek {
 		return

@@ -15,7 +15,7 @@ import (
 	"github.com/mete/mete/rules"
 )
 
-const tenantsListed = 20 // in text
+const tenantsListed = 20 // in a table
 
 // Tenants is how a fair rule divided its budgets. Peeks are left out.
 type Tenants struct {
@@ -149,7 +149,23 @@ func (s *Summary) writeTenants(w io.Writer) {
 
 func (t *Tenants) write(w io.Writer) {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "  TENANT\tWEIGHT\tOFFERED\tADMITTED\tOF ITS OWN\tOF ALL ADMITTED\tREFUSED FOR FAIRNESS")
+	fmt.Fprintf(table, "  %s\n", strings.ToUpper(strings.Join(TenantColumns, "\t")))
+	for _, row := range t.Table() {
+		fmt.Fprintf(table, "  %s\n", strings.Join(row, "\t"))
+	}
+	_ = table.Flush() // w is in memory
+	if note := t.Note(); note != "" {
+		fmt.Fprintf(w, "  %s\n", note)
+	}
+}
+
+// TenantColumns name the cells in a row of [Tenants.Table].
+var TenantColumns = []string{
+	"Tenant", "Weight", "Offered", "Admitted", "Of its own", "Of all admitted", "Refused for fairness",
+}
+
+// Table has a row for each of the busiest tenants, and one that sums the rest.
+func (t *Tenants) Table() (rows [][]string) {
 	shown := t.List[:min(len(t.List), tenantsListed)]
 	rest := t.Total
 	for _, tenant := range shown {
@@ -157,28 +173,32 @@ func (t *Tenants) write(w io.Writer) {
 		if tenant.Key != "" {
 			name = tenant.Key + ": " + name
 		}
-		t.writeRow(table, name, comma(int64(tenant.Weight)), tenant.Traffic)
+		rows = append(rows, t.row(name, comma(int64(tenant.Weight)), tenant.Traffic))
 		rest.subtract(tenant.Traffic)
 	}
-	isCut := len(t.List) > len(shown)
-	if isCut || t.AtLeast {
-		more := Distinct{Count: t.Count - int64(len(shown)), Estimated: t.Estimated}
-		t.writeRow(table, "("+more.text()+" more)", "-", rest)
+	if len(t.List) > len(shown) || t.AtLeast {
+		rows = append(rows, t.row("("+t.plus(-len(shown)).text()+" more)", "-", rest))
 	}
-	_ = table.Flush() // w is in memory
-	switch {
-	case t.AtLeast:
-		fmt.Fprintln(w, "  There were too many tenants to keep, so those named have at least these counts.")
-	case isCut:
-		fmt.Fprintln(w, "  --json lists every tenant.")
-	}
+	return rows
 }
 
-// writeRow gives the part of all that was admitted in units, as that is what a rule divides.
-func (t *Tenants) writeRow(w io.Writer, name, weight string, traffic Traffic) {
-	fmt.Fprintf(w, "  %s\t%s\t%s\t%s\t%s\t%s\t%s\n", name, weight, comma(traffic.Offered), comma(traffic.Admitted),
-		words.Share(traffic.Admitted, traffic.Offered), unitShare(traffic.AdmittedUnits, t.Total.AdmittedUnits),
-		comma(traffic.ForFairness))
+// Note says what [Tenants.Table] lacks, if anything.
+func (t *Tenants) Note() string {
+	switch {
+	case t.AtLeast:
+		return "There were too many tenants to keep, so those named have at least these counts."
+	case len(t.List) > tenantsListed:
+		return "--json lists every tenant."
+	}
+	return ""
+}
+
+// row gives the part of all that was admitted in units, as that is what a rule divides.
+func (t *Tenants) row(name, weight string, traffic Traffic) []string {
+	return []string{
+		name, weight, comma(traffic.Offered), comma(traffic.Admitted), words.Share(traffic.Admitted, traffic.Offered),
+		unitShare(traffic.AdmittedUnits, t.Total.AdmittedUnits), comma(traffic.ForFairness),
+	}
 }
 
 // unitShare is [words.Share] for sums that can pass 64 bits.

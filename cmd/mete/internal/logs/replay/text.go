@@ -122,8 +122,12 @@ func (r *Ranking) write(w io.Writer, counted, named string) {
 	}
 	width := max(len(counted), len(bound+comma(r.Top[0].Requests)))
 	fmt.Fprintf(w, "  %*s  %s\n", width, counted, named)
-	for _, e := range r.Top[:min(len(r.Top), listed)] {
+	shown := r.Top[:min(len(r.Top), listed)]
+	for _, e := range shown {
 		fmt.Fprintf(w, "  %*s  %s\n", width, bound+comma(e.Requests), e.Name)
+	}
+	if more := r.More.plus(len(r.Top) - len(shown)); more.Count > 0 {
+		fmt.Fprintf(w, "  %*s  and %s more\n", width, "", more.text())
 	}
 }
 
@@ -132,9 +136,17 @@ func (c *Change) write(w io.Writer, title string) {
 		fmt.Fprintf(w, "%s: none\n", title)
 		return
 	}
-	keys := english.PluralWord(int(c.Keys.Count), "key", "")
-	fmt.Fprintf(w, "%s: %s of %s %s\n", title, words.Plural(c.Requests, "request"), c.Keys.text(), keys)
+	fmt.Fprintf(w, "%s: %s of %s\n", title, words.Plural(c.Requests, "request"), c.Whose())
 	c.Worst.write(w, "REQUESTS", "RULE: KEY")
+}
+
+// Whose says how many keys the requests have, as in "15 keys".
+func (c *Change) Whose() string {
+	text := c.Keys.text() + " " + english.PluralWord(int(c.Keys.Count), "key", "")
+	if c.Keyless > 0 {
+		text += " (" + comma(c.Keyless) + " lacked a required key)"
+	}
+	return text
 }
 
 func writeFaults(w io.Writer, f Faults, noun string) {

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mete/mete/cmd/mete/internal/logs/report/reporttest"
+
 	"github.com/mete/mete/cmd/mete/internal/logs/replay"
 )
 
@@ -55,14 +57,14 @@ func TestSaveReplacesAReportWholeOrNotAtAll(t *testing.T) {
 	file, err := Prepare("latest.html", Sources{})
 	check(t, err)
 
-	broken := fullSummary("x")
+	broken := reporttest.FullSummary("x")
 	broken.Timeline = &replay.Timeline{} // fails halfway down the page
 	err = file.Save(broken)
 	if text, _ := os.ReadFile("r.html"); err == nil || string(text) != "earlier" {
 		t.Errorf("got %v, and the report is %q", err, text)
 	}
 
-	check(t, file.Save(fullSummary("x")))
+	check(t, file.Save(reporttest.FullSummary("x")))
 	text, _ := os.ReadFile("r.html")
 	info, _ := os.Stat("r.html")
 	entries, _ := os.ReadDir(".")

@@ -32,16 +32,21 @@ var (
 	style string
 
 	layout = template.Must(template.New("report").Funcs(template.FuncMap{
-		"between":  between,
-		"comma":    humanize.Comma,
-		"distinct": distinct,
-		"join":     strings.Join,
-		"millis":   millis,
-		"plural":   words.Plural,
-		"ranking":  newRanking,
-		"share":    words.Share,
-		"spread":   spread,
-		"timeline": timeline,
+		"between":       between,
+		"verdicts":      newVerdicts,
+		"highest":       highest,
+		"wordingOf":     wordingOf,
+		"together":      func() wording { return together },
+		"tenantColumns": func() []string { return replay.TenantColumns },
+		"comma":         humanize.Comma,
+		"distinct":      distinct,
+		"join":          strings.Join,
+		"millis":        millis,
+		"plural":        words.Plural,
+		"ranking":       newRanking,
+		"share":         words.Share,
+		"spread":        spread,
+		"timeline":      timeline,
 	}).Parse(markup))
 )
 
@@ -133,14 +138,14 @@ func (p page) Anchor(name string) int {
 	return 1 + slices.IndexFunc(p.Charted, func(r replay.Rule) bool { return r.Name == name })
 }
 
-type ranking struct {
-	replay.Ranking
-	Title string
+// verdicts are the figures at the top of a section.
+type verdicts struct {
+	replay.Counts
+	Delays        replay.Delays
+	PeakPerSecond int64
+	In            wording
 }
 
-func newRanking(title string, r replay.Ranking) ranking { return ranking{r, title} }
-
-// Width returns the length of a row's bar, in percent of the first's.
-func (r ranking) Width(row replay.Ranked) int64 {
-	return max(1, 100*row.Requests/max(1, r.Top[0].Requests))
+func newVerdicts(c replay.Counts, d replay.Delays, peak int64, in wording) verdicts {
+	return verdicts{c, d, peak, in}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/mete/mete/cmd/mete/internal/logs/chart"
 	"github.com/mete/mete/cmd/mete/internal/logs/replay"
 	"github.com/mete/mete/cmd/mete/internal/words"
+	"github.com/mete/mete/internal/text/notation"
 )
 
 // spread draws how many keys had each peak, and the limit among them.
@@ -25,17 +26,30 @@ func spread(p *replay.Peaks) figure {
 	s.labelPeaks(&c)
 	s.drawLimit(&c, p.Limit)
 
-	when := "at once"
-	if p.PeriodSeconds > 0 {
-		period := time.Duration(math.Round(p.PeriodSeconds*1e6)) * time.Microsecond
-		when = "in any " + words.Period(period)
-	}
+	when := span(p)
 	alt := fmt.Sprintf("%s of %s (%s) asked for more than %s %s.", humanize.Comma(p.Over),
 		words.Plural(p.Keys, "key"), words.Share(p.Over, p.Keys), words.Amount(p.Limit, p.Dollars), when)
+	if len(p.Statuses) > 0 {
+		alt += " Only requests with status " + words.Statuses(p.Statuses) + " count, and only keys that had one."
+	}
 	if p.SampledOneIn > 1 {
 		alt += fmt.Sprintf(" This is estimated from one key in %s.", humanize.Comma(p.SampledOneIn))
 	}
 	return newFigure(&c, "most asked "+when, alt)
+}
+
+// span says over what time a peak is measured.
+func span(p *replay.Peaks) string {
+	period := time.Duration(math.Round(p.PeriodSeconds*1e6)) * time.Microsecond
+	switch {
+	case period == 0:
+		return "at once"
+	case p.Calendar != "":
+		return "in one calendar " + p.Calendar
+	case p.FixedWindows:
+		return "in one fixed window of " + notation.FormatPeriod(period)
+	}
+	return "in any " + words.Period(period)
 }
 
 // logScales place peaks across a chart, and numbers of keys up it. Both are
@@ -85,9 +99,9 @@ func (s logScales) drawGrid(c *chart.Canvas) {
 }
 
 func (s logScales) drawBin(c *chart.Canvas, bin replay.PeakBin, limit int64) {
-	class := "bin allowed"
+	class := "bin"
 	if bin.From > limit {
-		class = "bin refused"
+		class = "bin over"
 	}
 	tip := words.Plural(bin.Keys, "key") + " peaked at " + words.Amount(bin.From, s.dollars)
 	if bin.To > bin.From {

@@ -61,62 +61,88 @@ func roundSeconds(least, unit int64) int64 {
 }
 
 // columns joins a timeline's bins into few enough to see, which start at round times.
-func columns(t *replay.Timeline) replay.Timeline {
+func columns(t *replay.Timeline) *replay.Timeline {
 	bins := int64(len(t.Offered))
 	seconds := roundSeconds(bins*t.BinSeconds/maxColumns+1, t.BinSeconds)
 	binsPerColumn := seconds / t.BinSeconds
 	sinceRound := (t.Start.Unix()%seconds + seconds) % seconds
 	emptyBins := sinceRound / t.BinSeconds // at the start of the first column
 	count := max(minColumns, (emptyBins+bins+binsPerColumn-1)/binsPerColumn)
-	joined := replay.Timeline{
-		Start:      time.Unix(t.Start.Unix()-emptyBins*t.BinSeconds, 0).UTC(),
-		BinSeconds: seconds,
-		Offered:    make([]int64, count),
-		Admitted:   make([]int64, count),
-	}
+	joined := replay.NewTimeline(time.Unix(t.Start.Unix()-emptyBins*t.BinSeconds, 0), seconds, count)
 	for i := range bins {
 		column := (emptyBins + i) / binsPerColumn
 		joined.Offered[column] += t.Offered[i]
 		joined.Admitted[column] += t.Admitted[i]
+		joined.Refused[column] += t.Refused[i]
 	}
 	return joined
 }
 
-// timeline draws columns as high as what was offered, and blue as far as it was admitted.
-func timeline(bins *replay.Timeline) figure {
+// A timeFigure is a timeline, with what cannot be read off its columns.
+type timeFigure struct {
+	figure
+	Title  string
+	Strays []string
+	refusals
+}
+
+// timeline draws columns as high as what was offered, in the colours of its verdicts.
+func timeline(bins *replay.Timeline, in wording) timeFigure {
 	t := columns(bins)
 	most := slices.Max(t.Offered)
 	axis := chart.NewAxis(float64(most), top, bottom)
 	var c chart.Canvas
 	c.Grid(axis)
 	for i := range t.Offered {
-		drawColumn(&c, axis, &t, i)
+		drawColumn(&c, axis, t, i, in)
 	}
 	labelTimes(&c, t.Start.Unix(), int64(len(t.Offered))*t.BinSeconds)
 	unit := "requests per " + words.Period(time.Duration(t.BinSeconds)*time.Second)
-	alt := fmt.Sprintf("Offered and admitted %s. The most offered is %s, and the most admitted %s.",
-		unit, humanize.Comma(most), humanize.Comma(slices.Max(t.Admitted)))
-	return newFigure(&c, unit, alt)
+	title := "Offered and " + in.allowed
+	alt := fmt.Sprintf("%s %s. The most offered is %s, and the most %s %s.",
+		title, unit, humanize.Comma(most), in.allowed, humanize.Comma(slices.Max(t.Admitted)))
+	return timeFigure{newFigure(&c, unit, alt), title, strays(bins), newRefusals(t, in)}
+}
+
+// strays says what a timeline leaves out.
+func strays(t *replay.Timeline) (sentences []string) {
+	add := func(c replay.Counts, when string) {
+		if c.Requests > 0 {
+			sentences = append(sentences, fmt.Sprintf("Not drawn: %s dated long %s the rest (%s refused).",
+				words.Plural(c.Requests, "request"), when, humanize.Comma(c.Refused)))
+		}
+	}
+	add(t.Before, "before")
+	add(t.After, "after")
+	return sentences
+}
+
+func startOf(t *replay.Timeline, bin int) time.Time {
+	return time.Unix(t.Start.Unix()+int64(bin)*t.BinSeconds, 0).UTC()
 }
 
 // drawColumn gives each part at least a pixel, so that a single request stays
 // visible beside millions.
-func drawColumn(c *chart.Canvas, axis chart.Axis, t *replay.Timeline, i int) {
-	offered, admitted := t.Offered[i], t.Admitted[i]
+func drawColumn(c *chart.Canvas, axis chart.Axis, t *replay.Timeline, i int, in wording) {
+	offered, admitted, refused := t.Offered[i], t.Admitted[i], t.Refused[i]
 	left := (float64(i) + 0.1) / float64(len(t.Offered))
 	right := (float64(i) + 0.9) / float64(len(t.Offered))
-	start := time.Unix(t.Start.Unix()+int64(i)*t.BinSeconds, 0).UTC()
-	tip := fmt.Sprintf("%s: %s offered, %s admitted",
-		start.Format("2 Jan "+time.TimeOnly), humanize.Comma(offered), humanize.Comma(admitted))
-	admittedY := float64(bottom)
-	if admitted > 0 {
-		admittedY = min(axis.Y(float64(admitted)), bottom-1)
-		c.Box("allowed", chart.Point{X: left, Y: admittedY}, chart.Point{X: right, Y: bottom}, tip)
+	tip := fmt.Sprintf("%s: %s offered, %s %s",
+		moment(startOf(t, i)), humanize.Comma(offered), humanize.Comma(admitted), in.allowed)
+	var sum int64
+	base := float64(bottom)
+	stack := func(class string, n int64) {
+		if n == 0 {
+			return
+		}
+		sum += n
+		y := min(axis.Y(float64(sum)), base-1)
+		c.Box(class, chart.Point{X: left, Y: y}, chart.Point{X: right, Y: base}, tip)
+		base = y
 	}
-	if offered > admitted {
-		offeredY := min(axis.Y(float64(offered)), admittedY-1)
-		c.Box("refused", chart.Point{X: left, Y: offeredY}, chart.Point{X: right, Y: admittedY}, tip)
-	}
+	stack("allowed", admitted)
+	stack(in.Tone, refused)
+	stack("unavailable", offered-admitted-refused)
 }
 
 func labelTimes(c *chart.Canvas, start, length int64) {

@@ -27,6 +27,25 @@ func millis(ms float64) string {
 	return humanize.FtoaWithDigits(ms, 3) + " ms"
 }
 
+// A wording has the words and the colour for a set of verdicts.
+type wording struct {
+	Allowed, Refused string // labels
+	allowed          string // in a sentence
+	Tone             string // the class of refusals
+}
+
+var together = wording{Allowed: "Admitted", Refused: "Refused", allowed: "admitted", Tone: "refused"}
+
+// wordingOf does not call a rule's requests admitted, since another may have refused them.
+func wordingOf(r replay.Rule) wording {
+	if r.Shadow {
+		return wording{Allowed: "Would allow", Refused: "Would refuse", allowed: "allowed", Tone: "would"}
+	}
+	return wording{Allowed: "Allowed by it", Refused: "Refused", allowed: "allowed", Tone: "refused"}
+}
+
+func moment(t time.Time) string { return t.UTC().Format("2 Jan " + time.TimeOnly) }
+
 func between(from, to time.Time) string {
 	const day = "2 Jan 2006, "
 	from, to = from.UTC(), to.UTC()
