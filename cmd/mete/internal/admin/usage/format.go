@@ -3,6 +3,7 @@ package usage
 import (
 	"bytes"
 	"encoding/csv"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -76,16 +77,24 @@ func csvLines(lines [][]string) []byte {
 // formulaStarts has the full-width forms too, which some spreadsheets accept.
 const formulaStarts = "=+-@＝＋－＠"
 
+var (
+	// numeric is what a spreadsheet reads as a number, or as a date or time in digits.
+	numeric = regexp.MustCompile(`^(?:[\d,]*\.?\d+\.?(?:[eE][-+]?\d+)?%?|\d+(?:[-/:]\d+){1,2})$`)
+	// plainNumber is one that it writes back as it was. A longer one gets an exponent.
+	plainNumber = regexp.MustCompile(`^(?:0|[1-9]\d{0,10})$`)
+)
+
 // textCell puts an apostrophe before text that a spreadsheet could run as a
-// formula. Text that starts with an apostrophe gets one too, so that dropping
-// the first always gives the value back.
+// formula, or change by reading it as a number. Text that starts with an apostrophe
+// gets one too, so that dropping the first always gives the value back.
 func (f format) textCell(text string) string {
 	if f.onTerminal {
 		text = hint.Printable(text)
 	}
 	first, _ := utf8.DecodeRuneInString(text)
 	mayBeSkipped := unicode.IsSpace(first) || !unicode.IsPrint(first)
-	if mayBeSkipped || first == '\'' || strings.ContainsRune(formulaStarts, first) {
+	mayChange := numeric.MatchString(text) && !plainNumber.MatchString(text)
+	if mayBeSkipped || mayChange || first == '\'' || strings.ContainsRune(formulaStarts, first) {
 		return "'" + text
 	}
 	return text
