@@ -75,6 +75,7 @@ type Verifier func(identity.TokenConfig) (identity.Source, error)
 //	Errors   uint64             failures to read a file, or to get an answer
 //	Rejected map[string]uint64  tokens that did not count, by reason
 //	Rows     int                how many it holds in memory
+//	Keys     int                how many public keys it has from a JWKS
 //	Checked  time.Time          when it last knew that they are current, or zero
 //	Err      error              why its latest attempt to do so failed, or nil
 type SourceStats = engine.SourceStats

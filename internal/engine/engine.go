@@ -27,14 +27,15 @@ type Engine struct {
 	log        *slog.Logger // nil for the default
 	warnings   *warn.Log
 	digests    digester
-	observers  atomic.Pointer[[]Observer]
+	observers  atomic.Pointer[[]*Observer]
+	observing  sync.Mutex // held to change them; mu can be held for as long as a file takes to load
 	notifier   notifier
 
 	responseCosts atomic.Bool // see AllowResponseCosts
 
 	requests, groups, sequences sync.Pool
 
-	mu     sync.Mutex    // held to change the policy, the doors or the observers
+	mu     sync.Mutex    // held to change the policy or the doors
 	doors  []policy.Door // those that a new policy must work in
 	closed bool
 	bounds identity.Bounds // of the sources

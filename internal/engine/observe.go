@@ -12,13 +12,28 @@ import (
 type Observer func(ctx context.Context, res *Result)
 
 // Observe adds an observer, for the rest of the engine's life.
-func (e *Engine) Observe(o Observer) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	all := []Observer{o}
-	if earlier := e.observers.Load(); earlier != nil {
-		all = slices.Concat(*earlier, all)
+func (e *Engine) Observe(o Observer) { e.ObserveForNow(o) }
+
+// ObserveForNow adds an observer until stop is called. It may still hear of the
+// decisions that had begun by then.
+func (e *Engine) ObserveForNow(o Observer) (stop func()) {
+	e.changeObservers(func(all []*Observer) []*Observer { return append(all, &o) })
+	return func() {
+		e.changeObservers(func(all []*Observer) []*Observer {
+			return slices.DeleteFunc(all, func(other *Observer) bool { return other == &o })
+		})
 	}
+}
+
+// changeObservers gives change a copy, since requests are reading the list.
+func (e *Engine) changeObservers(change func([]*Observer) []*Observer) {
+	e.observing.Lock()
+	defer e.observing.Unlock()
+	var all []*Observer
+	if earlier := e.observers.Load(); earlier != nil {
+		all = slices.Clone(*earlier)
+	}
+	all = change(all)
 	e.observers.Store(&all)
 }
 
@@ -27,7 +42,7 @@ var epoch = time.Now()
 
 // A timing is the start of a decision. Nothing is timed if nobody is observing.
 type timing struct {
-	observers *[]Observer
+	observers *[]*Observer
 	start     time.Duration // since epoch
 }
 
@@ -46,7 +61,7 @@ func (t timing) tell(ctx context.Context, res *Result) {
 	}
 	res.Took = time.Since(epoch) - t.start
 	for _, o := range *t.observers {
-		o(ctx, res)
+		(*o)(ctx, res)
 	}
 }
 

@@ -45,6 +45,8 @@ type Stats struct {
 	Rejected map[string]uint64
 	// Rows is how many it holds in memory.
 	Rows int
+	// Keys is how many public keys a token source has from its JWKS.
+	Keys int
 	// Checked is when it last knew that what it holds is current, or zero.
 	Checked time.Time
 	// Err is why its latest attempt to do so failed, or nil.

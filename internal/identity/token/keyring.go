@@ -177,6 +177,7 @@ func (r *keyring) whyEmpty() error {
 func (r *keyring) describe(stats *identity.Stats) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	stats.Keys = len(r.keys)
 	stats.Errors = r.failures
 	stats.Checked = r.checked
 	stats.Err = r.err

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/cmd/mete/internal/admin/watch"
 	"github.com/mete/mete/cmd/mete/internal/jsonout"
 	"github.com/mete/mete/internal/observe/tally"
 	"github.com/mete/mete/metrics"
@@ -41,11 +42,12 @@ func (n Node) totals() tally.Totals { return (*tally.Collector)(n.Metrics).Total
 type Dashboard struct {
 	node    Node
 	history history
+	watcher *watch.Watcher
 }
 
 // New returns the node's dashboard.
 func New(node Node) *Dashboard {
-	d := &Dashboard{node: node}
+	d := &Dashboard{node: node, watcher: watch.New(node.Engine)}
 	d.history.start(node.totals(), time.Now())
 	return d
 }
@@ -58,6 +60,13 @@ func (d *Dashboard) Mount(mux *http.ServeMux) {
 		"GET /dashboard/state":  d.serveState,
 		"GET /dashboard/rule":   d.serveRule,
 		"POST /dashboard/try":   d.serveTry,
+
+		"GET /dashboard/quotas":       servePanel(d.quotas),
+		"GET /dashboard/spend/keys":   servePanel(d.spendByKey),
+		"GET /dashboard/spend/rules":  servePanel(d.spendByRule),
+		"GET /dashboard/spend/models": servePanel(d.spendByModel),
+		"GET /dashboard/tenants":      servePanel(d.tenants),
+		"GET /dashboard/sources":      servePanel(d.lookups),
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			h := w.Header()

@@ -21,6 +21,7 @@ const (
 func (d *Dashboard) Record(ctx context.Context) {
 	ticker := time.NewTicker(step)
 	defer ticker.Stop()
+	defer d.watcher.Close()
 	for {
 		select {
 		case <-ticker.C:

@@ -29,6 +29,7 @@ type state struct {
 	Matching   int         `json:"matching"`
 	Rules      []ruleState `json:"rules"`
 	Attributes []string    `json:"attributes"`
+	Panels     panelsState `json:"panels"`
 }
 
 type storeState struct {
@@ -65,6 +66,7 @@ func (d *Dashboard) serveState(w http.ResponseWriter, r *http.Request) {
 		StepMillis: step.Milliseconds(),
 		Points:     points,
 		Filter:     filterOf(r),
+		Panels:     d.panels(),
 		Store:      d.store(),
 		Attributes: attributesUsed(set),
 		Source:     sourceState{Name: status.Source, Version: status.Version, Loaded: status.Loaded},

@@ -2,7 +2,9 @@ import { newest } from "./call.js";
 import { chart, current, kinds } from "./chart.js";
 import { $, el, setText, sync } from "./dom.js";
 import { clock, date, plural, rate } from "./format.js";
+import { showPanels } from "./panels.js";
 import { showRules } from "./rules.js";
+import { sourceTroubles } from "./sources.js";
 import { loadTop } from "./top.js";
 import { showAttributes } from "./try.js";
 
@@ -68,6 +70,7 @@ function troubles() {
       "In the last few seconds the store failed or had no room, and on_failure decided.",
     );
   }
+  found.push(...sourceTroubles(state));
   if (store.full > 0.9) {
     add("The memory budget is nearly used up.", "Once it is, on_failure decides new keys. Raise --max-memory.");
   }
@@ -97,6 +100,7 @@ async function refresh() {
   if (next) {
     state = next;
     showHealth(state);
+    showPanels(state);
     showFigures();
     graph.draw(state.requests, state);
     showRules(state);
