@@ -80,7 +80,7 @@ func (p *tab) refresh() { p.Eval("document.dispatchEvent(new Event('visibilitych
 
 func (p *tab) tabTo(t *testing.T, selector string) {
 	t.Helper()
-	for range 30 {
+	for range 60 {
 		p.Type("\t")
 		if p.Eval("document.activeElement.matches("+strconv.Quote(selector)+")") == "true" {
 			return

@@ -100,7 +100,8 @@ func TestEachVerdictIsCountedOnce(t *testing.T) {
 	}
 	r.take("bob", func(req *rules.Request) { req.Cost = 3 })
 	want := tally.Totals{
-		Requests: tally.Outcomes{Allowed: 2, Limited: 1, Never: 1},
+		ShadowRefused: 3,
+		Requests:      tally.Outcomes{Allowed: 2, Limited: 1, Never: 1},
 		Rules: []tally.RuleTotals{
 			{Rule: "tight", Allowed: 2, Limited: 1, Never: 1},
 			{Rule: "loose", Allowed: 2, Overruled: 2},

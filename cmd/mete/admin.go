@@ -14,14 +14,23 @@ import (
 )
 
 type topCmd struct {
-	Rule string `arg:"" optional:"" help:"Show only this rule."`
-	Keys int    `short:"n" default:"10" help:"How many keys to show for each rule, at most 64."`
-	JSON bool   `name:"json" help:"Print JSON."`
+	Rule   string `arg:"" optional:"" help:"Show only this rule."`
+	Keys   int    `short:"n" default:"10" help:"How many keys to show for each rule, at most 64."`
+	Offset int    `help:"How many of each rule's keys to skip, to go on with a list that is cut."`
+	Filter string `placeholder:"TEXT" help:"Show only the keys that have this text, in themselves or their rule's name."`
+	JSON   bool   `name:"json" help:"Print JSON."`
 	adminFlags
 }
 
 func (c *topCmd) Run(ctx context.Context, s streams) error {
-	command := top.Command{Nodes: c.config(), Rule: c.Rule, Keys: c.Keys, JSON: c.JSON}
+	command := top.Command{
+		Nodes:  c.config(),
+		Rule:   c.Rule,
+		Filter: c.Filter,
+		Offset: c.Offset,
+		Keys:   c.Keys,
+		JSON:   c.JSON,
+	}
 	return command.Run(ctx, s.out, s.err)
 }
 

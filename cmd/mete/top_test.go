@@ -113,3 +113,18 @@ func TestTopAndResetUseTheTokenAndTLS(t *testing.T) {
 	wantRun(t, 1, "needs https://", "top", "--admin", admin)
 	wantRun(t, 2, "no user or path", "top", "--admin", "https://me:s3cret@"+admin)
 }
+
+func TestTopSaysWhenItIsCutAndGoesOn(t *testing.T) {
+	rules := tempFile(t, "rules.yaml", "attributes: {tenant: {from: caller}}\nrules: [{name: api, key: [tenant], limit: 0/h}]")
+	api, admin := startInProcess(t, "--rules", rules, "--log-decisions", "none")
+	for _, tenant := range "aaaabbbccd" {
+		postTo(t, "http://"+api+"/v1/take", `{"attributes": {"tenant": "`+string(tenant)+`"}}`)
+	}
+	on := "--admin=" + admin
+	wantRun(t, 0, `tenant=b\n3 .*\(the rest\)\n\nThe list is cut: --offset 2 goes on with 2 more keys`, "top", "-n", "2", on)
+	wantRun(t, 0, `KEY\n2 .*tenant=c\n1 .*tenant=d\n7 .*\(the rest\)\n$`, "top", "-n", "2", "--offset", "2", on)
+	wantRun(t, 0, `KEY\n1 .*tenant=d\n9 .*\(the rest\)\n$`, "top", "-n", "2", "--filter", "=D", on)
+	wantRun(t, 0, `^No key .* passes the filter`, "top", "--filter", "nobody", on)
+	wantRun(t, 0, `"more_keys":3`, "top", "-n", "1", "--json", on)
+	wantRun(t, 2, `--offset must be`, "top", "--offset=-1", on)
+}

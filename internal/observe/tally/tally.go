@@ -32,8 +32,9 @@ type Collector struct {
 	byName atomic.Pointer[map[string]*ruleCounts]
 	mu     sync.Mutex // held to replace byName
 
-	requests [len(doors)]outcomeCounts
-	degraded atomic.Uint64
+	requests      [len(doors)]outcomeCounts
+	degraded      atomic.Uint64
+	shadowRefused atomic.Uint64 // requests, however many rules would refuse each
 }
 
 type outcomeCounts [mete.Never + 1]atomic.Uint64
@@ -88,8 +89,10 @@ func (c *Collector) observe(_ context.Context, res *rules.Result) {
 	if res.Degraded {
 		c.degraded.Add(1)
 	}
+	wouldRefuse := false
 	for i := range res.Limits {
 		a := &res.Limits[i]
+		wouldRefuse = wouldRefuse || core.VerdictOf(a) == core.WouldRefuse
 		counts := (*c.byName.Load())[a.Rule]
 		if counts == nil {
 			_, byName := c.follow()
@@ -98,6 +101,9 @@ func (c *Collector) observe(_ context.Context, res *rules.Result) {
 		if counts != nil { // or else the rule has just gone
 			counts.add(a, res.Outcome)
 		}
+	}
+	if wouldRefuse {
+		c.shadowRefused.Add(1)
 	}
 }
 

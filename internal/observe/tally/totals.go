@@ -8,6 +8,8 @@ type Totals struct {
 	Requests Outcomes
 	// Degraded requests are those of them that a failure policy had a part in.
 	Degraded uint64
+	// ShadowRefused requests are those that any rule in shadow found over its limit.
+	ShadowRefused uint64
 	// Rules has the rules in force, in the order of the set.
 	Rules []RuleTotals
 }
@@ -33,7 +35,7 @@ type RuleTotals struct {
 
 // Totals reads the counts.
 func (c *Collector) Totals() Totals {
-	t := Totals{Degraded: c.degraded.Load()}
+	t := Totals{Degraded: c.degraded.Load(), ShadowRefused: c.shadowRefused.Load()}
 	for i := range c.requests {
 		t.Requests.add(&c.requests[i])
 	}

@@ -2,12 +2,15 @@ package admin
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"net/http"
-	"slices"
+	"net/url"
 	"strconv"
 
+	"github.com/mete/mete/cmd/mete/internal/admin/paging"
 	"github.com/mete/mete/cmd/mete/internal/admin/top"
 	"github.com/mete/mete/cmd/mete/internal/door/api/wire"
 	"github.com/mete/mete/rules"
@@ -16,22 +19,38 @@ import (
 // Top serves /v1/top, the most refused keys.
 func Top(engine *rules.Engine, tracker *top.Tracker) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		query := r.URL.Query()
-		n, err := strconv.Atoi(cmp.Or(query.Get("n"), "10"))
-		if err != nil || n < 1 || n > top.MaxKeys {
-			detail := fmt.Sprintf("n is the number of keys for each rule, from 1 to %d", top.MaxKeys)
-			wire.Problem(w, http.StatusBadRequest, detail)
+		query, err := parseTopQuery(r.URL.Query())
+		if err != nil {
+			wire.Problem(w, http.StatusBadRequest, err.Error())
 			return
 		}
-		report := tracker.Report(n)
-		if only := query.Get("rule"); only != "" {
-			if _, ok := findRule(w, engine, only); !ok {
+		if query.Rule != "" {
+			if _, ok := findRule(w, engine, query.Rule); !ok {
 				return
 			}
-			report.Rules = slices.DeleteFunc(report.Rules, func(rule top.Rule) bool { return rule.Rule != only })
 		}
-		answerKeys(w, report)
+		answerKeys(w, tracker.Report(query))
 	}
+}
+
+func parseTopQuery(values url.Values) (top.Query, error) {
+	n, err := strconv.Atoi(cmp.Or(values.Get("n"), "10"))
+	if err != nil || n < 1 || n > top.MaxKeys {
+		return top.Query{}, fmt.Errorf("n is the number of keys for each rule, from 1 to %d", top.MaxKeys)
+	}
+	offset, err := strconv.Atoi(cmp.Or(values.Get("offset"), "0"))
+	if err != nil || offset < 0 {
+		return top.Query{}, errors.New("offset is the number of each rule's keys to skip, from 0")
+	}
+	all, err := strconv.ParseBool(cmp.Or(values.Get("all"), "false"))
+	if err != nil {
+		return top.Query{}, errors.New("all is true or false")
+	}
+	if all {
+		n = math.MaxInt
+	}
+	filter := paging.NewFilter(values.Get("filter"))
+	return top.Query{Rule: values.Get("rule"), Filter: filter, Offset: offset, Keys: n}, nil
 }
 
 // Reset serves /v1/reset, which clears one key.

@@ -133,6 +133,7 @@ func (n *node) openAdmin() (serveFunc, error) {
 	board := dashboard.New(dashboard.Node{
 		Engine:  n.engine,
 		Metrics: n.metrics,
+		Refused: refused,
 		Status:  n.rulesStatus,
 		SaveErr: n.saveErr,
 		Memory:  n.memory,

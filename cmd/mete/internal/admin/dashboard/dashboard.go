@@ -1,16 +1,19 @@
 // Package dashboard serves the admin port's page, and the JSON that it reads
-// beside /v1/top and /v1/reset.
+// beside the operator's routes under /v1/.
 package dashboard
 
 import (
 	"cmp"
 	"embed"
 	"net/http"
-	"strings"
+	"net/url"
 	"time"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/cmd/mete/internal/admin/paging"
+	"github.com/mete/mete/cmd/mete/internal/admin/top"
 	"github.com/mete/mete/cmd/mete/internal/admin/watch"
+	"github.com/mete/mete/cmd/mete/internal/door/api/wire"
 	"github.com/mete/mete/cmd/mete/internal/jsonout"
 	"github.com/mete/mete/internal/observe/tally"
 	"github.com/mete/mete/metrics"
@@ -30,6 +33,7 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 type Node struct {
 	Engine  *rules.Engine
 	Metrics *metrics.Collector
+	Refused *top.Tracker
 	Status  func() rulefile.Status
 	SaveErr func() error // why the last save of the state file failed
 	Memory  *mete.Memory
@@ -58,6 +62,7 @@ func (d *Dashboard) Mount(mux *http.ServeMux) {
 		"GET /{$}":              serveFile,
 		"GET /dashboard/{file}": serveFile,
 		"GET /dashboard/state":  d.serveState,
+		"GET /dashboard/top":    d.serveTop,
 		"GET /dashboard/rule":   d.serveRule,
 		"POST /dashboard/try":   d.serveTry,
 
@@ -87,13 +92,13 @@ func writeJSON(w http.ResponseWriter, v any) {
 	_ = jsonout.Write(w, v) // fails only if the browser has gone
 }
 
-// A filter is text to look for, in any case.
-type filter string
+func filterOf(r *http.Request) paging.Filter { return paging.NewFilter(r.URL.Query().Get("filter")) }
 
-func filterOf(r *http.Request) filter {
-	return filter(strings.ToLower(strings.TrimSpace(r.URL.Query().Get("filter"))))
-}
-
-func (f filter) passes(text string) bool {
-	return f == "" || strings.Contains(strings.ToLower(text), string(f))
+// readWindow returns the part of a list that a query asks for, or answers with a problem.
+func readWindow(w http.ResponseWriter, query url.Values) (window paging.Window, ok bool) {
+	window, err := paging.Parse(query)
+	if err != nil {
+		wire.Problem(w, http.StatusBadRequest, err.Error())
+	}
+	return window, err == nil
 }

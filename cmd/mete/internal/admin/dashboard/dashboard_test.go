@@ -48,13 +48,13 @@ func newFixture(t *testing.T, text string, redis *redisstore.Store) *fixture {
 	engine := must(rules.New(file.Set, store))
 	f := &fixture{t: t, mux: http.NewServeMux()}
 	f.status.Store(new(file.Status()))
+	tracker := top.New(engine)
 	f.Dashboard = New(Node{
-		Engine: engine, Metrics: metrics.New(engine), Memory: memory, Redis: redis,
+		Engine: engine, Metrics: metrics.New(engine), Memory: memory, Redis: redis, Refused: tracker,
 		Status:  func() rulefile.Status { return *f.status.Load() },
 		SaveErr: func() error { return nil },
 	})
 	f.Mount(f.mux)
-	tracker := top.New(engine)
 	f.mux.Handle("GET /v1/top", admin.Top(engine, tracker))
 	f.mux.Handle("POST /v1/reset", admin.Reset(engine, tracker, slog.New(slog.DiscardHandler)))
 	return f
@@ -123,7 +123,7 @@ func TestHistoryKeepsTheLastFiveMinutes(t *testing.T) {
 		if want := (series{only(4.5), only(1), only(1)}); !reflect.DeepEqual(s.Requests, want) {
 			t.Errorf("requests: %v\nwant %v", s.Requests, want)
 		}
-		got, want := s.Rules[0], (series{only(2.5), only(1), only(0)})
+		got, want := s.Rules.Items[0], (series{only(2.5), only(1), only(0)})
 		if got.Name != "plans" || !reflect.DeepEqual(got.Series, want) {
 			t.Errorf("busiest: %v\nwant plans, %v", got, want)
 		}
@@ -144,7 +144,7 @@ func TestHistoryFollowsReloads(t *testing.T) {
 		t.Fatal(err)
 	}
 	s := read[state](f, "state", "")
-	if got := fmt.Sprint(s.Rules[0].Name, s.Rules[0].Series.Allowed, s.Rules[1].Series.Allowed); got != "api[2] [0]" {
+	if got := fmt.Sprint(s.Rules.Items[0].Name, s.Rules.Items[0].Series.Allowed, s.Rules.Items[1].Series.Allowed); got != "api[2] [0]" {
 		t.Errorf("after a reload: %s", got)
 	}
 	f.step()
@@ -218,12 +218,12 @@ rules:
 		rule.Words[0] != (explain.Line{Label: "applies to", Text: "requests where c is (hidden)"}) {
 		t.Errorf("the rule is shown as %s", got)
 	}
-	o := rule.Overrides[0]
+	o := rule.Overrides.Items[0]
 	if o.Number != 2 || o.For != "requests where region is eu" || o.Until.Year() != 2999 ||
 		!slices.Equal(o.Words, []explain.Line{{Label: "admits", Text: "everything"}}) {
 		t.Errorf("the first override is %v", o)
 	}
-	if found := read[ruleDetail](f, "rule?name=api&filter=sk-o", "").Overrides; len(found) != 0 {
+	if found := read[ruleDetail](f, "rule?name=api&filter=sk-o", "").Overrides.Items; len(found) != 0 {
 		t.Errorf("a filter confirmed part of a secret: %v", found)
 	}
 }
@@ -247,16 +247,16 @@ func TestLargeSetsGiveSmallAnswers(t *testing.T) {
 		f.take(3, "tenant", "t777")
 		f.step()
 	}
-	if s := read[state](f, "state", ""); s.Matching != 1001 || s.Rules[0].Name != "rule-777" {
-		t.Errorf("%d rules, the busiest %s", s.Matching, s.Rules[0].Name)
+	if s := read[state](f, "state", ""); s.Rules.Total != 1001 || s.Rules.Items[0].Name != "rule-777" {
+		t.Errorf("%d rules, the busiest %s", s.Rules.Total, s.Rules.Items[0].Name)
 	}
-	if s := read[state](f, "state?filter=RULE-998", ""); len(s.Rules) != 1 {
-		t.Errorf("the filter found %d rules", len(s.Rules))
+	if s := read[state](f, "state?filter=RULE-998", ""); len(s.Rules.Items) != 1 {
+		t.Errorf("the filter found %d rules", len(s.Rules.Items))
 	}
 	for filter, want := range map[string]string{"": "(+9,975)", "t9876": "is t9876", "listed-5432": "listed-5432"} {
 		r := read[ruleDetail](f, "rule?name=big&filter="+filter, "")
-		if r.Total != 10_001 || !strings.Contains(r.Overrides[0].For, want) {
-			t.Errorf("filter %q: %v", filter, r.Overrides[0])
+		if r.Overrides.Total == 0 || !strings.Contains(r.Overrides.Items[0].For, want) {
+			t.Errorf("filter %q: %v", filter, r.Overrides.Items[0])
 		}
 	}
 	if v := read[verdict](f, "try", `{"via": "api"}`); v.Unused.Total != 1001 || len(v.Unused.Items) != 25 {

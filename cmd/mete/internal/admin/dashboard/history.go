@@ -77,7 +77,12 @@ func (h *history) add(totals tally.Totals, now time.Time) {
 	h.at = now
 	h.taken++
 
-	h.requests.add(counts{allowed: totals.Requests.Allowed, refused: totals.Requests.Refused()}, slot, seconds)
+	requests := counts{
+		allowed:       totals.Requests.Allowed,
+		refused:       totals.Requests.Refused(),
+		shadowRefused: totals.ShadowRefused,
+	}
+	h.requests.add(requests, slot, seconds)
 	rules := make(map[string]*track, len(totals.Rules))
 	for _, r := range totals.Rules {
 		t := h.rules[r.Rule]
@@ -86,7 +91,6 @@ func (h *history) add(totals tally.Totals, now time.Time) {
 		}
 		t.add(countsOf(r), slot, seconds)
 		rules[r.Rule] = t
-		h.requests.rates[slot][shadowRefused] += t.rates[slot][shadowRefused]
 	}
 	h.rules = rules
 

@@ -54,9 +54,3 @@ func keyValues(shown []rules.KeyPart) []keyValue {
 	}
 	return values
 }
-
-// passesKey looks only in what is shown, so a filter cannot spell out a secret.
-func (f filter) passesKey(rule string, shown []rules.KeyPart) bool {
-	inPart := func(part rules.KeyPart) bool { return f.passes(part.Name + "=" + part.Value) }
-	return f.passes(rule) || slices.ContainsFunc(shown, inPart)
-}

@@ -46,7 +46,7 @@ func (d *Dashboard) quotas(r *http.Request, window paging.Window) any {
 // rank returns the keys in the window, with the figures that the store has now.
 func rank(r *http.Request, window paging.Window, keys *watch.Ranking) (page ranking) {
 	wanted := filterOf(r)
-	fits := func(k *watch.Key) bool { return wanted.passesKey(k.Rule.Name, k.Shown) }
+	fits := func(k *watch.Key) bool { return wanted.PassesKey(k.Rule.Name, k.Shown) }
 	found, cut := keys.List(fits)
 	changed, err := keys.Refresh(r.Context(), paging.Cut(found, window).Items)
 	if err != nil {

@@ -3,12 +3,14 @@ package dashboard
 import (
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/mete/mete/cmd/mete/internal/admin/paging"
 	"github.com/mete/mete/cmd/mete/internal/door/api/wire"
 	"github.com/mete/mete/cmd/mete/internal/explain"
 	"github.com/mete/mete/cmd/mete/internal/words"
@@ -17,9 +19,10 @@ import (
 
 // ruleDetail is one rule in words.
 type ruleDetail struct {
-	Words     []explain.Line `json:"words"`
-	Total     int            `json:"total"`
-	Overrides []override     `json:"overrides"`
+	Words     []explain.Line        `json:"words"`
+	Overrides paging.List[override] `json:"overrides"`
+	// Values is the shown part of the longest list of values in a match, if any is long.
+	Values paging.List[string] `json:"values"`
 }
 
 type override struct {
@@ -30,27 +33,39 @@ type override struct {
 }
 
 func (d *Dashboard) serveRule(w http.ResponseWriter, r *http.Request) {
+	query := r.URL.Query()
+	overrides, ok := readWindow(w, query)
+	if !ok {
+		return
+	}
+	values, ok := readWindow(w, url.Values{"offset": query["values_offset"], "n": query["values_n"]})
+	if !ok {
+		return
+	}
 	set := d.node.Engine.Rules()
-	name := r.URL.Query().Get("name")
+	name := query.Get("name")
 	i := slices.IndexFunc(set.Rules, func(r rules.Rule) bool { return r.Name == name })
 	if i < 0 {
 		wire.Problem(w, http.StatusNotFound, fmt.Sprintf("no rule in force is named %.64q", name))
 		return
 	}
-	v := view{filter: filterOf(r), secret: explain.SecretsOf(set)}
+	v := view{filter: filterOf(r), secret: explain.SecretsOf(set), overrides: overrides, values: values}
 	writeJSON(w, v.describe(set.Rules[i], time.Now()))
 }
 
 // A view says which match values may be shown, and which are looked for.
 type view struct {
-	secret explain.Secrets
-	filter filter
+	secret    explain.Secrets
+	filter    paging.Filter
+	overrides paging.Window
+	values    paging.Window       // of each long list in a match
+	longest   paging.List[string] // of those shown so far
 }
 
-func (v view) describe(rule rules.Rule, now time.Time) ruleDetail {
+func (v *view) describe(rule rules.Rule, now time.Time) ruleDetail {
 	all := rule.Overrides
 	rule.Match = v.shown(rule.Match)
-	detail := ruleDetail{Words: explain.Rule(&rule, 0), Total: len(all), Overrides: []override{}}
+	detail := ruleDetail{Words: explain.Rule(&rule, 0)}
 
 	// Those that are yet to end come first, as they are what somebody did lately.
 	var ending, others []int
@@ -66,24 +81,25 @@ func (v view) describe(rule rules.Rule, now time.Time) ruleDetail {
 		}
 	}
 	slices.SortStableFunc(ending, func(a, b int) int { return all[a].Until.Compare(all[b].Until) })
-	found := append(ending, others...)
-	for _, i := range found[:min(len(found), mostShown)] {
+	found := paging.Cut(append(ending, others...), v.overrides)
+	detail.Overrides = paging.Map(found, func(i int) override {
 		o := all[i]
-		detail.Overrides = append(detail.Overrides, override{
+		return override{
 			Number: i + 1,
 			For:    explain.Requests(v.shown(o.Match)),
 			Until:  o.Until,
 			Words:  explain.Override(&rule, o, 0),
-		})
-	}
+		}
+	})
+	detail.Values = v.longest
 	return detail
 }
 
 // finds never looks in a secret, which a filter could otherwise spell out.
-func (v view) finds(m rules.Match) bool {
+func (v *view) finds(m rules.Match) bool {
 	for name, values := range m {
-		inValues := !v.secret[name] && slices.ContainsFunc(values, v.filter.passes)
-		if inValues || v.filter.passes(name) {
+		inValues := !v.secret[name] && slices.ContainsFunc(values, v.filter.Passes)
+		if inValues || v.filter.Passes(name) {
 			return true
 		}
 	}
@@ -91,18 +107,23 @@ func (v view) finds(m rules.Match) bool {
 }
 
 // shown returns the match without its secrets, and with long lists cut short.
-func (v view) shown(m rules.Match) rules.Match {
+func (v *view) shown(m rules.Match) rules.Match {
 	shown := v.secret.Hide(m)
 	for name, values := range shown {
-		more := len(values) - mostShown
-		if more <= 0 {
+		if len(values) <= paging.First {
 			continue
 		}
-		// The part that is kept has the first value that the filter finds.
-		first := max(slices.IndexFunc(values, v.filter.passes), 0)
-		first = min(first, more)
-		kept := slices.Clone(values[first : first+mostShown])
-		shown[name] = append(kept, "(+"+humanize.Comma(int64(more))+")")
+		found := slices.DeleteFunc(slices.Clone(values), func(value string) bool { return !v.filter.Passes(value) })
+		if len(found) == 0 { // the filter is for something else
+			found = values
+		}
+		part := paging.Cut(found, v.values)
+		if part.Total > v.longest.Total {
+			v.longest = part
+		}
+		if more := len(values) - len(part.Items); more > 0 {
+			shown[name] = slices.Concat(part.Items, []string{"(+" + humanize.Comma(int64(more)) + ")"})
+		}
 	}
 	return shown
 }

@@ -38,6 +38,6 @@ func (d *Dashboard) identitySources() (all []identitySource) {
 
 func (d *Dashboard) lookups(r *http.Request, window paging.Window) any {
 	wanted := filterOf(r)
-	found := slices.DeleteFunc(d.identitySources(), func(s identitySource) bool { return !wanted.passes(s.Name) })
+	found := slices.DeleteFunc(d.identitySources(), func(s identitySource) bool { return !wanted.Passes(s.Name) })
 	return paging.Cut(found, window)
 }

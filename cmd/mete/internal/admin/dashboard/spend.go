@@ -78,8 +78,8 @@ func (d *Dashboard) spendByModel(r *http.Request, window paging.Window) any {
 	return dearestFirst(all, filterOf(r), window)
 }
 
-func dearestFirst(all []spending, wanted filter, window paging.Window) paging.List[spending] {
-	found := slices.DeleteFunc(all, func(s spending) bool { return !wanted.passes(s.Name) })
+func dearestFirst(all []spending, wanted paging.Filter, window paging.Window) paging.List[spending] {
+	found := slices.DeleteFunc(all, func(s spending) bool { return !wanted.Passes(s.Name) })
 	slices.SortStableFunc(found, func(a, b spending) int { return cmp.Compare(b.dollars(), a.dollars()) })
 	return paging.Cut(found, window)
 }

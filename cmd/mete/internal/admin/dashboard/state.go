@@ -1,35 +1,33 @@
 package dashboard
 
 import (
-	"cmp"
 	"net/http"
 	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/mete/mete/cmd/mete/internal/admin/paging"
 	"github.com/mete/mete/cmd/mete/internal/inspect"
 	"github.com/mete/mete/internal/engine/policy"
 	"github.com/mete/mete/rules"
 )
 
-// mostShown bounds each list of rules, overrides or values. A filter finds the rest.
+// mostShown bounds each list of a verdict.
 const mostShown = 25
 
 // state is what the page asks for at each step.
 type state struct {
-	Now        time.Time   `json:"now"`
-	StepMillis int64       `json:"step_ms"`
-	Points     int         `json:"points"`
-	Store      storeState  `json:"store"`
-	Source     sourceState `json:"source"`
-	Requests   series      `json:"requests"`
-	Filter     filter      `json:"filter"`
-	Total      int         `json:"total"`
-	Matching   int         `json:"matching"`
-	Rules      []ruleState `json:"rules"`
-	Attributes []string    `json:"attributes"`
-	Panels     panelsState `json:"panels"`
+	Now        time.Time              `json:"now"`
+	StepMillis int64                  `json:"step_ms"`
+	Points     int                    `json:"points"`
+	Store      storeState             `json:"store"`
+	Source     sourceState            `json:"source"`
+	Requests   series                 `json:"requests"`
+	Rules      paging.List[ruleState] `json:"rules"`
+	Open       []ruleState            `json:"open"` // those being read that the list has left out
+	Attributes []string               `json:"attributes"`
+	Panels     panelsState            `json:"panels"`
 }
 
 type storeState struct {
@@ -49,23 +47,17 @@ type sourceState struct {
 	Error   string    `json:"error,omitempty"`
 }
 
-type ruleState struct {
-	Name      string `json:"name"`
-	Terms     string `json:"terms"`
-	Shadow    bool   `json:"shadow"`
-	Overrides int    `json:"overrides"`
-	Temporary int    `json:"temporary"`
-	Series    series `json:"series"`
-}
-
 func (d *Dashboard) serveState(w http.ResponseWriter, r *http.Request) {
+	window, ok := readWindow(w, r.URL.Query())
+	if !ok {
+		return
+	}
 	set := d.node.Engine.Rules()
 	status := d.node.Status()
 	s := state{
 		Now:        time.Now(),
 		StepMillis: step.Milliseconds(),
 		Points:     points,
-		Filter:     filterOf(r),
 		Panels:     d.panels(),
 		Store:      d.store(),
 		Attributes: attributesUsed(set),
@@ -74,7 +66,7 @@ func (d *Dashboard) serveState(w http.ResponseWriter, r *http.Request) {
 	if status.Err != nil {
 		s.Source.Error = status.Err.Error()
 	}
-	d.addTraffic(&s, set)
+	d.addTraffic(&s, set, ruleQuery{filter: filterOf(r), window: window, open: r.URL.Query()["open"]})
 	writeJSON(w, s)
 }
 
@@ -93,46 +85,6 @@ func (d *Dashboard) store() (s storeState) {
 		s.SaveError = err.Error()
 	}
 	return s
-}
-
-// addTraffic adds the history of all requests, and of the busiest rules that pass the filter.
-func (d *Dashboard) addTraffic(s *state, set rules.Set) {
-	h := &d.history
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	s.Requests = h.series(&h.requests)
-	s.Store.Degraded = h.failing > 0
-
-	type ranked struct {
-		*rules.Rule
-		busyness float32
-	}
-	var found []ranked
-	for i := range set.Rules {
-		if r := &set.Rules[i]; s.Filter.passes(r.Name) {
-			found = append(found, ranked{r, h.busyness(h.rules[r.Name])})
-		}
-	}
-	slices.SortStableFunc(found, func(a, b ranked) int { return cmp.Compare(b.busyness, a.busyness) })
-
-	s.Total = len(set.Rules)
-	s.Matching = len(found)
-	s.Rules = []ruleState{}
-	for _, r := range found[:min(len(found), mostShown)] {
-		shown := ruleState{
-			Name:      r.Name,
-			Terms:     ruleTerms(r.Rule),
-			Shadow:    r.Shadow,
-			Overrides: len(r.Overrides),
-			Series:    h.series(h.rules[r.Name]),
-		}
-		for i := range r.Overrides {
-			if s.Now.Before(r.Overrides[i].Until) {
-				shown.Temporary++
-			}
-		}
-		s.Rules = append(s.Rules, shown)
-	}
 }
 
 // attributesUsed returns those that a trial can give and some rule reads.

@@ -35,7 +35,7 @@ func (d *Dashboard) tenants(r *http.Request, window paging.Window) any {
 	shares, since, cut := view.Tenants.List()
 	wanted := filterOf(r)
 	shares = slices.DeleteFunc(shares, func(s watch.Share) bool {
-		return !wanted.passesKey(s.Rule.Name, s.Tenant) && !wanted.passesKey(s.Rule.Name, s.Key)
+		return !wanted.PassesKey(s.Rule.Name, s.Tenant) && !wanted.PassesKey(s.Rule.Name, s.Key)
 	})
 	page := tenantShares{List: paging.Map(paging.Cut(shares, window), newTenantShare), Since: since}
 	if cut {

@@ -1,11 +1,12 @@
-// Package paging cuts a long list to the part that a reader asked for, and says
-// how much there is. Its twin in the dashboard's page is pager.js.
+// Package paging searches a long list, cuts it to the part that a reader asked for,
+// and says how much there is. Its twin in the dashboard's page is pager.js.
 package paging
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"net/url"
 	"strconv"
 )
@@ -52,6 +53,9 @@ func (w Window) Check() error {
 	}
 	return nil
 }
+
+// End is how many items a list needs to fill the window.
+func (w Window) End() int { return min(w.Offset, math.MaxInt-Most) + cmp.Or(w.N, First) }
 
 // A List is part of a longer one, which has Total items.
 type List[T any] struct {

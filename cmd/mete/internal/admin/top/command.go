@@ -14,10 +14,12 @@ import (
 
 // Command is mete top, which adds up the reports of a fleet's nodes.
 type Command struct {
-	Nodes client.Config
-	Rule  string // empty for every rule
-	Keys  int    // for each rule
-	JSON  bool
+	Nodes  client.Config
+	Rule   string // empty for every rule
+	Filter string // text to find in a key or a rule's name
+	Offset int    // how many of each rule's keys to skip
+	Keys   int    // for each rule
+	JSON   bool
 }
 
 // Run prints what the nodes that answer have refused, and fails if any does not answer.
@@ -25,8 +27,11 @@ func (c Command) Run(ctx context.Context, stdout, stderr io.Writer) error {
 	if c.Keys < 1 || c.Keys > MaxKeys {
 		return cli.Usagef("--keys must be from 1 to %d", MaxKeys)
 	}
+	if c.Offset < 0 {
+		return cli.Usagef("--offset must be 0 or more")
+	}
 	// A key can lead the fleet without leading on any one node.
-	query := url.Values{"n": {strconv.Itoa(MaxKeys)}, "rule": {c.Rule}}
+	query := url.Values{"n": {strconv.Itoa(MaxKeys)}, "all": {"true"}, "rule": {c.Rule}, "filter": {c.Filter}}
 	answers, err := client.Get[Report](ctx, c.Nodes, "/v1/top?"+query.Encode())
 	if err != nil {
 		return err
@@ -47,11 +52,11 @@ func (c Command) Run(ctx context.Context, stdout, stderr io.Writer) error {
 		return errors.New("no node gave its refusals")
 	}
 
-	write := printTable
+	write := c.printTable
 	if c.JSON {
 		write = printJSON
 	}
-	if err := write(stdout, Merge(reports, c.Keys)); err != nil {
+	if err := write(stdout, Merge(reports, c.Offset, c.Keys)); err != nil {
 		return err
 	}
 	failed := client.NoteFailures(stderr, answers)

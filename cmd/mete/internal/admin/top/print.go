@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/mete/mete/cmd/mete/internal/jsonout"
 	"github.com/mete/mete/internal/text/hint"
@@ -31,15 +32,21 @@ func printJSON(w io.Writer, report Report) error {
 	return err
 }
 
-func printTable(w io.Writer, report Report) error {
+func (c Command) printTable(w io.Writer, report Report) error {
 	window := max(wholeSeconds(report.WindowMS), time.Second)
+	if len(report.Rules) == 0 && c.Filter != "" {
+		_, err := fmt.Fprintf(w, "No key that was refused in the last %v passes the filter.\n", window)
+		return err
+	}
 	if len(report.Rules) == 0 {
 		_, err := fmt.Fprintf(w, "No refusals in the last %v.\n", window)
 		return err
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "Refusals in the last %v:\n\nREFUSED\tLAST\tSTATE\tRULE AND KEY\n", window)
+	more := 0
 	for _, rule := range report.Rules {
+		more += rule.MoreKeys
 		unlisted := int64(rule.Refused)
 		for _, key := range rule.Keys {
 			unlisted -= int64(key.Refused)
@@ -50,6 +57,10 @@ func printTable(w io.Writer, report Report) error {
 			fmt.Fprintf(table, "%s\t\t%s\t%s (the rest)\n",
 				humanize.Comma(unlisted), stateWord(rule, false), shellWord(rule.Rule))
 		}
+	}
+	if more > 0 {
+		fmt.Fprintf(table, "\nThe list is cut: --offset %d goes on with %s. --filter TEXT finds one.\n",
+			c.Offset+c.Keys, english.Plural(more, "more key", ""))
 	}
 	return table.Flush()
 }

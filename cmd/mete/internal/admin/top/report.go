@@ -19,6 +19,8 @@ type Rule struct {
 	Key     []string `json:"key"`
 	Refused uint64   `json:"refused"`
 	Keys    []Key    `json:"keys"`
+	// MoreKeys is how many are known beyond the last of Keys.
+	MoreKeys int `json:"more_keys"`
 }
 
 // A Key was last refused LastRefusedMS ago, and Banned says whether by a ban.
@@ -29,17 +31,19 @@ type Key struct {
 	LastRefusedMS int64             `json:"last_refused_ms"`
 }
 
-// keep sorts the keys, and drops all but the first n.
-func (r *Rule) keep(n int) {
+// keep sorts the keys, and drops all but n from an offset.
+func (r *Rule) keep(offset, n int) {
 	slices.SortStableFunc(r.Keys, func(a, b Key) int {
 		return cmp.Or(cmp.Compare(b.Refused, a.Refused), cmp.Compare(a.LastRefusedMS, b.LastRefusedMS))
 	})
-	r.Keys = r.Keys[:min(n, len(r.Keys))]
+	rest := r.Keys[min(offset, len(r.Keys)):]
+	r.Keys = rest[:min(n, len(rest))]
+	r.MoreKeys = len(rest) - len(r.Keys)
 }
 
-// Merge adds up several nodes' reports, and keeps n keys for each rule. A rule
-// that differs in its key or in being a shadow, as in a rollout, is listed twice.
-func Merge(reports []Report, n int) Report {
+// Merge adds up several nodes' reports, and keeps n keys of each rule, from an offset.
+// A rule that differs in its key or in being a shadow, as in a rollout, is listed twice.
+func Merge(reports []Report, offset, n int) Report {
 	all := Report{Rules: []Rule{}}
 	places := map[string]int{} // in all.Rules
 	for _, report := range reports {
@@ -58,7 +62,7 @@ func Merge(reports []Report, n int) Report {
 	for i := range all.Rules {
 		rule := &all.Rules[i]
 		rule.Keys = mergeKeys(rule.Keys)
-		rule.keep(n)
+		rule.keep(offset, n)
 	}
 	return all
 }

@@ -10,8 +10,9 @@ import (
 // A sketch finds the most frequent keys by Space-Saving: a new key takes the
 // place, and the weight, of the lightest.
 type sketch struct {
-	total   uint64
-	entries []entry
+	total     uint64
+	forgotten uint64 // the part of total whose keys have been reset
+	entries   []entry
 }
 
 type entry struct {

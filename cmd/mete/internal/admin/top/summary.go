@@ -77,50 +77,12 @@ func (s *summary) ration(now time.Duration) bool {
 }
 
 // each calls f, under the lock, with the key's entries.
-func (s *summary) each(key mete.Key, f func(*entry)) {
+func (s *summary) each(key mete.Key, f func(*sketch, *entry)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, e := range []*entry{s.prior.find(key), s.current.find(key)} {
-		if e != nil {
-			f(e)
+	for _, minute := range []*sketch{&s.prior, &s.current} {
+		if e := minute.find(key); e != nil {
+			f(minute, e)
 		}
 	}
-}
-
-// report returns the rule's refusals, but not its name or key.
-func (s *summary) report(now time.Duration) Rule {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.advance(now)
-	rule := Rule{Shadow: s.shadow, Refused: s.prior.total + s.current.total, Keys: []Key{}}
-	list := func(e entry) {
-		if e.parts == nil {
-			return
-		}
-		k := Key{
-			Attributes:    map[string]string{},
-			Refused:       e.count,
-			Banned:        e.banned,
-			LastRefusedMS: max(now-e.last, 0).Milliseconds(),
-		}
-		for _, part := range e.parts {
-			k.Attributes[part.Name] = part.Value
-		}
-		rule.Keys = append(rule.Keys, k)
-	}
-	for _, e := range s.current.entries {
-		if earlier := s.prior.find(e.key); earlier != nil {
-			e.count += earlier.count
-			if e.parts == nil {
-				e.parts = earlier.parts
-			}
-		}
-		list(e)
-	}
-	for _, e := range s.prior.entries {
-		if s.current.find(e.key) == nil {
-			list(e)
-		}
-	}
-	return rule
 }

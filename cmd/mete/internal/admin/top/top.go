@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/mete/mete"
+	"github.com/mete/mete/cmd/mete/internal/admin/paging"
 	"github.com/mete/mete/rules"
 )
 
@@ -99,22 +100,32 @@ func (t *Tracker) observe(_ context.Context, res *rules.Result) {
 	}
 }
 
-// Report returns at most n keys for each rule that has refused of late.
-func (t *Tracker) Report(n int) Report {
-	v := t.current()
+// A Query chooses the rules and keys of a report.
+type Query struct {
+	Rule   string // empty for every rule
+	Filter paging.Filter
+	Offset int // how many of each rule's keys to skip
+	Keys   int // how many to give after them
+}
+
+// Report returns the keys of each rule that has refused of late.
+func (t *Tracker) Report(q Query) Report {
 	now := time.Since(t.epoch)
-	window := min(now, time.Minute+now%time.Minute) // the last minute, and this one so far
-	report := Report{WindowMS: window.Milliseconds(), Rules: []Rule{}}
-	for i := range v.rules {
-		declared := &v.rules[i]
-		rule := v.summaries[declared.Name].report(now)
-		if rule.Refused == 0 {
+	report := Report{WindowMS: covered(now).Milliseconds(), Rules: []Rule{}}
+	for declared, r := range t.readings(now) {
+		if q.Rule != "" && q.Rule != declared.Name {
 			continue
 		}
-		rule.Rule = declared.Name
-		rule.Key = append([]string{}, declared.Key...)
-		rule.keep(n)
-		report.Rules = append(report.Rules, rule)
+		rule := Rule{Rule: declared.Name, Shadow: r.shadow, Key: declared.Key, Refused: r.refused}
+		for _, e := range r.entries {
+			if q.Filter.PassesKey(rule.Rule, e.parts) {
+				rule.Keys = append(rule.Keys, e.describe(now))
+			}
+		}
+		if len(rule.Keys) > 0 || q.Filter.Passes(rule.Rule) {
+			rule.keep(q.Offset, q.Keys)
+			report.Rules = append(report.Rules, rule)
+		}
 	}
 	return report
 }
@@ -122,7 +133,7 @@ func (t *Tracker) Report(n int) Report {
 // Limits returns those under which the rule has lately refused the key.
 func (t *Tracker) Limits(rule string, key mete.Key) (limits []mete.Limit) {
 	if s := t.current().summaries[rule]; s != nil {
-		s.each(key, func(e *entry) { limits = append(limits, *e.limit) })
+		s.each(key, func(_ *sketch, e *entry) { limits = append(limits, *e.limit) })
 	}
 	return limits
 }
@@ -131,7 +142,8 @@ func (t *Tracker) Limits(rule string, key mete.Key) (limits []mete.Limit) {
 func (t *Tracker) Forget(rule string, key mete.Key) {
 	if s := t.current().summaries[rule]; s != nil {
 		// The weight stays, since the bound on other keys' error rests on it.
-		s.each(key, func(e *entry) {
+		s.each(key, func(minute *sketch, e *entry) {
+			minute.forgotten += e.count
 			e.count = 0
 			e.parts = nil
 		})

@@ -59,7 +59,7 @@ func (r rig) load(set rules.Set) {
 func (r rig) shows(want string) {
 	r.Helper()
 	var got []string
-	for _, rule := range r.Report(10).Rules {
+	for _, rule := range r.Report(Query{Keys: 10}).Rules {
 		got = append(got, rule.Rule+":")
 		if rule.Shadow {
 			got = append(got, "shadow")
@@ -120,7 +120,7 @@ func TestCountsAreWithinTheBound(t *testing.T) {
 		r.take(user, false)
 	}
 	counted := map[string]uint64{}
-	for _, key := range r.Report(MaxKeys).Rules[0].Keys {
+	for _, key := range r.Report(Query{Keys: MaxKeys}).Rules[0].Keys {
 		counted[key.Attributes["user"]] = key.Refused
 	}
 	for user, n := range exact {
@@ -138,7 +138,7 @@ func TestConcurrentUseLosesNoRefusal(t *testing.T) {
 			for range 100 {
 				r.take("ann", false)
 				r.load(refusing("a"))
-				r.Report(1)
+				r.Report(Query{Keys: 1})
 			}
 		})
 	}
@@ -161,7 +161,7 @@ func TestLongValuesAreNotKept(t *testing.T) {
 		long := strconv.Itoa(i) + strings.Repeat("x", 256<<10)
 		r.take(long[:len(long)>>(i%2*12)], false) // every other one is a short slice of it
 	}
-	if grown := liveBytes() - before; grown > 200<<10 || len(r.Report(MaxKeys).Rules[0].Keys) != MaxKeys {
+	if grown := liveBytes() - before; grown > 200<<10 || len(r.Report(Query{Keys: MaxKeys}).Rules[0].Keys) != MaxKeys {
 		t.Errorf("the heap grew by %.0f bytes", grown)
 	}
 }

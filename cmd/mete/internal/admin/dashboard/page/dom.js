@@ -29,12 +29,23 @@ export function redraw(node, data, build) {
   node.replaceChildren(...build());
 }
 
+const aimMillis = 3000;
+let aimingUntil = 0;
+
+// Only a mouse aims. On a touch screen :hover sticks to whatever was tapped last.
+function noteAim(event) {
+  aimingUntil = event.pointerType === "mouse" ? performance.now() + aimMillis : 0;
+}
+for (const type of ["pointermove", "pointerdown", "keydown"]) document.addEventListener(type, noteAim);
+
+const aimedAt = (node) => performance.now() < aimingUntil && node.matches(":hover");
+
 const rows = new WeakMap();
 
-// sync keeps a row for each item. create(item) returns {node, update(item)}.
+// sync keeps a row for each item, and no other. create(item) returns {node, update(item)}.
 // Moving a node would drop its focus or selection, so rows in use stay where
-// they are and the rest move around them. Under the pointer, none moves.
-export function sync(list, items, keyOf, create, { hold = list.matches(":hover") } = {}) {
+// they are and the rest move around them. Under a moving mouse, none moves.
+export function sync(list, items, keyOf, create, { hold = aimedAt(list) } = {}) {
   if (!rows.has(list)) rows.set(list, new Map());
   const known = rows.get(list);
   const wanted = new Set();
@@ -46,8 +57,7 @@ export function sync(list, items, keyOf, create, { hold = list.matches(":hover")
     wanted.add(row.node);
   }
   for (const [key, { node }] of known) {
-    const pointedAt = hold && node.matches(":hover");
-    if (wanted.has(node) || inUse(node) || pointedAt) continue;
+    if (wanted.has(node)) continue;
     node.remove();
     known.delete(key);
   }

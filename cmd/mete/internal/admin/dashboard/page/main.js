@@ -3,7 +3,7 @@ import { chart, current, kinds } from "./chart.js";
 import { $, el, setText, sync } from "./dom.js";
 import { clock, date, plural, rate } from "./format.js";
 import { showPanels } from "./panels.js";
-import { showRules } from "./rules.js";
+import { rulesList } from "./rules.js";
 import { sourceTroubles } from "./sources.js";
 import { loadTop } from "./top.js";
 import { showAttributes } from "./try.js";
@@ -18,6 +18,7 @@ const graph = chart((back) => {
   if (state) showFigures();
 });
 $("chart").append(graph.node);
+const rules = rulesList(refresh);
 
 function showFigures() {
   const figures = $("traffic").querySelectorAll("dd");
@@ -91,8 +92,8 @@ function showTroubles() {
 async function refresh() {
   let next;
   try {
-    next = await call("dashboard/state?" + new URLSearchParams({ filter: $("filter").value }));
-    if (next) await loadTop(next);
+    next = await call("dashboard/state?" + rules.query());
+    if (next) await loadTop();
     lost = null;
   } catch (error) {
     lost = error;
@@ -103,7 +104,7 @@ async function refresh() {
     showPanels(state);
     showFigures();
     graph.draw(state.requests, state);
-    showRules(state);
+    rules.show(state);
     showAttributes(state.attributes);
   }
   showTroubles();
@@ -114,7 +115,6 @@ async function poll() {
   setTimeout(poll, state?.step_ms ?? 2000);
 }
 
-$("filter").addEventListener("input", refresh);
 document.addEventListener("visibilitychange", () => {
   if (!document.hidden) refresh();
 });

@@ -2,22 +2,36 @@ import { newest } from "./call.js";
 import { chart, current, plot, smooth } from "./chart.js";
 import { $, el, redraw, setText, sync } from "./dom.js";
 import { count, date, duration, plural, rate } from "./format.js";
+import { pager } from "./pager.js";
 
 let state;
-let lastFilter = "";
+const opened = new Set(); // the names of the rules that are being read
 
-export function showRules(next) {
-  state = next;
-  const hold = $("rules").matches(":hover") && lastFilter === state.filter;
-  lastFilter = state.filter;
-  sync($("rules"), state.rules, (rule) => rule.name, ruleRow, { hold });
-  setText($("rules-note"), listNote(state));
-}
-
-function listNote({ matching, rules }) {
-  if (matching === 0) return "No rule has that in its name.";
-  if (matching === rules.length) return "";
-  return `The busiest ${rules.length} of ${plural(matching, "rule")}. Filter to find the rest.`;
+// rulesList calls load() when the reader wants other rules. query() is what to ask the node for.
+export function rulesList(load) {
+  const pages = pager("rule", load);
+  $("rules").after(pages.node);
+  $("filter").oninput = () => {
+    pages.rewind();
+    load();
+  };
+  return {
+    query() {
+      const query = new URLSearchParams({ filter: $("filter").value, ...pages.window() });
+      for (const name of opened) query.append("open", name);
+      return query;
+    },
+    show(next) {
+      state = next;
+      const rules = [...state.rules.items, ...state.open];
+      sync($("rules"), rules, (rule) => rule.name, ruleRow);
+      for (const name of opened) {
+        if (!rules.some((rule) => rule.name === name)) opened.delete(name);
+      }
+      pages.show(state.rules);
+      setText($("rules-note"), state.rules.total === 0 ? "No rule has that in its name." : "");
+    },
+  };
 }
 
 function termsOf(rule) {
@@ -46,7 +60,12 @@ function ruleRow({ name }) {
   const node = el("details", "rule", summary, detail.node);
   let series;
   node.ontoggle = () => {
-    if (node.open) detail.show(series);
+    if (!node.open) {
+      opened.delete(name);
+      return;
+    }
+    opened.add(name);
+    detail.show(series);
   };
   return {
     node,
@@ -68,28 +87,40 @@ function ruleDetail(name) {
   const words = el("dl", "words");
   const list = el("ol", "overrides");
   const note = el("p", "note");
+  const pages = pager("override", load);
+  const values = pager("value", load);
   const filter = el("input");
   filter.type = "search";
   filter.placeholder = "Filter by value";
-  filter.ariaLabel = `Filter the overrides of ${name}`;
-  filter.oninput = load;
-  const overrides = el("div", "", el("header", "", el("h3", "", "Overrides"), filter), list, note);
+  filter.ariaLabel = `Filter the values and overrides of ${name}`;
+  filter.oninput = () => {
+    pages.rewind();
+    values.rewind();
+    load();
+  };
+  filter.hidden = true;
+  const overrides = el("div", "", el("header", "", el("h3", "", "Overrides")), list, note, pages.node);
   overrides.hidden = true;
   const call = newest();
 
   async function load() {
-    const query = new URLSearchParams({ name, filter: filter.value });
+    const { offset, n } = values.window();
+    const query = new URLSearchParams({ name, filter: filter.value, ...pages.window() });
+    query.set("values_offset", offset);
+    query.set("values_n", n);
     const rule = await call(`dashboard/rule?${query}`).catch(() => null);
     if (!rule) return; // the banner tells of a lost connection
     redraw(words, rule.words, () => rule.words.flatMap((w) => [el("dt", "", w.label), el("dd", "", w.text)]));
-    overrides.hidden = rule.total === 0;
-    filter.hidden = rule.total <= 5 && !filter.value;
-    sync(list, rule.overrides, JSON.stringify, overrideRow, { hold: false });
-    const shown = rule.overrides.length;
-    setText(note, shown < rule.total ? `${shown} of ${plural(rule.total, "override")}.` : "");
+    sync(list, rule.overrides.items, JSON.stringify, overrideRow, { hold: false });
+    pages.show(rule.overrides);
+    values.show(rule.values);
+    setText(note, rule.overrides.total === 0 ? "No override has that in its match." : "");
+    if (filter.value) return; // what a search hides must not take the search with it
+    overrides.hidden = rule.overrides.total === 0;
+    filter.hidden = rule.overrides.total <= 5 && rule.values.total === 0;
   }
   return {
-    node: el("div", "detail", graph.node, words, overrides),
+    node: el("div", "detail", graph.node, words, filter, overrides, values.node),
     show(series) {
       graph.draw(series, state);
       load();

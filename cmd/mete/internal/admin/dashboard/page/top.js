@@ -1,40 +1,37 @@
 import { call, newest } from "./call.js";
 import { $, el, setText, sync } from "./dom.js";
-import { count, duration } from "./format.js";
+import { count, duration, plural } from "./format.js";
+import { pager } from "./pager.js";
 
-const most = 25;
 const callTop = newest();
-let state;
+const reload = () => loadTop().catch(() => {}); // the banner tells of a lost connection
+const pages = pager("key", reload);
+$("top").after(pages.node);
+$("top-filter").oninput = () => {
+  pages.rewind();
+  reload();
+};
 
-// loadTop shows the most refused keys of the rules whose names pass the filter.
-export async function loadTop(next = state) {
-  state = next;
-  const { filter } = state;
-  const top = await callTop("v1/top?" + new URLSearchParams(topQuery(state)));
+// loadTop shows the most refused keys of all rules, as the node ranks them.
+export async function loadTop() {
+  const filter = $("top-filter").value.trim();
+  const top = await callTop("dashboard/top?" + new URLSearchParams({ filter, ...pages.window() }));
   if (!top) return;
-  const rules = top.rules.filter((r) => r.rule.toLowerCase().includes(filter));
-  const keys = rules.flatMap((r) => r.keys.map((k) => ({ ...k, rule: r.rule, shadow: r.shadow, names: r.key })));
-  // Those who are really refused come first.
-  keys.sort((a, b) => Number(a.shadow) - Number(b.shadow) || b.refused - a.refused);
-  const shown = keys.slice(0, most);
-  const peak = Math.max(...shown.map((k) => k.refused));
-  for (const key of shown) key.share = key.refused / peak;
-  sync($("top"), shown, (k) => JSON.stringify([k.rule, keyText(k)]), keyRow);
+  const keys = top.keys.items;
+  const peak = Math.max(...keys.map((k) => k.refused));
+  for (const key of keys) key.share = key.refused / peak;
+  sync($("top"), keys, (k) => JSON.stringify([k.rule, keyText(k)]), keyRow);
+  pages.show(top.keys);
   setText($("top-span"), `last ${duration(Math.max(top.window_ms, 1000))}`);
-  setText($("top-note"), listNote(keys, rules, filter));
+  setText($("top-note"), listNote(top, filter));
 }
 
-// topQuery asks for fewer keys of each rule, the more rules there are.
-function topQuery({ matching, rules, total }) {
-  if (matching === 1) return { rule: rules[0].name, n: most };
-  return { n: Math.min(Math.ceil(250 / total), most) };
-}
-
-function listNote(keys, rules, filter) {
-  if (keys.length > most) return "Filter the rules by name to see other keys.";
-  if (keys.length > 0) return "";
-  if (rules.length > 0) return "Refusals are spread over many keys; none stands out.";
-  return filter ? "The filtered rules have refused nothing lately." : "Nothing has been refused lately.";
+function listNote({ keys, unlisted }, filter) {
+  const notes = [];
+  if (keys.total === 0 && filter) notes.push("No listed key or rule has that in it.");
+  if (unlisted > 0) notes.push(`Not listed: ${plural(unlisted, "refusal")}, spread over more keys than a rule keeps.`);
+  else if (keys.total === 0 && !filter) notes.push("Nothing has been refused lately.");
+  return notes.join(" ");
 }
 
 function tagOf(key) {
@@ -93,5 +90,5 @@ async function reset(key) {
     return;
   }
   $("top-title").focus(); // the key's row is about to go
-  await loadTop().catch(() => {}); // the banner tells of a lost connection
+  await reload();
 }
