@@ -4,7 +4,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/valyala/fastjson"
+	"github.com/mete/mete/cmd/mete/internal/logs/jsonindex"
 )
 
 // envoyLayout has the names of Envoy Gateway's default, then those of Istio's JSON.
@@ -41,7 +41,7 @@ var cloudflareLayout = layout{
 }
 
 // isTCP reports whether an entry of Envoy's is about a connection, and no request.
-func isTCP(object *fastjson.Value) bool {
+func isTCP(object jsonindex.Value) bool {
 	protocol, logged := textOf(object.Get("protocol"))
 	return logged && len(orNothing(protocol)) == 0
 }

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/valyala/fastjson"
+	"github.com/mete/mete/cmd/mete/internal/logs/jsonindex"
 )
 
 var (
@@ -18,20 +18,20 @@ var (
 func (p *parser) parseJSON(line []byte) error {
 	// Lines cut out of an array end with a comma, and so may an edited object.
 	line = bytes.TrimSuffix(line, []byte(","))
+	object, ok := p.json.Parse(line)
+	if !ok {
+		line = withoutLastCommas(line)
+		object, ok = p.json.Parse(line)
+	}
+	if !ok {
+		return errJSON
+	}
 	var takeErr error
-	if bytes.Contains(line, []byte(`"attributes"`)) {
+	if object.Exists("attributes") {
 		takeErr = p.parseTake(line)
 		if takeErr == nil {
 			return nil
 		}
-	}
-	object, err := p.json.ParseBytes(line)
-	if err != nil {
-		line = withoutLastCommas(line)
-		object, err = p.json.ParseBytes(line)
-	}
-	if err != nil {
-		return errJSON
 	}
 	s := p.schemaOf(object)
 	if p.isCaddyMessage(object, s) || (s == &p.envoy && isTCP(object)) {
@@ -40,7 +40,7 @@ func (p *parser) parseJSON(line []byte) error {
 	client, hasClient := s.client.find(object)
 	if !hasClient {
 		switch {
-		case takeErr != nil && object.Exists("attributes") && !p.mapped:
+		case takeErr != nil && !p.mapped:
 			return p.parseLooseTake(object, takeErr)
 		case s == &p.nginx && isMessage(object):
 			return errOther
@@ -52,7 +52,7 @@ func (p *parser) parseJSON(line []byte) error {
 		return err
 	}
 	// Without escape=json, nginx writes escapes that JSON does not have.
-	if bytes.Contains(line, []byte(`\x`)) && !bytes.Contains(line, []byte(`\\x`)) {
+	if bytes.Contains(p.target, []byte(`\`)) && bytes.Contains(line, []byte(`\x`)) && !bytes.Contains(line, []byte(`\\x`)) {
 		p.target = unescape(p.target)
 	}
 	if s == &p.envoy && !p.mapped {
@@ -62,11 +62,11 @@ func (p *parser) parseJSON(line []byte) error {
 }
 
 // schemaOf tells which server wrote an entry.
-func (p *parser) schemaOf(object *fastjson.Value) *schema {
+func (p *parser) schemaOf(object jsonindex.Value) *schema {
 	if object.Exists("StartUTC") || object.Exists("StartLocal") {
 		return &p.traefik
 	}
-	if object.GetObject("request") != nil && (!p.mapped || object.Exists("request", "uri")) {
+	if object.Get("request").Kind() == jsonindex.Object && (!p.mapped || object.Exists("request", "uri")) {
 		return &p.caddy
 	}
 	if object.Exists("downstream_remote_address") && object.Exists("start_time") {
@@ -80,8 +80,8 @@ func (p *parser) schemaOf(object *fastjson.Value) *schema {
 
 // isCaddyMessage reports whether an entry is from another of Caddy's loggers. They
 // also log a request when it fails, and those to the admin port.
-func (p *parser) isCaddyMessage(object *fastjson.Value, s *schema) bool {
-	logger := object.GetStringBytes("logger")
+func (p *parser) isCaddyMessage(object jsonindex.Value, s *schema) bool {
+	logger := object.Get("logger").Text()
 	if logger == nil || !object.Exists("ts") {
 		return false
 	}
@@ -90,13 +90,13 @@ func (p *parser) isCaddyMessage(object *fastjson.Value, s *schema) bool {
 }
 
 // isMessage reports whether an entry looks like any program's own message.
-func isMessage(object *fastjson.Value) bool {
+func isMessage(object jsonindex.Value) bool {
 	hasText := object.Exists("msg") || object.Exists("message")
 	return hasText && object.Exists("level") && !object.Exists("status")
 }
 
 // setFields takes all but the client.
-func (p *parser) setFields(object *fastjson.Value, s *schema) error {
+func (p *parser) setFields(object jsonindex.Value, s *schema) error {
 	if err := p.setTimes(object, s); err != nil {
 		return err
 	}
@@ -122,7 +122,7 @@ func (p *parser) setFields(object *fastjson.Value, s *schema) error {
 	return nil
 }
 
-func (p *parser) setTimes(object *fastjson.Value, s *schema) error {
+func (p *parser) setTimes(object jsonindex.Value, s *schema) error {
 	for _, d := range s.durations {
 		if text, ok := d.find(object); ok {
 			p.setDuration(text, d.unit)
@@ -144,7 +144,7 @@ func (p *parser) setTimes(object *fastjson.Value, s *schema) error {
 	return err
 }
 
-func (p *parser) setHeaders(object *fastjson.Value, s *schema) {
+func (p *parser) setHeaders(object jsonindex.Value, s *schema) {
 	// Caddy logs every header, so one that is missing was not sent. Older versions
 	// redact one by leaving its list empty.
 	logsAll := s == &p.caddy && object.Exists("request", "headers")
@@ -158,8 +158,8 @@ func (p *parser) setHeaders(object *fastjson.Value, s *schema) {
 	// Each proxy may have added a header of its own to the list.
 	if logsAll && p.forwarded != notKept {
 		var list [][]byte
-		for _, v := range object.GetArray("request", "headers", "X-Forwarded-For") {
-			list = append(list, v.GetStringBytes())
+		for v := range object.Get("request", "headers", "X-Forwarded-For").Children() {
+			list = append(list, v.Text())
 		}
 		if len(list) > 1 {
 			p.setHeader(p.forwarded, bytes.Join(list, []byte(", ")))

@@ -10,9 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/valyala/fastjson"
-
 	"github.com/mete/mete/cmd/mete/internal/door/api/wire"
+	"github.com/mete/mete/cmd/mete/internal/logs/jsonindex"
 )
 
 // MaxLine is the length of the longest line that can be read. It has room for
@@ -67,7 +66,7 @@ type parser struct {
 	zoneAssumed           bool // a time was read in that zone
 	stamps                stampParser
 	takes                 wire.Parser
-	json                  fastjson.Parser
+	json                  jsonindex.Index
 	nginx, caddy, traefik schema
 	envoy, cloudflare     schema
 	mapped                bool // the user named some fields

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/valyala/fastjson"
+	"github.com/mete/mete/cmd/mete/internal/logs/jsonindex"
 )
 
 // paths are the places where a field may be, the best first.
@@ -23,7 +23,7 @@ func pathsOf(names ...string) (p paths) {
 }
 
 // find returns the text of the first that is a string or number, or a list of them.
-func (p paths) find(object *fastjson.Value) (text []byte, found bool) {
+func (p paths) find(object jsonindex.Value) (text []byte, found bool) {
 	for _, path := range p {
 		text, found = textOf(object.Get(path...))
 		if found {
@@ -33,22 +33,21 @@ func (p paths) find(object *fastjson.Value) (text []byte, found bool) {
 	return nil, false
 }
 
-func (p paths) exists(object *fastjson.Value) bool {
+func (p paths) exists(object jsonindex.Value) bool {
 	return slices.ContainsFunc(p, func(path []string) bool { return object.Exists(path...) })
 }
 
-func textOf(v *fastjson.Value) (text []byte, ok bool) {
-	if v == nil {
-		return nil, false
-	}
-	switch v.Type() {
-	case fastjson.TypeString:
-		return v.GetStringBytes(), true
-	case fastjson.TypeNumber:
-		return v.MarshalTo(nil), true
-	case fastjson.TypeArray:
-		return textOf(v.Get("0"))
+func textOf(v jsonindex.Value) (text []byte, ok bool) {
+	switch v.Kind() {
+	case jsonindex.String:
+		return v.Text(), true
+	case jsonindex.Number:
+		return v.Raw(), true
+	case jsonindex.Array:
+		for first := range v.Children() {
+			return textOf(first)
+		}
 	default:
-		return nil, v.Type() == fastjson.TypeNull
 	}
+	return nil, v.Kind() == jsonindex.Null
 }

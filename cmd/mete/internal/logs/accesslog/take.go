@@ -2,11 +2,13 @@ package accesslog
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"fmt"
 	"slices"
 	"time"
 
-	"github.com/valyala/fastjson"
+	"github.com/mete/mete/cmd/mete/internal/door/api/wire"
+	"github.com/mete/mete/cmd/mete/internal/logs/jsonindex"
 )
 
 func (p *parser) parseTake(line []byte) error {
@@ -30,20 +32,32 @@ func (p *parser) parseTake(line []byte) error {
 
 // parseLooseTake reads a take as other programs export it: with values in quotes, or
 // another spelling of the time. strict is the error that the service gave for it.
-func (p *parser) parseLooseTake(object *fastjson.Value, strict error) error {
-	for _, name := range []string{"time", "cost", "hold_ms", "peek"} {
-		text := bytes.TrimSpace(object.GetStringBytes(name))
-		if len(text) == 0 {
-			continue
-		}
-		if unixMicro, err := parseDate(text); err == nil {
-			text = fmt.Appendf(nil, "%q", time.UnixMicro(unixMicro).UTC().Format(time.RFC3339Nano))
-		}
-		value, err := fastjson.ParseBytes(text)
-		if err != nil {
+func (p *parser) parseLooseTake(object jsonindex.Value, strict error) error {
+	strictLine := []byte("{")
+	for member := range object.Children() {
+		value := strictValue(member)
+		if !value.IsValid() {
 			return strict
 		}
-		object.Set(name, value)
+		if len(strictLine) > 1 {
+			strictLine = append(strictLine, ',')
+		}
+		strictLine = wire.AppendString(strictLine, string(member.Name()))
+		strictLine = append(strictLine, ':')
+		strictLine = append(strictLine, value...)
 	}
-	return p.parseTake(object.MarshalTo(nil))
+	return p.parseTake(append(strictLine, '}'))
+}
+
+// strictValue takes the quotes off a member of a take, or respells its date.
+func strictValue(member jsonindex.Value) jsontext.Value {
+	text := bytes.TrimSpace(member.Text())
+	mayBeLoose := slices.Contains([]string{"time", "cost", "hold_ms", "peek"}, string(member.Name()))
+	if len(text) == 0 || !mayBeLoose {
+		return member.Raw()
+	}
+	if unixMicro, err := parseDate(text); err == nil {
+		return fmt.Appendf(nil, "%q", time.UnixMicro(unixMicro).UTC().Format(time.RFC3339Nano))
+	}
+	return text
 }

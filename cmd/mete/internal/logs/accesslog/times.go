@@ -66,8 +66,14 @@ var dateLayouts = []string{
 
 // parseDate reads a date and time that leave no doubt: they have an offset.
 func parseDate(text []byte) (unixMicro int64, err error) {
-	date := strings.ToUpper(string(text))
 	const day = len(time.DateOnly)
+	if len(text) > day && text[day] == 'T' { // the usual form needs no copy
+		var t time.Time
+		if err := t.UnmarshalText(text); err == nil {
+			return t.UnixMicro(), nil
+		}
+	}
+	date := strings.ToUpper(string(text))
 	if len(date) > day && date[day] == ' ' {
 		date = date[:day] + "T" + date[day+1:]
 	}
@@ -81,7 +87,7 @@ func parseDate(text []byte) (unixMicro int64, err error) {
 
 // setTime takes a date, or a Unix time whose size tells its unit.
 func (p *parser) setTime(text []byte) (err error) {
-	if !bytes.ContainsAny(text, ".,") {
+	if bytes.IndexByte(text, '.') < 0 && bytes.IndexByte(text, ',') < 0 {
 		p.has |= WholeSeconds
 	}
 	if bytes.IndexByte(text, ':') >= 0 {
