@@ -139,7 +139,8 @@ func TestARuleIsDescribedWithAllItsTerms(t *testing.T) {
 func TestRefusalsAndPeaksCanBeReadWithoutAMouse(t *testing.T) {
 	got := run(t, "rules: [{name: r, key: ip, limit: 2/min}]",
 		lines(5, client(1), 0, "/", 200)+lines(4, client(1), 1, "/", 200)+lines(3, client(2), 30, "/", 200))
-	want(t, got.page, "Refused 7 from 3 Mar 12:00:00 to 12:00:02", "has 4, in the second from 3 Mar 12:00:01",
+	want(t, got.page, "in 2 stretches. The worst has 7, from 3 Mar 12:00:00 to 12:00:02",
+		"has 4, in the second from 3 Mar 12:00:01",
 		"3 Mar 12:00:30 to 12:00:31 1", "192.0.2.1 3 Mar 12:00:01 9 192.0.2.2 3 Mar 12:00:30 3")
 }
 

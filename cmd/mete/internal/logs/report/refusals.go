@@ -41,7 +41,8 @@ func newRefusals(t *replay.Timeline, in wording) refusals {
 	worst := slices.MaxFunc(all, func(a, b stretch) int { return cmp.Compare(a.Requests, b.Requests) })
 	summary := fmt.Sprintf("%s %s from %s", in.Refused, humanize.Comma(worst.Requests), worst.When())
 	if len(all) > 1 {
-		summary += fmt.Sprintf(", the most in any of %d stretches", len(all))
+		summary = fmt.Sprintf("%s in %d stretches. The worst has %s, from %s",
+			in.Refused, len(all), humanize.Comma(worst.Requests), worst.When())
 	}
 	most := slices.Max(t.Refused)
 	if most < worst.Requests || len(all) > 1 {
