@@ -20,7 +20,7 @@ var fakes = map[string]string{
 		for package; do
 			case $package in
 			nginx-light) service=nginx ;;
-			redis-server | caddy | prometheus) service=$package ;;
+			redis-server | caddy | haproxy | prometheus) service=$package ;;
 			*) continue ;;
 			esac
 			touch "lib/systemd/system/$service.service" "enabled/$service"
@@ -33,7 +33,10 @@ var fakes = map[string]string{
 	"update-rc.d": `[ "$2" = disable ] && rm "enabled/$1.sysv"`,
 	"service":     `[ "$2" = stop ] && rm -f "running/$1"`,
 	"micromamba": `mkdir -p "$5/bin"
-		for program in helm kube-apiserver etcd; do touch "$5/bin/$program"; chmod +x "$5/bin/$program"; done`,
+		for program in helm kube-apiserver etcd kubectl docker-compose; do
+			touch "$5/bin/$program"
+			chmod +x "$5/bin/$program"
+		done`,
 }
 
 func TestInstallingLeavesNoNewServiceEnabledOrRunning(t *testing.T) {
@@ -50,7 +53,9 @@ func TestInstallingLeavesNoNewServiceEnabledOrRunning(t *testing.T) {
 		},
 		"the owner's policy lets services start": {
 			before: []string{policy},
-			after:  []string{"started/caddy", "started/nginx", "started/prometheus", "started/redis-server", policy},
+			after: []string{
+				"started/caddy", "started/haproxy", "started/nginx", "started/prometheus", "started/redis-server", policy,
+			},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
+	_ "time/tzdata"
 )
 
 const (
@@ -112,5 +114,23 @@ func TestDamagedEdgeLinesAreNamed(t *testing.T) {
 		if bad := s.Unreadable(); len(got) != 1 || bad.Count != 1 || !strings.Contains(bad.First[0], c[1]) {
 			t.Errorf("%s: got %q and %v, want %q", c[0], got, bad, c[1])
 		}
+	}
+}
+
+func TestHAProxysTimeIsLocalAndTheSummarySaysSo(t *testing.T) {
+	newYork, err := time.LoadLocation("America/New_York")
+	if err != nil {
+		t.Fatal(err)
+	}
+	winter := edit(haproxy, "08:00", "03:00")
+	summer := edit(haproxy, "15/Jan/2027:08", "15/Jul/2027:04")
+	got, s := read(t, Options{Zone: newYork}, textLog(winter+"\n"+summer))
+	want := []string{wantHAProxy, "4344h0m0.25s|192.0.2.1|GET /a|200|took=12ms"}
+	if !slices.Equal(got, want) || len(s.Notes()) != 1 || !strings.Contains(s.Notes()[0], "TZ") {
+		t.Errorf("got %q and %q", got, s.Notes())
+	}
+	got, s = read(t, Options{Zone: newYork}, textLog(atEnd+haproxy))
+	if !slices.Equal(got, want[:1]) || len(s.Notes()) > 0 {
+		t.Errorf("with a zone in the prefix, got %q and %q", got, s.Notes())
 	}
 }

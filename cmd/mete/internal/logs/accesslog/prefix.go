@@ -158,7 +158,8 @@ func (e *envelope) cutProgram() {
 			return // JSON, or a W3C directive
 		}
 		endsAtFirstColon := len(name) > 1 && bytes.IndexByte(name, ':') == len(name)-1
-		if endsAtFirstColon {
+		isClient := string(name) == "unix:" // as nginx logs a Unix socket
+		if endsAtFirstColon && !isClient {
 			e.text = rest
 			return
 		}

@@ -2,9 +2,11 @@ package accesslog
 
 import (
 	"encoding/json"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
 )
 
 // inDocker wraps text as Docker's json-file driver does.
@@ -43,6 +45,7 @@ var wrappers = map[string]func(line string) string{
 
 var eachFormat = []string{
 	combined, "a.test:80 " + common, "::1, " + common, "a.test 2001:db8:: - - " + stamp + ` "GET /" 200 1`,
+	edit(common, "192.0.2.1", "unix:"),
 	envoy, alb, caddy, traefik, nginx, take, istio, istioJSON, gateway, cloudflare, atEnd + haproxy, iis, cloudFront,
 }
 
@@ -94,4 +97,48 @@ func TestPiecesThatMakeNoLineAreCounted(t *testing.T) {
 			t.Errorf("got %q and %v, want %q", got, bad, want)
 		}
 	}
+}
+
+func TestWrappersAndTextFormatsAllocateNothing(t *testing.T) {
+	for _, name := range []string{"Compose with times", "kubelet", "kubectl", "rsyslog", "Docker"} {
+		for _, text := range []string{combined, envoy, istio, edit(haproxy, "192.0.2.1", "::1"), iis, cloudFront} {
+			p, _ := newParser(Options{Headers: testHeaders})
+			var last []byte
+			for line := range strings.Lines(wrapped(text, wrappers[name])) {
+				last = []byte(strings.TrimSuffix(line, "\n"))
+				_ = p.parse(last) // the directives
+			}
+			var err error
+			allocations := testing.AllocsPerRun(100, func() { err = p.parse(last) })
+			if allocations > 0 || err != nil {
+				t.Errorf("%s: %.40s: %v allocations, %v", name, text, allocations, err)
+			}
+		}
+	}
+}
+
+// Chunks are parsed apart, so a log must read the same wherever it is cut into them.
+func FuzzChunksDoNotChangeALog(f *testing.F) {
+	for _, wrap := range wrappers {
+		f.Add(wrapped(strings.Join([]string{iis, istio, cloudFront, haproxy, gateway, cloudflare}, "\n"), wrap))
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if strings.HasPrefix(text, gzipMark) {
+			return
+		}
+		want, whole := readText(t, text)
+		got, cut := read(t, Options{}, Log{Name: "log", Reader: iotest.OneByteReader(strings.NewReader(text))})
+		if !slices.Equal(got, want) || !reflect.DeepEqual(cut.Unreadable(), whole.Unreadable()) {
+			t.Errorf("got  %q, %v\nwant %q, %v", got, cut.Unreadable(), want, whole.Unreadable())
+		}
+	})
+}
+
+func FuzzWrappedLines(f *testing.F) {
+	for _, wrap := range wrappers {
+		for _, line := range []string{istio, haproxy, gateway, cloudflare} {
+			f.Add(strings.TrimSuffix(wrap(line), "\n"))
+		}
+	}
+	fuzzLines(f, containing("web"))
 }

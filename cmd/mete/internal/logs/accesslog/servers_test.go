@@ -15,6 +15,11 @@ import (
 // testServer starts a server, sends it a request, and checks that each of its
 // logs gives what want has for it. In config and command, @dir and @addr are replaced.
 func testServer(t *testing.T, config, command string, want map[string]string) {
+	testServerIn(t, time.UTC, config, command, want)
+}
+
+// testServerIn is testServer with a zone for times that name none. The log "stdout" is the server's output.
+func testServerIn(t *testing.T, zone *time.Location, config, command string, want map[string]string) {
 	t.Parallel()
 	dir, addr := t.TempDir(), "127.0.0.1:"+redistest.FreePort(t)
 	fill := strings.NewReplacer("@dir", dir, "@addr", addr).Replace
@@ -24,6 +29,12 @@ func testServer(t *testing.T, config, command string, want map[string]string) {
 	args := strings.Fields(fill(command))
 	server := exec.Command(args[0], args[1:]...)
 	server.Env = append(os.Environ(), "XDG_CONFIG_HOME="+dir, "XDG_DATA_HOME="+dir)
+	output, err := os.Create(filepath.Join(dir, "stdout"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer output.Close()
+	server.Stdout = output
 	server.Stderr = t.Output()
 	if err := server.Start(); err != nil {
 		t.Fatal(err)
@@ -46,7 +57,7 @@ func testServer(t *testing.T, config, command string, want map[string]string) {
 			if _, err := os.Stat(filepath.Join(dir, name)); err != nil {
 				return false
 			}
-			s := open(t, Options{Headers: testHeaders}, Log{Name: filepath.Join(dir, name)})
+			s := open(t, Options{Headers: testHeaders, Zone: zone}, Log{Name: filepath.Join(dir, name)})
 			for r := range s.All() {
 				at := time.UnixMicro(r.UnixMicro)
 				if at.Before(sent.Add(-2*time.Second)) || at.After(time.Now()) ||
@@ -101,4 +112,28 @@ func TestWhatCaddyWrites(t *testing.T) {
 		"caddy run --config @dir/config", map[string]string{
 			"all.log": "127.0.0.1|" + sentRequest + `|host=a.test|502|took=0s|U=u "é"|X=::2, ::3`,
 		})
+}
+
+// HAProxy's clock is far from UTC. The forms of syslog that name no zone get it from the options.
+func TestWhatHAProxyWrites(t *testing.T) {
+	kathmandu := time.FixedZone("", (5*60+45)*60)
+	for format, zone := range map[string]*time.Location{
+		"raw": kathmandu, "short": kathmandu, "local": kathmandu, "rfc3164": kathmandu,
+		"rfc5424": time.UTC, "iso": time.UTC, "timed": time.UTC,
+	} {
+		t.Run(format, func(t *testing.T) {
+			testServerIn(t, zone, `defaults
+	mode http
+	timeout client 1m
+frontend in
+	bind @addr
+	log stdout format `+format+` local0
+	option httplog
+	capture request header User-Agent len 20
+	http-request return status 404
+`, "env TZ=NPT-5:45 haproxy -db -f @dir/config", map[string]string{
+				"stdout": "127.0.0.1|" + sentRequest + "|404|took=0s",
+			})
+		})
+	}
 }
