@@ -19,7 +19,7 @@ const (
 	// Kept is how many keys or tenants a list is cut to, when it has twice as many.
 	Kept = 1000
 	// linger is how long the work goes on after the last look.
-	linger = 10 * time.Second
+	linger = 30 * time.Second
 )
 
 // A Watcher watches one engine. It is safe for concurrent use.

@@ -70,7 +70,7 @@ const spendByKey = {
   applies: (panels) => panels.dollars.rules > 0,
   row: (k, state) => ({
     figure: dollars(k.used),
-    note: keyNote(k, state, k.quota > 0 && `of ${dollars(k.quota + k.granted)}`),
+    note: keyNote(k, state, k.quota > 0 && `limit ${dollars(k.quota + k.granted)}`),
   }),
 };
 
