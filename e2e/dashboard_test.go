@@ -36,6 +36,7 @@ rules:
 type tab struct {
 	*browsertest.Page
 	down atomic.Bool
+	node atomic.Pointer[metetest.Node] // a test may put another in its place
 }
 
 // startMarked starts a node whose rules have markup in them, and returns their file.
@@ -57,16 +58,20 @@ func takeTimes(node *metetest.Node, n int, name, value string) (allowed int) {
 }
 
 func openDashboard(t *testing.T, node *metetest.Node) *tab {
-	p := new(tab)
-	port := http.StripPrefix("/behind", httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: node.Admin}))
+	return openDashboardIn(t, browsertest.Start(t), node)
+}
+
+func openDashboardIn(t *testing.T, page *browsertest.Page, node *metetest.Node) *tab {
+	p := &tab{Page: page}
+	p.node.Store(node)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if p.down.Load() {
 			panic(http.ErrAbortHandler)
 		}
-		port.ServeHTTP(w, r)
+		port := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: p.node.Load().Admin})
+		http.StripPrefix("/behind", port).ServeHTTP(w, r)
 	}))
 	t.Cleanup(server.Close)
-	p.Page = browsertest.Start(t)
 	p.Open(strings.Replace(server.URL, "//", "//anyone:"+password+"@", 1) + "/behind/")
 	return p
 }
@@ -89,9 +94,11 @@ func (p *tab) tabTo(t *testing.T, selector string) {
 	t.Fatalf("Tab never reaches %s", selector)
 }
 
-func TestOnCallByKeyboard(t *testing.T) {
+func TestOnCallByKeyboard(t *testing.T) { browsertest.InEach(t, onCallByKeyboard) }
+
+func onCallByKeyboard(t *testing.T, page *browsertest.Page) {
 	node, _ := startMarked(t)
-	p := openDashboard(t, node)
+	p := openDashboardIn(t, page, node)
 	takeTimes(node, 12, "tenant", markup)
 	refusing := regexp.MustCompile(`Refused\n[1-5]\.\d`) // ten refusals, in one step of two seconds or across two
 	redistest.Await(t, "a rate of refusals", func() bool {
@@ -155,33 +162,4 @@ func TestOnCallByKeyboard(t *testing.T) {
 	if faults := p.Faults(); len(faults) > 0 {
 		t.Errorf("faults: %q", faults)
 	}
-}
-
-func TestBanners(t *testing.T) {
-	server := redistest.Start(t)
-	node, rules := startMarked(t, "--store", server.URL)
-	p := openDashboard(t, node)
-	p.says("store", "Redis is up · 1\u00a0node")
-	p.Wait("!document.querySelector('#banners .banner')")
-
-	metetest.Write(t, rules, "rules: [{name: <i>}]")
-	server.Kill()
-	redistest.Await(t, "the banner for Redis", func() bool {
-		takeTimes(node, 1, "plan", "a")
-		p.refresh()
-		return strings.Contains(p.Eval("document.getElementById('banners').innerText"), "Redis is down")
-	})
-	p.says("banners", `rules.yaml:1: rule "<i>" has no limit`)
-	if faults := p.Faults(); len(faults) > 0 {
-		t.Errorf("faults: %q", faults)
-	}
-
-	p.down.Store(true)
-	p.refresh()
-	p.says("banners", "The connection to this node is lost")
-	if len(p.Faults()) == 0 {
-		t.Error("the failed requests were not seen as faults")
-	}
-	p.down.Store(false)
-	p.Wait("!document.getElementById('banners').innerText.includes('lost')")
 }

@@ -16,7 +16,9 @@ import (
 	"github.com/mete/mete/cmd/mete/internal/logs/report/reporttest"
 )
 
-func TestReportInABrowser(t *testing.T) {
+func TestReportInABrowser(t *testing.T) { browsertest.InEach(t, reportInABrowser) }
+
+func reportInABrowser(t *testing.T, page *browsertest.Page) {
 	text := `</title></style></svg>"'><img src=/img class=planted><script>document.title=1</script>&amp;` + strings.Repeat("w", 200)
 	html := reporttest.Render(t, report.Write, reporttest.FullSummary(text),
 		report.Sources{Rules: text, Against: text, Logs: []string{text}})
@@ -26,7 +28,6 @@ func TestReportInABrowser(t *testing.T) {
 		fmt.Fprint(w, html)
 	}))
 	defer server.Close()
-	page := browsertest.Start(t)
 	page.Open(server.URL)
 	expect := func(expression, want string) {
 		t.Helper()
@@ -45,10 +46,12 @@ func TestReportInABrowser(t *testing.T) {
 	expect(`document.querySelector("figure + figure figcaption").firstChild.data`, "1 of 40 keys (2.5%) asked for more than 5 in any minute. ")
 	expect(`["line.limit", ".bin.over"].map(s => Math.round(document.querySelector(s).getBBox().x)).reduce((a, b) => Math.abs(a - b) <= 1)`, "true")
 
+	refused := map[string]string{"light": "rgb(196, 67, 10)", "dark": "rgb(255, 143, 82)"}
 	for scheme, card := range map[string]string{"light": "rgb(255, 255, 255)", "dark": "rgb(23, 27, 33)"} {
 		for _, width := range []int64{320, 360, 600, 820, 1280} {
 			page.Window(width, 800, scheme)
 			expect(`getComputedStyle(document.querySelector("section")).backgroundColor`, card)
+			expect(`getComputedStyle(document.querySelector("td.refused")).color`, refused[scheme])
 			expect(`document.documentElement.scrollWidth <= innerWidth`, "true")
 			expect(`[...document.querySelectorAll("td")].every(td =>
 				td.getBoundingClientRect().right <= td.closest("section").getBoundingClientRect().right)`, "true")

@@ -4,66 +4,65 @@ import (
 	"fmt"
 	"os"
 	"strconv"
-	"strings"
-
-	"github.com/chromedp/cdproto/emulation"
-	"github.com/chromedp/cdproto/input"
-	"github.com/chromedp/chromedp"
 )
+
+type screen struct {
+	width, height int64
+	scheme        string
+	touch         bool
+}
 
 // Window sets the window's size, and the colour scheme: "light" or "dark".
 func (p *Page) Window(width, height int64, scheme string) {
 	p.t.Helper()
-	run(p, "resizing", chromedp.EmulateViewport(width, height))
-	p.prefer(scheme)
+	p.check("resizing", p.browser.show(screen{width: width, height: height, scheme: scheme}))
 }
 
 // Phone makes the window a touch screen of 360 by 740 px. A page that is too
 // wide widens innerWidth there, so compare with 360.
 func (p *Page) Phone(scheme string) {
 	p.t.Helper()
-	run(p, "resizing", chromedp.EmulateViewport(360, 740, chromedp.EmulateMobile, chromedp.EmulateTouch))
-	p.prefer(scheme)
+	p.check("resizing", p.browser.show(screen{width: 360, height: 740, scheme: scheme, touch: true}))
 }
 
-func (p *Page) prefer(scheme string) {
-	p.t.Helper()
-	features := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}
-	_, err := chromedp.Call(p.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features})
-	p.check(err)
-}
+// aim returns the middle of an element. It sets window.tapHit at the next click,
+// and cancels one that misses.
+const aim = `(element => {
+	window.tapHit = undefined;
+	addEventListener("click", (event) => {
+		window.tapHit = element.contains(event.target);
+		if (window.tapHit) return;
+		event.preventDefault();
+		event.stopPropagation();
+	}, {capture: true, once: true});
+	element.scrollIntoView({block: "center", behavior: "instant"});
+	const box = element.getBoundingClientRect();
+	return [box.x + box.width / 2, box.y + box.height / 2];
+})`
 
-// Tap scrolls to the first element that a selector finds, and touches its middle.
+// Tap waits to see the first element that a selector finds, and touches its middle.
+// A live page can move under the finger, so a miss is tried again.
 func (p *Page) Tap(selector string) {
 	p.t.Helper()
 	element := "document.querySelector(" + strconv.Quote(selector) + ")"
-	p.Wait(element)
-	middle := p.Eval(`(element => {
-		element.scrollIntoView({block: "center", behavior: "instant"});
-		const box = element.getBoundingClientRect();
-		return [box.x + box.width / 2, box.y + box.height / 2];
-	})(` + element + `)`)
-	var finger input.TouchPoint
-	_, err := fmt.Fscanf(strings.NewReader(middle), "%g,%g", &finger.X, &finger.Y)
-	p.check(err)
-	for _, event := range []input.DispatchTouchEventParams{
-		{Type: "touchStart", TouchPoints: []*input.TouchPoint{&finger}},
-		{Type: "touchEnd", TouchPoints: []*input.TouchPoint{}},
-	} {
-		_, err := chromedp.Call(p.ctx, input.DispatchTouchEvent, event)
-		p.check(err)
+	for range 5 {
+		p.Wait(element + "?.checkVisibility()")
+		var x, y float64
+		_, err := fmt.Sscanf(p.Eval(aim+"("+element+")"), "%g,%g", &x, &y)
+		p.check("finding "+selector, err)
+		p.check("tapping "+selector, p.browser.tap(x, y))
+		p.Wait("window.tapHit !== undefined")
+		if p.Eval("window.tapHit") == "true" {
+			return
+		}
 	}
+	p.t.Fatalf("something covers %s", selector)
 }
 
 // Screenshot saves the whole page as a PNG file.
 func (p *Page) Screenshot(path string) {
 	p.t.Helper()
-	p.check(os.WriteFile(path, run(p, "taking a screenshot", chromedp.FullScreenshot(100)), 0o644))
-}
-
-func (p *Page) check(err error) {
-	p.t.Helper()
-	if err != nil {
-		p.t.Fatal(err)
-	}
+	picture, err := p.browser.screenshot()
+	p.check("taking a screenshot", err)
+	p.check("saving a screenshot", os.WriteFile(path, picture, 0o644))
 }

@@ -46,7 +46,11 @@ func (t Token) AdmitOperator(w http.ResponseWriter, r *http.Request) bool {
 	if authorization != "" { // a browser always asks without one first
 		t.LogRefusal(r.RemoteAddr, true)
 	}
-	w.Header().Add("WWW-Authenticate", `Basic realm="mete admin", charset="UTF-8"`)
+	// A browser would hold a script's call for its own prompt, and prompt again at each poll.
+	isFromScript := first(r.Header, "X-Requested-With") != ""
+	if !isFromScript {
+		w.Header().Add("WWW-Authenticate", `Basic realm="mete admin", charset="UTF-8"`)
+	}
 	w.Header().Add("WWW-Authenticate", `Bearer realm="mete admin"`)
 	wire.Problem(w, http.StatusUnauthorized,
 		`send the value of --admin-token as "Authorization: Bearer TOKEN", or as the password of any user name`)

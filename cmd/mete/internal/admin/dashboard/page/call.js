@@ -2,10 +2,11 @@
 export async function call(path, body) {
   // A page opened as user:password@host may not fetch relative to that address.
   const url = new URL(path, location.origin + location.pathname);
-  const options = { signal: AbortSignal.timeout(8000) };
+  // With this header, a wrong token gets 401 and not the browser's prompt.
+  const options = { signal: AbortSignal.timeout(8000), headers: { "X-Requested-With": "fetch" } };
   if (body) {
     options.method = "POST";
-    options.headers = { "Content-Type": "application/json" };
+    options.headers["Content-Type"] = "application/json";
     options.body = JSON.stringify(body);
   }
   const response = await fetch(url, options);

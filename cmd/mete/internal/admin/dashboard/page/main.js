@@ -2,6 +2,7 @@ import { newest } from "./call.js";
 import { chart, current, kinds } from "./chart.js";
 import { $, el, setText, sync } from "./dom.js";
 import { clock, date, plural, rate } from "./format.js";
+import { recovered } from "./outage.js";
 import { showPanels } from "./panels.js";
 import { rulesList } from "./rules.js";
 import { sourceTroubles } from "./sources.js";
@@ -47,7 +48,9 @@ function showHealth({ store, source }) {
 function troubles() {
   const found = [];
   const add = (title, text) => found.push({ title, text });
-  if (lost) {
+  if (lost?.status === 401) {
+    found.push({ title: "Sign in again.", text: "This node's admin token has changed.", signIn: true });
+  } else if (lost) {
     const cause = lost.status ? `It answered: ${lost.message}.` : "It does not answer.";
     const age = state ? ` The figures below are from ${clock(state.now)}.` : "";
     add("The connection to this node is lost.", `${cause} Trying again.${age}`);
@@ -78,8 +81,14 @@ function troubles() {
   return found;
 }
 
-function banner({ title, text }) {
-  return { node: el("div", "banner", el("b", "", title), el("p", "", text)) };
+function banner({ title, text, signIn }) {
+  const node = el("div", "banner", el("b", "", title), el("p", "", text));
+  if (signIn) {
+    const button = node.appendChild(el("button", "primary", "Sign in"));
+    // The browser asks for the token when it loads an address that has none.
+    button.onclick = () => location.replace(location.origin + location.pathname);
+  }
+  return { node };
 }
 
 function showTroubles() {
@@ -107,6 +116,7 @@ async function refresh() {
     rules.show(state);
     showAttributes(state.attributes);
   }
+  if (!lost && state && !state.store.down) recovered();
   showTroubles();
 }
 
