@@ -25,8 +25,8 @@ func (p *tab) fitsAPhone(t *testing.T, when string) {
 	if got := p.Eval(misfits); got != "" {
 		t.Errorf("%s:\n%s", when, got)
 	}
-	if got := p.Eval("document.documentElement.scrollWidth"); got != "360" {
-		t.Errorf("%s, the page is %s px wide", when, got)
+	if p.Eval("document.documentElement.scrollWidth <= 360") != "true" {
+		t.Errorf("%s, the page scrolls sideways", when)
 	}
 }
 
