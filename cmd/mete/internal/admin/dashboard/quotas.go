@@ -36,15 +36,12 @@ type rankedKey struct {
 
 func (d *Dashboard) quotas(r *http.Request, window paging.Window) any {
 	view, since := d.watcher.Look()
-	page := rank(r, window, view.Quotas)
-	page.Coverage = view.Features.Quotas
-	page.Scan = view.Scan.Progress()
-	page.Since = since
-	return page
+	page := ranking{Coverage: view.Features.Quotas, Scan: view.Scan.Progress(), Since: since}
+	return page.withKeys(r, window, view.Quotas)
 }
 
-// rank returns the keys in the window, with the figures that the store has now.
-func rank(r *http.Request, window paging.Window, keys *watch.Ranking) (page ranking) {
+// withKeys adds the keys in the window, with the figures that the store has now.
+func (page ranking) withKeys(r *http.Request, window paging.Window, keys *watch.Ranking) ranking {
 	wanted := filterOf(r)
 	fits := func(k *watch.Key) bool { return wanted.PassesKey(k.Rule.Name, k.Shown) }
 	found, cut := keys.List(fits)

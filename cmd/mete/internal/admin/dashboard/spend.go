@@ -40,11 +40,8 @@ func (s spending) dollars() uint64 {
 
 func (d *Dashboard) spendByKey(r *http.Request, window paging.Window) any {
 	view, since := d.watcher.Look()
-	page := rank(r, window, view.Spenders)
-	page.Coverage = view.Features.Dollars
-	page.Scan = view.Scan.Progress()
-	page.Since = since
-	return page
+	page := ranking{Coverage: view.Features.Dollars, Scan: view.Scan.Progress(), Since: since}
+	return page.withKeys(r, window, view.Spenders)
 }
 
 func (d *Dashboard) spendByRule(r *http.Request, window paging.Window) any {
