@@ -36,6 +36,12 @@ func loggedURL(line, name string) string {
 
 // startLogging is startServer, and returns the whole line of the log.
 func startLogging(b *testing.B, binary string, args ...string) string {
+	line, _ := startProcess(b, binary, args...)
+	return line
+}
+
+// startProcess is startLogging, and returns the process's ID too.
+func startProcess(b *testing.B, binary string, args ...string) (line string, pid int) {
 	cmd := exec.Command(binary, args...)
 	log := bufio.NewReader(must(cmd.StderrPipe()))
 	if err := cmd.Start(); err != nil {
@@ -53,7 +59,7 @@ func startLogging(b *testing.B, binary string, args ...string) string {
 		}
 		if listen.MatchString(line) {
 			go func() { _, _ = io.Copy(io.Discard, log) }()
-			return line
+			return line, cmd.Process.Pid
 		}
 	}
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/mete/mete/cmd/mete/internal/admin/paging"
 	"github.com/mete/mete/cmd/mete/internal/admin/watch"
-	"github.com/mete/mete/cmd/mete/internal/door/api/wire"
 	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/rules"
 )
@@ -33,9 +32,8 @@ func (d *Dashboard) panels() panelsState {
 // servePanel serves the part of a panel's list that the query asks for.
 func servePanel(list func(*http.Request, paging.Window) any) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		window, err := paging.Parse(r.URL.Query())
-		if err != nil {
-			wire.Problem(w, http.StatusBadRequest, err.Error())
+		window, ok := readWindow(w, r.URL.Query())
+		if !ok {
 			return
 		}
 		writeJSON(w, list(r, window))
