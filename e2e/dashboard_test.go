@@ -135,7 +135,7 @@ func onCallByKeyboard(t *testing.T, page *browsertest.Page) {
 		t.Error("a narrow window scrolls sideways")
 	}
 
-	p.tabTo(t, "#top li:last-child button")
+	p.tabTo(t, "#top li:last-child > button")
 	p.Type("\r")
 	p.says("confirm", markup)
 	p.Type("\r") // Cancel has the focus

@@ -19,25 +19,34 @@ func (r *Request) entryOf(ctx context.Context, name string, attributes map[strin
 	if err := r.askForNamed(ctx, rule, rule.Needs); err != nil {
 		return nil, err
 	}
-	r.Peek = true
-	r.costless = true
-	r.now = r.engine.now()
-	r.labels = r.labels[:0]
-	r.bill.restart(r.engine, r.policy)
+	r.startReading()
 	e := r.bill.add()
-	if err := r.setPrice(e, rule); err != nil {
+	if err := r.priceNamed(e, rule); err != nil {
 		return nil, err
-	}
-	if e.unlimited {
-		if err := r.priceUnlimited(e, rule); err != nil {
-			return nil, err
-		}
 	}
 	e.ask(r, rule, key)
 	if r.isRecorded(rule) { // or else a stand-in or a digest named it
 		e.Label = r.label(rule)
 	}
 	return e, nil
+}
+
+// startReading empties the bill, for entries that only peek and have no cost.
+func (r *Request) startReading() {
+	r.Peek = true
+	r.costless = true
+	r.now = r.engine.now()
+	r.labels = r.labels[:0]
+	r.bill.restart(r.engine, r.policy)
+}
+
+// priceNamed is [Request.setPrice], and gives an unlimited plan the window that counts it.
+func (r *Request) priceNamed(e *entry, rule *policy.Rule) error {
+	err := r.setPrice(e, rule)
+	if err != nil || !e.unlimited {
+		return err
+	}
+	return r.priceUnlimited(e, rule)
 }
 
 // askForNamed consults verifiers about the attributes that an operator gave.

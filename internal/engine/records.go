@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -69,7 +70,7 @@ func (r *Request) recordsOfKey(ctx context.Context, q *RecordQuery, query mete.Q
 	case !hasLabel && isCurrent:
 		return r.currentRecord(ctx, named, q.Attributes)
 	case !hasLabel && rule.Record:
-		return nil, "", policy.Invalid("a record is found by its key's real values, and not by a digest or an address")
+		return nil, "", errNoLabel
 	}
 	query.Key = named.Key
 	query.Text = named.Label.Text
@@ -78,6 +79,39 @@ func (r *Request) recordsOfKey(ctx context.Context, q *RecordQuery, query mete.Q
 		return r.currentRecord(ctx, named, q.Attributes)
 	}
 	return page, next, err
+}
+
+const errNoLabel = policy.Invalid("a record is found by its key's real values, and not by a digest or an address")
+
+// Periods returns all the records of one key, the latest first. The attributes name it,
+// as for [Engine.Key].
+func (e *Engine) Periods(ctx context.Context, rule string, attributes map[string]string) ([]UsageRecord, error) {
+	r := e.NewRequest(policy.ViaAPI)
+	defer r.Release()
+	named, err := r.entryOf(ctx, rule, attributes)
+	if err != nil {
+		return nil, err
+	}
+	if named.rule.Record && named.Label.Book == "" {
+		return nil, errNoLabel
+	}
+	query := mete.Query{Book: rule, Key: named.Key, Text: named.Label.Text}
+	query.From = r.now.AddDate(-2, 0, 0) // no record is kept so long
+	query.To = r.now.AddDate(0, 0, 1)
+	var all []UsageRecord
+	for {
+		page, next, err := r.readRecords(ctx, named.rule, query)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, page...)
+		if next == "" {
+			break
+		}
+		query.Cursor = next
+	}
+	slices.SortFunc(all, func(a, b UsageRecord) int { return b.Start.Compare(a.Start) })
+	return all, nil
 }
 
 func (r *Request) readRecords(ctx context.Context, rule *policy.Rule, query mete.Query) ([]UsageRecord, string, error) {

@@ -30,12 +30,8 @@ func Usage(engine *rules.Engine, log *slog.Logger) http.HandlerFunc {
 			return
 		}
 		records, next, err := engine.Records(r.Context(), query)
-		if answerBadInput(w, err) {
-			return
-		}
 		if err != nil {
-			log.Warn("reading usage failed", "rule", rule.Name, "error", err)
-			wire.Problem(w, http.StatusServiceUnavailable, "the store did not answer; try again when it is back")
+			answerUnread(w, log, rule.Name, err)
 			return
 		}
 		page := usage.Page{Rule: rule.Name, Key: rule.Key, Rows: make([]usage.Row, len(records)), Next: next}
@@ -45,6 +41,15 @@ func Usage(engine *rules.Engine, log *slog.Logger) http.HandlerFunc {
 		}
 		answerKeys(w, page)
 	}
+}
+
+// answerUnread says why a rule's records could not be read.
+func answerUnread(w http.ResponseWriter, log *slog.Logger, rule string, err error) {
+	if answerBadInput(w, err) {
+		return
+	}
+	log.Warn("reading usage failed", "rule", rule, "error", err)
+	wire.Problem(w, http.StatusServiceUnavailable, "the store did not answer; try again when it is back")
 }
 
 var usageParameters = []string{"rule", "key", "period", "cursor", "n"}

@@ -146,6 +146,7 @@ func (n *node) openAdmin() (serveFunc, error) {
 	mux.Handle("GET /v1/usage", admin.Usage(n.engine, n.log))
 	mux.Handle("POST /v1/grant", admin.Grant(n.engine, refused, n.log))
 	mux.Handle("POST /v1/mark", admin.Mark(n.engine, n.redis))
+	admin.MountProfile(mux, n.engine, refused, n.log)
 	board.Mount(mux)
 	handler := admin.Handler(mux, n.config.AdminToken.Logged(n.log, "admin"), n.stopping.Load)
 

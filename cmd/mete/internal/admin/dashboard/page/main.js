@@ -2,6 +2,7 @@ import { newest } from "./call.js";
 import { chart, current, kinds } from "./chart.js";
 import { $, el, setText, sync } from "./dom.js";
 import { clock, date, plural, rate } from "./format.js";
+import { showKeyAttributes } from "./keyform.js";
 import { recovered } from "./outage.js";
 import { showPanels } from "./panels.js";
 import { rulesList } from "./rules.js";
@@ -102,7 +103,7 @@ async function refresh() {
   let next;
   try {
     next = await call("dashboard/state?" + rules.query());
-    if (next) await loadTop();
+    if (next) await Promise.all([loadTop(), showKeyAttributes(next.source)]);
     lost = null;
   } catch (error) {
     lost = error;

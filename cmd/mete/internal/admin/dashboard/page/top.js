@@ -1,7 +1,9 @@
-import { call, newest } from "./call.js";
+import { newest } from "./call.js";
+import { openKey } from "./customer.js";
 import { $, el, setText, sync } from "./dom.js";
 import { count, duration, plural } from "./format.js";
 import { pager } from "./pager.js";
+import { confirmReset, keyText, resetKey } from "./reset.js";
 
 const callTop = newest();
 const reload = () => loadTop().catch(() => {}); // the banner tells of a lost connection
@@ -20,7 +22,7 @@ export async function loadTop() {
   const keys = top.keys.items;
   const peak = Math.max(...keys.map((k) => k.refused));
   for (const key of keys) key.share = key.refused / peak;
-  sync($("top"), keys, (k) => JSON.stringify([k.rule, keyText(k)]), keyRow);
+  sync($("top"), keys, (k) => JSON.stringify([k.rule, textOf(k)]), keyRow);
   pages.show(top.keys);
   setText($("top-span"), `last ${duration(Math.max(top.window_ms, 1000))}`);
   setText($("top-note"), listNote(top, filter));
@@ -39,16 +41,18 @@ function tagOf(key) {
   return key.banned ? "banned" : "";
 }
 
-const keyText = (k) => k.names.map((name) => `${name}=${k.attributes[name]}`).join(" ") || "all requests";
+const textOf = (k) => keyText(k.names.map((name) => [name, k.attributes[name]]));
 
 function keyRow(key) {
   const tag = el("span", "tag");
   const refused = el("p", "count");
   const bar = el("div", "bar");
   const button = el("button", "", "Reset");
-  button.ariaLabel = `Reset ${keyText(key)} under ${key.rule}`;
-  button.onclick = () => confirmReset(key);
-  const title = el("div", "", el("p", "key", keyText(key)), el("p", "note", el("bdi", "", key.rule), tag));
+  button.ariaLabel = `Reset ${textOf(key)} under ${key.rule}`;
+  button.onclick = () => askReset(key, textOf(key));
+  const link = el("button", "key link", textOf(key));
+  link.onclick = () => openKey(key.attributes, key.rule);
+  const title = el("div", "", link, el("p", "note", el("bdi", "", key.rule), tag));
   const node = el("li", "", title, el("div", "", refused, bar), button);
   return {
     node,
@@ -61,34 +65,11 @@ function keyRow(key) {
   };
 }
 
-function confirmReset(key) {
-  const dialog = $("confirm");
-  setText($("confirm-key"), keyText(key));
-  setText($("confirm-rule"), key.rule);
-  // Not onclose, which can come late, when the dialog is asking about another key.
-  dialog.onsubmit = (event) => {
-    if (event.submitter.value === "reset") reset(key);
-  };
-  dialog.showModal();
-}
-
-async function reset(key) {
-  const tell = (tone, title, text) => {
-    const outcome = $("reset-outcome");
-    outcome.className = tone;
-    outcome.replaceChildren(el("b", "", title), " ", el("span", "key", keyText(key)), ` under ${key.rule}: ${text}`);
-  };
-  try {
-    const was = await call("v1/reset", { rule: key.rule, attributes: key.attributes });
-    const cleared = [];
-    if (was.had_usage) cleared.push("usage");
-    if (was.had_ban) cleared.push("ban");
-    if (cleared.length > 0) tell("allowed", "Reset", `cleared its ${cleared.join(" and ")}.`);
-    else tell("allowed", "Nothing to reset for", "it had no usage and no ban.");
-  } catch (error) {
-    tell("refused", error.status ? "Could not reset" : "No answer about", error.message);
-    return;
-  }
-  $("top-title").focus(); // the key's row is about to go
-  await reload();
+function askReset({ rule, attributes }, text) {
+  confirmReset(text, rule, async () => {
+    const cleared = await resetKey({ rule, attributes, text }, $("reset-outcome"));
+    if (!cleared) return;
+    $("top-title").focus(); // the key's row is about to go
+    await reload();
+  });
 }
