@@ -144,6 +144,10 @@ func (f *firefox) evalIn(context, expression string) (string, error) {
 var webDriverKeys = strings.NewReplacer("\t", "\uE004", "\r", "\uE006")
 
 func (f *firefox) press(keys string) error {
+	// The address bar has the focus at the start, and after a Tab past the page's end.
+	if _, err := f.evalIn(f.window, "gBrowser.selectedBrowser.focus()"); err != nil {
+		return err
+	}
 	var actions []object
 	for _, key := range webDriverKeys.Replace(keys) {
 		actions = append(actions, object{"type": "keyDown", "value": string(key)})
