@@ -17,7 +17,7 @@ import (
 // short, altered, or no snapshot at all.
 var ErrDamaged = errors.New("the saved state is damaged")
 
-// The format is laid out in docs/state.md.
+// The format is laid out in docs/reference/state.md.
 const (
 	snapshotMagic   = "metestat"
 	snapshotVersion = 2

@@ -24,7 +24,7 @@ import (
 	"github.com/mete/mete/internal/fleet/redistest"
 )
 
-const identityPage = "docs/identity.md"
+const identityPage = "docs/reference/identity.md"
 
 // A shop is an application, and the address at which its clients call it.
 type shop struct {

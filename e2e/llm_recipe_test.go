@@ -17,7 +17,7 @@ import (
 )
 
 func TestLLMBudgetsWithNoCode(t *testing.T) {
-	blocks := doctest.Own(t, "docs/llm.md")
+	blocks := doctest.Own(t, "docs/reference/llm.md")
 	accounts, rules, start, call, export, grant := blocks[0], blocks[1], blocks[2], blocks[3], blocks[4], blocks[5]
 	t.Chdir(metetest.Root(""))
 	for name, b := range map[string]doctest.Block{"accounts.csv": accounts, "proxy.yaml": rules} {

@@ -70,9 +70,9 @@ rules: [{name: database, limit: 100/s, fair: {by: [tenant]}}]`)
 	return outputOf(t, "replay --rules rules.yaml takes.jsonl")
 }
 
-// outputOfTheAPI follows the example in docs/api.md.
+// outputOfTheAPI follows the example in docs/reference/api.md.
 func outputOfTheAPI(t *testing.T) string {
-	blocks := doctest.Read(t, "docs/api.md").Blocks
+	blocks := doctest.Read(t, "docs/reference/api.md").Blocks
 	at := slices.IndexFunc(blocks, func(b doctest.Block) bool { return b.Kind == "console" })
 	api := metetest.Serve(t, blocks[at-1].Text).Listen
 	call, _, _ := strings.Cut(strings.TrimPrefix(blocks[at].Text, "$ "), "\n")

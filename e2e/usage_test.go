@@ -83,7 +83,7 @@ func TestAQuotaFromWarningToInvoice(t *testing.T) {
 	month := func(n int) string { return thisMonth.AddDate(0, n, 0).Format("2006-01") }
 	// The page is set in January 2027.
 	today := strings.NewReplacer("2026-12", month(-1), "2027-01", month(0), "2027-02", month(1))
-	blocks := doctest.Own(t, "docs/usage.md")
+	blocks := doctest.Own(t, "docs/reference/usage.md")
 	for i := range blocks {
 		blocks[i].Text = today.Replace(blocks[i].Text)
 	}

@@ -1,5 +1,5 @@
 # Prometheus alert rules for mete. List this file under rule_files, and see
-# docs/metrics.md. The thresholds are starting points.
+# docs/reference/metrics.md. The thresholds are starting points.
 groups:
   - name: mete
     rules:

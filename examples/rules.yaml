@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../docs/rules.schema.json
-# Every rule that matches a request applies to it. See docs/rules.md, and run
+# Every rule that matches a request applies to it. See docs/reference/rules.md, and run
 # `mete check examples/rules.yaml` to read what each one admits.
 
 attributes:

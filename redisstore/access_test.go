@@ -100,7 +100,7 @@ func TestAuthFileIsReadForEachNewConnection(t *testing.T) {
 // documentedACL returns the manual's command, so that the manual cannot drift.
 func documentedACL(t *testing.T, more ...any) []any {
 	t.Helper()
-	manual, err := os.ReadFile("../docs/redis.md")
+	manual, err := os.ReadFile("../docs/reference/redis.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,4 +1,4 @@
-// Package rulefile reads rules from YAML. The format is in docs/rules.md.
+// Package rulefile reads rules from YAML. The format is in docs/reference/rules.md.
 package rulefile
 
 import (

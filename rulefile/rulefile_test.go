@@ -272,7 +272,7 @@ func TestLocateAddsTheLineToLaterErrors(t *testing.T) {
 }
 
 func TestTheManualsExamplesLoad(t *testing.T) {
-	manual, err := os.ReadFile("../docs/rules.md")
+	manual, err := os.ReadFile("../docs/reference/rules.md")
 	if err != nil {
 		t.Fatal(err)
 	}

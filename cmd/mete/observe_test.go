@@ -105,7 +105,7 @@ llm: {prices: [{model: small, input: 1, output: 1}]}`
 		`mete_redis_lease_requests_total [1-9]\d*`, `mete_rules_info{version="\w+"} 1`, `go_goroutines \d+`, `process_start_time_seconds .+`)
 	promtool(t, scrape, "check", "metrics")
 
-	alerts, manual := string(ok(os.ReadFile("../../examples/alerts.yaml"))), string(ok(os.ReadFile("../../docs/metrics.md")))
+	alerts, manual := string(ok(os.ReadFile("../../examples/alerts.yaml"))), string(ok(os.ReadFile("../../docs/reference/metrics.md")))
 	for _, name := range regexp.MustCompile(`mete_\w+`).FindAllString(alerts+manual, -1) {
 		if !regexp.MustCompile(`(?m)^(# TYPE )?` + name + `[ {]`).MatchString(scrape) {
 			t.Errorf("there is no metric %s", name)

@@ -27,7 +27,7 @@ rules:
 `
 
 func TestTheOnCallStepsWorkAsWritten(t *testing.T) {
-	page := string(ok(os.ReadFile("../../docs/operations.md")))
+	page := string(ok(os.ReadFile("../../docs/reference/operations.md")))
 	steps := regexp.MustCompile("(?s)```(?:sh|yaml)\n(.*?)```").FindAllStringSubmatch(page, -1)[1:] // after the variables
 	top, reset, raise, override := steps[0][1], steps[1][1], steps[2][1], steps[3][1]
 	override = regexp.MustCompile(`\d{4}-\S+Z`).ReplaceAllString(override, time.Now().Add(2*time.Hour).Format(time.RFC3339))

@@ -146,7 +146,7 @@ func TestAPodHasTimeToDrain(t *testing.T) {
 
 func TestTheManualsValuesFitTheChart(t *testing.T) {
 	t.Parallel()
-	const page = "docs/kubernetes.md"
+	const page = "docs/reference/kubernetes.md"
 	for _, b := range doctest.Own(t, page) {
 		output(t, helm(t, b.Text, "template", "mete"))
 	}

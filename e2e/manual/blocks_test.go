@@ -38,7 +38,7 @@ var covered = map[string]string{
 }
 
 // drawings are blocks with nothing to run, by page and first words.
-var drawings = map[string]string{"docs/architecture.md": "door ", "docs/redis.md": "mete:1:{"}
+var drawings = map[string]string{"docs/architecture.md": "door ", "docs/reference/redis.md": "mete:1:{"}
 
 // testFiles returns the source of the file that has each test.
 func testFiles(t *testing.T) map[string]string {
@@ -154,7 +154,7 @@ func TestRequestsParse(t *testing.T) {
 }
 
 func TestPrometheusAcceptsTheManual(t *testing.T) {
-	for _, b := range doctest.Own(t, "docs/metrics.md") {
+	for _, b := range doctest.Own(t, "docs/reference/metrics.md") {
 		text, args := b.Text, []string{"check", "config", "--syntax-only"}
 		if b.Kind == "promql" {
 			text, args = fmt.Sprintf("groups: [{name: manual, rules: [{record: sample, expr: %q}]}]", b.Text), []string{"check", "rules"}
@@ -189,11 +189,17 @@ func TestLinksResolve(t *testing.T) {
 	}
 }
 
-func TestTheReadmeListsEveryPage(t *testing.T) {
+func TestEveryPageIsListed(t *testing.T) {
 	readme := doctest.Read(t, "README.md")
+	index := doctest.Read(t, "docs/reference/README.md")
 	for _, page := range doctest.Pages(t) {
-		if strings.HasPrefix(page.Path, "docs/") && !slices.Contains(readme.Links, page.Path) {
-			t.Errorf("README.md has no link to %s", page.Path)
+		folder, name := path.Split(page.Path)
+		list, link := readme, page.Path
+		if folder == "docs/reference/" && page.Path != index.Path {
+			list, link = index, name
+		}
+		if folder != "" && !slices.Contains(list.Links, link) {
+			t.Errorf("%s has no link to %s", list.Path, page.Path)
 		}
 	}
 }

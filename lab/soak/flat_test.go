@@ -14,7 +14,7 @@ import (
 
 const mib = 1 << 20
 
-// residentCap is what docs/operations.md tells users to give a process.
+// residentCap is what docs/reference/operations.md tells users to give a process.
 const residentCap = 2*maxMemory + 100*mib
 
 // gauges may rise by their slack from the run's second third to its last.

@@ -2,7 +2,7 @@
 
 // Package soak runs three nodes on one Redis for minutes, through reloads and
 // faults, and a proxy through a flood of keys. It checks that nothing grows and that
-// the bounds in docs/fleet.md hold.
+// the bounds in docs/reference/fleet.md hold.
 package soak
 
 import (

@@ -1,6 +1,6 @@
 -- A period's record is its window's state, which stays until a later window needs the
 -- key, and then moves to the key's history. An index only lists which keys have a
--- record in which periods. Both are sorted sets; docs/redis.md has their members.
+-- record in which periods. Both are sorted sets; docs/reference/redis.md has their members.
 --
 -- Invariant: if the state is of a period, it is that period's record, whatever the history says.
 

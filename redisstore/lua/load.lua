@@ -1,6 +1,6 @@
 -- Unpacks the state of key into the variables below, which are 0 for a new key.
 -- setKey is the number of its sorted set, or false, and isWindow says that it is a
--- fixed window's. docs/redis.md has the format.
+-- fixed window's. docs/reference/redis.md has the format.
 
 if journal then
   --include journal

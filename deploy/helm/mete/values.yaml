@@ -1,4 +1,4 @@
-# See docs/kubernetes.md.
+# See docs/reference/kubernetes.md.
 
 # Required: where you pushed mete's image, with its tag or digest.
 image: ""

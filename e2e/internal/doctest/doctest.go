@@ -41,10 +41,10 @@ type Block struct {
 // String says where the block is.
 func (b Block) String() string { return fmt.Sprintf("%s:%d", b.Page, b.Line) }
 
-// Pages reads the Markdown at the root and in docs/.
+// Pages reads the Markdown at the root, in docs/ and in docs/reference/.
 func Pages(t testing.TB) (pages []Page) {
 	t.Helper()
-	for _, folder := range []string{"", "docs/"} {
+	for _, folder := range []string{"", "docs/", "docs/reference/"} {
 		entries, err := os.ReadDir(metetest.Root(folder))
 		if err != nil {
 			t.Fatal(err)

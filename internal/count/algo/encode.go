@@ -5,7 +5,7 @@ import (
 	"math/bits"
 )
 
-// A saved state is a run of signed varints, laid out in docs/state.md. Later
+// A saved state is a run of signed varints, laid out in docs/reference/state.md. Later
 // versions must read what earlier ones wrote.
 
 // What follows the head of a saved state.

@@ -6,7 +6,7 @@ import (
 	"github.com/mete/mete/internal/count/algo"
 )
 
-// A saved sheet is laid out in docs/state.md. Later versions must read what
+// A saved sheet is laid out in docs/reference/state.md. Later versions must read what
 // earlier ones wrote.
 
 // form is the varint that tells a sheet from the forms of an [algo.State].

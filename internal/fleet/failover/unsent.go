@@ -14,7 +14,7 @@ import (
 	"github.com/mete/mete/internal/observe/loss"
 )
 
-// unsent is what a stopping node hands to its successor; see docs/state.md.
+// unsent is what a stopping node hands to its successor; see docs/reference/state.md.
 type unsent struct {
 	Format int           `json:"format"`
 	Usage  []unsentUsage `json:"usage"`

@@ -41,7 +41,7 @@ type entry struct {
 	total      int64
 	wasReset   bool
 	wasRefused bool
-	// outageEstimates count as settled while they are open; see docs/notify.md.
+	// outageEstimates count as settled while they are open; see docs/reference/notify.md.
 	outageEstimates int64
 }
 

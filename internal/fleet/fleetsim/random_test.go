@@ -15,7 +15,7 @@ import (
 
 var seeds = flag.Uint64("seeds", 60, "how many random fleets to simulate")
 
-// TestRandomFleetsKeepTheBounds checks the bounds of docs/fleet.md. A seed fixes
+// TestRandomFleetsKeepTheBounds checks the bounds of docs/reference/fleet.md. A seed fixes
 // the limits, requests and faults, but not the order of simultaneous goroutines:
 // repeat a failure with -run 'Random/seed=N$' -count 20.
 func TestRandomFleetsKeepTheBounds(t *testing.T) {

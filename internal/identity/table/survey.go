@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 )
 
-// The limits of a file, which docs/lookup-files.md states.
+// The limits of a file, which docs/reference/lookup-files.md states.
 const (
 	maxRows      = 10_000_000
 	maxFileBytes = 2 << 30

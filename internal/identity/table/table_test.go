@@ -291,7 +291,7 @@ func FuzzCells(f *testing.F) {
 }
 
 func TestTheManualsFilesLoad(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/lookup-files.md")
+	manual, err := os.ReadFile("../../../docs/reference/lookup-files.md")
 	must(t, err)
 	for _, format := range []string{"csv", "jsonl"} {
 		_, rest, _ := strings.Cut(string(manual), "```"+format+"\n")

@@ -95,7 +95,7 @@ func comingAndGoing() Case {
 	}
 }
 
-// Database returns the example of docs/fairness.md: checkout, a batch job that
+// Database returns the example of docs/reference/fairness.md: checkout, a batch job that
 // never lets up, and a tenant that floods for a while.
 func Database() Case {
 	return Case{

@@ -19,7 +19,7 @@ const (
 	mostLimitedBudget = 1 << 60
 )
 
-// limitHeap keeps the process within the size that docs/operations.md gives. A
+// limitHeap keeps the process within the size that docs/reference/operations.md gives. A
 // growing table leaves garbage in pieces too small to use again, which takes the
 // heap past twice its size. It returns the way to lift the limit.
 func (c *Config) limitHeap() (lift func()) {

@@ -18,7 +18,7 @@ import (
 	"github.com/mete/mete/cmd/mete/internal/door/listen"
 )
 
-// The timeouts that docs/access.md promises.
+// The timeouts that docs/reference/access.md promises.
 const readTimeout, writeTimeout, idleTimeout = 5 * time.Second, 10 * time.Second, 2 * time.Minute
 
 // pipes is a listener in memory, so that synctest can run the timeouts.

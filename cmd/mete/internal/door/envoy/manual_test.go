@@ -21,7 +21,7 @@ import (
 )
 
 func TestTheManualsConfigurationFitsEnvoysSchema(t *testing.T) {
-	blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(must(os.ReadFile("../../../../../docs/envoy.md")), -1)
+	blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(must(os.ReadFile("../../../../../docs/reference/envoy.md")), -1)
 	if err := (*core.Engine)(must(rules.New(must(rulefile.Parse("rules.yaml", blocks[0][1])).Set, frozen()))).CheckDoor(rules.ViaEnvoy); err != nil {
 		t.Error(err)
 	}

@@ -1,5 +1,5 @@
 // Package rulestore keeps numbered versions of a rule file in Redis, and has
-// nodes follow the newest. The format is in docs/reload.md.
+// nodes follow the newest. The format is in docs/reference/reload.md.
 package rulestore
 
 import (

@@ -46,7 +46,7 @@ func TestHistoryAndRivalPushesOnEveryTopology(t *testing.T) {
 		"sentinel": func(t *testing.T) string { return redistest.StartSentinel(t).URL },
 		"cluster":  func(t *testing.T) string { return redistest.StartCluster(t).URL },
 		"single and full, as the documented user": func(t *testing.T) string {
-			manual, _ := os.ReadFile("../../../../../docs/redis.md")
+			manual, _ := os.ReadFile("../../../../../docs/reference/redis.md")
 			var acl []any
 			for word := range strings.FieldsSeq(regexp.MustCompile(`(?m)^ACL SETUSER .*`).FindString(string(manual))) {
 				acl = append(acl, word)

@@ -157,13 +157,13 @@ func FuzzRedisVariablesKeepThePasswordHidden(f *testing.F) {
 }
 
 func TestManualNamesEveryVariable(t *testing.T) {
-	manual, err := os.ReadFile("../../../../../docs/ratelimit.md")
+	manual, err := os.ReadFile("../../../../../docs/reference/ratelimit.md")
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, v := range new(Settings).variables() {
 		if !strings.Contains(string(manual), "`"+v.name+"`") {
-			t.Errorf("docs/ratelimit.md lacks %s", v.name)
+			t.Errorf("docs/reference/ratelimit.md lacks %s", v.name)
 		}
 	}
 }
