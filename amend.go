@@ -41,7 +41,7 @@ func (m *Memory) amend(a *Amendment, need table.Need) Decision {
 		m.recordLateUsage(&cell, a, &d, now)
 	case a.Change > 0 && !l.AdmitsNothing(&cell.State):
 		if !cell.reserve(l, now) {
-			return Decision{Outcome: Unavailable, Source: Uncounted, Limit: l.Count}
+			return Decision{Outcome: Unavailable, Basis: Uncounted, Limit: l.Count}
 		}
 		d.Receipt = l.Charge(&cell.State, a.Change)
 		cell.save(now)

@@ -22,7 +22,7 @@ type Bookkeeper interface {
 	// Records returns a page of records, in no particular order, and the cursor of
 	// the next page, which is empty after the last. A page may be empty before that.
 	// A record that exists throughout the paging is returned once.
-	Records(ctx context.Context, query Query) (page []Record, next string, err error)
+	Records(ctx context.Context, query RecordQuery) (page []Record, next string, err error)
 }
 
 // RecordLife is how long a [Record] is kept after its period ends.
@@ -61,8 +61,8 @@ type Grant struct {
 	Room  Room
 }
 
-// A Query picks records from a book.
-type Query struct {
+// A RecordQuery picks records from a book.
+type RecordQuery struct {
 	Book string
 	// From and To pick the periods that start in [From, To). If both are zero,
 	// they pick the periods that are open now.
@@ -94,8 +94,8 @@ func CheckGrant(g Grant) error {
 
 const errLabelWithoutCalendar = invalid("usage is recorded only for a calendar day, week or month")
 
-// CheckQuery returns the error that a [Bookkeeper] owes to a bad query.
-func CheckQuery(q Query) error {
+// CheckRecordQuery returns the error that a [Bookkeeper] owes to a bad query.
+func CheckRecordQuery(q RecordQuery) error {
 	switch {
 	case q.Book == "":
 		return invalid("a query needs a book")

@@ -39,12 +39,12 @@ func (o Outcome) String() string {
 // MarshalText returns the outcome's name.
 func (o Outcome) MarshalText() ([]byte, error) { return []byte(o.String()), nil }
 
-// Source says whose count a [Decision] rests on.
-type Source uint8
+// Basis says whose count a [Decision] rests on.
+type Basis uint8
 
 const (
 	// FromStore is the store's own count, leases included.
-	FromStore Source = iota
+	FromStore Basis = iota
 	// FromShare is this process's share of the limit, while the store fails.
 	FromShare
 	// Uncounted is no count at all. The decision has no figures but Limit.
@@ -83,8 +83,8 @@ type Decision struct {
 	Outcome Outcome
 	// Reason says why the outcome is Limited or Never.
 	Reason Reason
-	// Source says where the charge was counted.
-	Source Source
+	// Basis says where the charge was counted.
+	Basis Basis
 	// Degraded reports that a [FailurePolicy] decided in the store's place.
 	Degraded bool
 	// Banned reports that the key is serving a ban.
@@ -127,7 +127,7 @@ func (d Decision) Allowed() bool { return d.Outcome == Allowed }
 
 // Counted reports whether the decision has figures beyond Limit.
 func (d Decision) Counted() bool {
-	return d.Source != Uncounted && d.Outcome != Unavailable && d.Outcome != 0
+	return d.Basis != Uncounted && d.Outcome != Unavailable && d.Outcome != 0
 }
 
 // Tighter reports whether a's limit is more in a request's way than b's: it
@@ -157,17 +157,6 @@ func Combine(decisions []Decision) (all Decision) {
 	return all
 }
 
-// CombinePairs is [Combine] for decisions that are not in one slice.
-func CombinePairs(pairs []Pair) (all Decision) {
-	all.Outcome = Allowed
-	var tightest *Decision
-	for _, pair := range pairs {
-		tightest = all.include(pair.Decision, tightest)
-	}
-	all.finish(tightest)
-	return all
-}
-
 // include takes one more limit's decision into a request's, and returns the
 // tightest so far.
 func (d *Decision) include(limit, tightest *Decision) *Decision {
@@ -183,7 +172,7 @@ func (d *Decision) include(limit, tightest *Decision) *Decision {
 	d.RetryAfter = max(d.RetryAfter, limit.RetryAfter)
 	d.Delay = max(d.Delay, limit.Delay)
 	if !limit.Counted() {
-		d.Source = Uncounted // unless another limit has figures
+		d.Basis = Uncounted // unless another limit has figures
 		return tightest
 	}
 	if tightest == nil || limit.Remaining < d.Remaining {
@@ -199,7 +188,7 @@ func (d *Decision) include(limit, tightest *Decision) *Decision {
 func (d *Decision) finish(tightest *Decision) {
 	if tightest != nil {
 		d.Reason = tightest.Reason
-		d.Source = tightest.Source
+		d.Basis = tightest.Basis
 		d.Limit = tightest.Limit
 		d.Used = tightest.Used
 		d.Granted = tightest.Granted

@@ -21,8 +21,10 @@
 // # Writing a store
 //
 // Only those who write a Store, or call one directly, need the rest: [Charge],
-// [Amendment], [Settlement], [Pair], [Key] and their constructors, constants and
-// methods; [Combine], [Tighter] and the Check functions; a Limit's binary form
-// and [Limit.WindowEnd]; and a Decision's Shadow and Receipt. A store is told
-// nothing of leases or failure policies. Package storetest checks the result.
+// [Amendment], [Settlement], [Key] and their constructors, constants and methods;
+// [Combine], [Tighter] and the Check functions; a Limit's binary form and
+// [Limit.WindowEnd]; and a Decision's Shadow, Basis and Receipt. To keep grants
+// and records too, implement [Bookkeeper]. A store is told nothing of leases or
+// failure policies, and [Pair] and [Room] are only for a [Memory]. Package
+// storetest checks the result.
 package mete

@@ -25,11 +25,11 @@ func (p FailurePolicy) Decide(c *Charge) Decision {
 		d.Reason = ForHeadroom
 	case p == FailAllow:
 		d.Outcome = Allowed
-		d.Source = Uncounted
+		d.Basis = Uncounted
 		d.Degraded = true
 	default:
 		d.Outcome = Unavailable
-		d.Source = Uncounted
+		d.Basis = Uncounted
 	}
 	return d
 }
@@ -43,6 +43,6 @@ func (p FailurePolicy) Overrules(d *Decision) bool {
 	case Unavailable:
 		return p == FailAllow
 	default:
-		return d.Source == FromShare && p != FailLocal
+		return d.Basis == FromShare && p != FailLocal
 	}
 }

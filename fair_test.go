@@ -28,7 +28,7 @@ func TestTenantsStayWithinTheirRulesRoom(t *testing.T) {
 		admitted++
 	}
 	equal(t, "a tenant found no room", d.Degraded, true)
-	equal(t, "source", d.Source, mete.FromStore)
+	equal(t, "basis", d.Basis, mete.FromStore)
 	equal(t, "counted in the budget", d.Used, admitted)
 	equal(t, "within the memory budget", m.Bytes() <= m.MaxBytes(), true)
 

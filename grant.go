@@ -34,7 +34,7 @@ func (m *Memory) grant(g *Grant) (d Decision, repeated bool) {
 	if !repeated {
 		hasRoom := cell.reserve(l, now) && (!hasID || cell.reserveSheet(table.KnownKey, sheet.GrantBytes, now))
 		if !hasRoom {
-			return Decision{Outcome: Unavailable, Source: Uncounted, Limit: l.Count}, false
+			return Decision{Outcome: Unavailable, Basis: Uncounted, Limit: l.Count}, false
 		}
 		m.books.used.Store(true)
 		cell.forgetEndedGrants(now)

@@ -102,7 +102,7 @@ func TestFullTableLiftsNoLimit(t *testing.T) {
 			equal(t, "the first key", must(takeOne(t, m, charge(0))).Outcome, mete.Limited)
 
 			lenient := must(mete.NewShared(m, "lenient", charge(0).Limit, mete.WithFailurePolicy(mete.FailAllow)))
-			uncounted := mete.Decision{Outcome: mete.Allowed, Source: mete.Uncounted, Degraded: true, Limit: 1}
+			uncounted := mete.Decision{Outcome: mete.Allowed, Basis: mete.Uncounted, Degraded: true, Limit: 1}
 			equal(t, "under FailAllow", must(lenient.Take(t.Context(), "k", 1)), uncounted)
 
 			clock.elapsed = 3 * time.Hour

@@ -65,7 +65,7 @@ func (r *restarting) Grant(ctx context.Context, g mete.Grant) (mete.Decision, bo
 	return r.restart().Grant(ctx, g)
 }
 
-func (r *restarting) Records(ctx context.Context, q mete.Query) ([]mete.Record, string, error) {
+func (r *restarting) Records(ctx context.Context, q mete.RecordQuery) ([]mete.Record, string, error) {
 	if q.Cursor != "" { // which does not outlast a store
 		return r.memory.Records(ctx, q)
 	}
@@ -99,7 +99,7 @@ func takeFrom(m *mete.Memory, c mete.Charge) mete.Decision {
 func usedIn(t *testing.T, m *mete.Memory, betweenPages func()) map[string]int64 {
 	t.Helper()
 	used := map[string]int64{}
-	q := mete.Query{Book: "daily", To: time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC), Max: 50}
+	q := mete.RecordQuery{Book: "daily", To: time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC), Max: 50}
 	for {
 		page, next, err := m.Records(t.Context(), q)
 		if err != nil || len(page) > q.Max {
@@ -137,9 +137,9 @@ func TestCursorFromBeforeARestartIsRefused(t *testing.T) {
 	m := memoryAt(0)
 	takeFrom(m, recorded("a", 1))
 	takeFrom(m, recorded("b", 1))
-	_, next, err := m.Records(t.Context(), mete.Query{Book: "daily", Max: 1})
+	_, next, err := m.Records(t.Context(), mete.RecordQuery{Book: "daily", Max: 1})
 	equal(t, "Records", err, nil)
-	_, _, err = restoredAt(t, snapshot(m), 0).Records(t.Context(), mete.Query{Book: "daily", Cursor: next})
+	_, _, err = restoredAt(t, snapshot(m), 0).Records(t.Context(), mete.RecordQuery{Book: "daily", Cursor: next})
 	equal(t, "invalid", errors.Is(err, mete.ErrInvalid), true)
 }
 

@@ -76,7 +76,7 @@ func (b *books) decodeCursor(text string) (after position, err error) {
 
 // A listing gathers one page of records.
 type listing struct {
-	Query
+	RecordQuery
 	now   int64
 	after position
 	found []listed
@@ -90,11 +90,11 @@ type listed struct {
 
 // Records implements [Bookkeeper]. A page has at most Max records, or 1,000. It locks
 // a shard for a small part of its keys at a time. A cursor does not outlast the store.
-func (m *Memory) Records(_ context.Context, q Query) (page []Record, next string, err error) {
-	if err := CheckQuery(q); err != nil {
+func (m *Memory) Records(_ context.Context, q RecordQuery) (page []Record, next string, err error) {
+	if err := CheckRecordQuery(q); err != nil {
 		return nil, "", err
 	}
-	l := listing{Query: q, now: m.clock.now()}
+	l := listing{RecordQuery: q, now: m.clock.now()}
 	l.Max = cmp.Or(q.Max, defaultPage)
 	l.after, err = m.books.decodeCursor(q.Cursor)
 	if err != nil {

@@ -99,7 +99,7 @@ func (m *Memory) takeWhenFull(r *request) error {
 	}
 	for i, d := range decisions {
 		if charges[i].overflowed && d.Counted() {
-			d.Source = FromOverflow
+			d.Basis = FromOverflow
 			d.Degraded = true
 		}
 		if charges[i].lostTenant && d.Counted() {
@@ -161,7 +161,7 @@ func (m *Memory) has(key Key, l *Limit) bool {
 
 // amendInRoom makes an amendment in the key's own budget, or else in its shared one.
 func (m *Memory) amendInRoom(a *Amendment) Decision {
-	if a.Source != FromOverflow {
+	if a.Basis != FromOverflow {
 		d := m.amend(a, table.NewKey)
 		for d.Outcome == Unavailable && m.reclaim() {
 			d = m.amend(a, table.NewKey)
@@ -202,7 +202,7 @@ func (m *Memory) holds(s *Settlement) bool {
 
 func overflowed(d Decision) Decision {
 	if d.Allowed() {
-		d.Source = FromOverflow
+		d.Basis = FromOverflow
 		d.Degraded = true
 	}
 	return d

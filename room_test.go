@@ -20,14 +20,14 @@ func TestOverflowIsCorrectedWhereItWasCounted(t *testing.T) {
 		c.Key = mete.NewKey("api").With(fmt.Sprint(i))
 		d = must(takeOne(t, m, c))
 	}
-	equal(t, "source", d.Source, mete.FromOverflow)
+	equal(t, "basis", d.Basis, mete.FromOverflow)
 	after := make([]mete.Decision, 1)
 	amend := func(a mete.Amendment) int64 {
 		a.Key, a.Limit, a.Room, a.Overflow = c.Key, c.Limit, room, true
 		equal(t, "Amend", m.Amend(t.Context(), []mete.Amendment{a}, after), nil)
 		return after[0].Remaining
 	}
-	equal(t, "after a refund", amend(mete.Amendment{Change: -4, Receipt: d.Receipt, Source: d.Source}), 94)
+	equal(t, "after a refund", amend(mete.Amendment{Change: -4, Receipt: d.Receipt, Basis: d.Basis}), 94)
 	equal(t, "after a debt", amend(mete.Amendment{Change: 14}), 80)
 
 	c.Holder, c.Hold = mete.NewHolder(), time.Minute

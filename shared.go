@@ -136,7 +136,7 @@ func (s *Shared) cancel(ctx context.Context, c *Charge, d *Decision) {
 	}
 	refund := Amendment{
 		Key: c.Key, Limit: c.Limit, Tenant: c.Tenant, Change: -c.Cost,
-		Receipt: d.Receipt, Source: d.Source, Cancel: true,
+		Receipt: d.Receipt, Basis: d.Basis, Cancel: true,
 	}
 	s.warnOf(failed, s.store.Amend(ctx, []Amendment{refund}, answer))
 }

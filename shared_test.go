@@ -125,14 +125,14 @@ func TestAStoreThatFillsNoDecisionIsUnavailable(t *testing.T) {
 		equal(t, "Acquire gives the cause", isCause(err), true)
 
 		lenient := must(mete.NewShared(store, "api", limit, mete.WithFailurePolicy(mete.FailAllow)))
-		equal(t, "under FailAllow", must(lenient.Take(ctx, "k", 1)), mete.Decision{Outcome: mete.Allowed, Source: mete.Uncounted, Degraded: true, Limit: 3})
+		equal(t, "under FailAllow", must(lenient.Take(ctx, "k", 1)), mete.Decision{Outcome: mete.Allowed, Basis: mete.Uncounted, Degraded: true, Limit: 3})
 	}
 }
 
 func (m mute) Settle(context.Context, []mete.Settlement, []mete.Decision) error { return m.err }
 
 func TestCombineHasTheFiguresOfTheTightestCountedLimit(t *testing.T) {
-	uncounted := mete.Decision{Outcome: mete.Allowed, Source: mete.Uncounted, Degraded: true, Limit: 1}
+	uncounted := mete.Decision{Outcome: mete.Allowed, Basis: mete.Uncounted, Degraded: true, Limit: 1}
 	brief := mete.Decision{Outcome: mete.Limited, Limit: 5, Remaining: 1, RetryAfter: time.Second}
 	long := mete.Decision{Outcome: mete.Limited, Limit: 9, Remaining: 2, RetryAfter: time.Hour, ResetAfter: time.Hour}
 	want := long

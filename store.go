@@ -145,10 +145,10 @@ type Amendment struct {
 	// Less goes back to the window that was charged, if that still counts, or
 	// to the bucket; a leaky bucket takes back only its newest charge.
 	Change int64
-	// Receipt and Source are those of the charge's [Decision]. Left zero, they
+	// Receipt and Basis are those of the charge's [Decision]. Left zero, they
 	// stand for the store's latest charges.
 	Receipt int64
-	Source  Source
+	Basis   Basis
 	// Cancel is for a waiter who gave up its turn: a token bucket, too, then
 	// takes back only its newest charge, since later turns were counted from it.
 	Cancel bool

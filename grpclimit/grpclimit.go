@@ -163,7 +163,7 @@ func (g *Guard) admit(ctx context.Context, method string) (*rules.Ticket, error)
 	if errors.Is(err, core.ErrLeft) {
 		return nil, status.FromContextError(ctx.Err()).Err()
 	}
-	if errors.Is(err, rules.ErrCaller) {
+	if errors.Is(err, core.ErrCaller) {
 		g.warnings.Warn("the server gave the rate limiter a bad attribute", err)
 		return nil, status.Error(codes.Internal, "internal error")
 	}

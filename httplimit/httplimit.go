@@ -200,7 +200,7 @@ func (g *guard) reject(w http.ResponseWriter, r *http.Request, err error) {
 	if g.answersPreflight(w, r) {
 		return
 	}
-	if errors.Is(err, rules.ErrCaller) {
+	if errors.Is(err, core.ErrCaller) {
 		g.warnings.Warn("the server gave the rate limiter a bad attribute", err)
 		http.Error(w, http.StatusText(http.StatusInternalServerError), http.StatusInternalServerError)
 		return

@@ -52,7 +52,7 @@ func BenchmarkRedisExport(b *testing.B) {
 	}
 	b.Logf("Redis holds %.0f bytes a key", s.info("memory", "used_memory")/float64(len(keys)))
 
-	for name, q := range map[string]mete.Query{
+	for name, q := range map[string]mete.RecordQuery{
 		"open":   {Book: "book"},
 		"closed": {Book: "book", From: lastMonth, To: thisMonth},
 	} {
@@ -64,7 +64,7 @@ func BenchmarkRedisExport(b *testing.B) {
 	}
 }
 
-func (s site) exportUnderLoad(b *testing.B, q mete.Query, keys []string) {
+func (s site) exportUnderLoad(b *testing.B, q mete.RecordQuery, keys []string) {
 	const callers, busyKeys = 8, 10_000
 	decide := monthly(s.store, "plain", "", keys)
 	decide.touch(b, busyKeys)

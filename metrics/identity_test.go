@@ -49,10 +49,10 @@ func TestALookupThatAReloadAddsIsCountedUntilItGoes(t *testing.T) {
 	r := newRig(t, perUser("plain", 1))
 	registry := prometheus.NewPedanticRegistry()
 	registry.MustRegister(r.Collector)
-	r.reload(planned(rules.Lookup{Func: func(_ context.Context, user string) (*rules.Record, error) {
+	r.reload(planned(rules.Lookup{Func: func(_ context.Context, user string) (*rules.Row, error) {
 		switch user {
 		case "ann":
-			return &rules.Record{Fields: map[string]string{"plan": "pro"}}, nil
+			return &rules.Row{Fields: map[string]string{"plan": "pro"}}, nil
 		case "bob":
 			return nil, nil
 		}

@@ -68,7 +68,7 @@ func (a accounts) check(err error) {
 func (a accounts) expectDay(day int, want ...string) {
 	a.Helper()
 	start := dialStart.AddDate(0, 0, day)
-	q := mete.Query{Book: "daily", From: start, To: start.Add(oneDay), Max: 7}
+	q := mete.RecordQuery{Book: "daily", From: start, To: start.Add(oneDay), Max: 7}
 	var got []string
 	for more := true; more; more = q.Cursor != "" {
 		page, next, err := a.Records(a.Context(), q)

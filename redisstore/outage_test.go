@@ -55,7 +55,7 @@ func TestEachPolicyAnswersForANewKeyWhileRedisIsDown(t *testing.T) {
 	p := tenOf(t, storeAt(t, server.URL, redisstore.WithNodes(2)), "a")
 	for _, p := range []probe{p, p.leased()} {
 		for range 11 {
-			if d, err := p.take(1); err == nil || d != (mete.Decision{Outcome: mete.Unavailable, Source: mete.Uncounted, Degraded: true, Limit: 10}) {
+			if d, err := p.take(1); err == nil || d != (mete.Decision{Outcome: mete.Unavailable, Basis: mete.Uncounted, Degraded: true, Limit: 10}) {
 				t.Fatalf("refuse: got %+v, %v", d, err)
 			}
 			if d, _ := p.under(mete.FailAllow).take(1); !d.Allowed() || !d.Degraded {

@@ -15,6 +15,7 @@ import (
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/fleet"
 	"github.com/mete/mete/internal/fleet/entry"
+	"github.com/mete/mete/internal/fleet/fleettest"
 	"github.com/mete/mete/internal/fleet/redistest"
 	"github.com/mete/mete/redisstore"
 )
@@ -132,7 +133,7 @@ func takeAll(ctx context.Context, store mete.Store, entries ...fleet.Entry) (met
 	if len(entries) == 1 {
 		return entries[0].Decision, err
 	}
-	return fleet.Combine(request), err
+	return fleettest.Combine(request), err
 }
 
 var unusedMemory = new(mete.Memory)

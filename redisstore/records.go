@@ -32,7 +32,7 @@ const (
 // reader goes through the records of one query.
 type reader struct {
 	store *remote
-	query mete.Query
+	query mete.RecordQuery
 	book  string // its digest
 	now   time.Time
 	place cursor
@@ -53,8 +53,8 @@ type row struct {
 }
 
 // Records implements [mete.Bookkeeper].
-func (s *remote) Records(ctx context.Context, q mete.Query) (page []mete.Record, next string, err error) {
-	if err := mete.CheckQuery(q); err != nil {
+func (s *remote) Records(ctx context.Context, q mete.RecordQuery) (page []mete.Record, next string, err error) {
+	if err := mete.CheckRecordQuery(q); err != nil {
 		return nil, "", err
 	}
 	place, err := parseCursor(q.Cursor)

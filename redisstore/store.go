@@ -194,6 +194,6 @@ func (s *Store) Grant(ctx context.Context, g mete.Grant) (d mete.Decision, repea
 }
 
 // Records implements [mete.Bookkeeper]. It fails if Redis gives no answer.
-func (s *Store) Records(ctx context.Context, q mete.Query) (page []mete.Record, next string, err error) {
+func (s *Store) Records(ctx context.Context, q mete.RecordQuery) (page []mete.Record, next string, err error) {
 	return s.node.Records(ctx, q)
 }

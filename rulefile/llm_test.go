@@ -149,7 +149,7 @@ func TestModelWithNoPriceIsTheClientsFault(t *testing.T) {
 	r.SetLLMCall(core.LLMCall{Model: "other", Input: 5})
 	_, err := e.Take(t.Context(), r)
 	wantFault(t, "take", err, `the model "other" has no price`)
-	if used := usedByRule(t, e); !errors.Is(err, mete.ErrInvalid) || errors.Is(err, rules.ErrCaller) || used != "[0 0 0 0]" {
+	if used := usedByRule(t, e); !errors.Is(err, mete.ErrInvalid) || errors.Is(err, core.ErrCaller) || used != "[0 0 0 0]" {
 		t.Errorf("%#v, and used %s", err, used)
 	}
 }

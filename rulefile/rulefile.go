@@ -25,7 +25,7 @@ type File struct {
 	name string
 	text []byte // far smaller than its tree, which only Locate needs
 
-	warnings []Warning
+	warnings []warning
 }
 
 // Read reads and validates the rules in a file of up to 16 MiB. A fault in its
@@ -83,7 +83,7 @@ func (f *File) decode(text []byte) error {
 		return err
 	}
 	for _, w := range f.Set.Warnings() {
-		f.warnings = append(f.warnings, Warning{File: f.name, Line: find(root, w.Path...).key.Line, Warning: w})
+		f.warnings = append(f.warnings, warning{line: find(root, w.Path...).key.Line, Warning: w})
 	}
 	return nil
 }

@@ -15,11 +15,7 @@ import (
 func warningOn(t *testing.T, fields ...string) string {
 	t.Helper()
 	const declared = "attributes: {plan: {header: X-Plan}, q: {query: q}, c: {cookie: c}, tier: {from: caller}}"
-	var lines []string
-	for _, w := range parse(t, inRule(fields...)+declared).Warnings() {
-		lines = append(lines, w.String())
-	}
-	return strings.Join(lines, "\n")
+	return strings.Join(parse(t, inRule(fields...)+declared).Warnings(), "\n")
 }
 
 func TestValuesThatWouldMatchNothingAreWarnedOf(t *testing.T) {

@@ -144,7 +144,7 @@ func keepsValues(old, next Attribute) bool {
 		return cmp.Or(old.Field, old.Name) == cmp.Or(next.Field, next.Name)
 	}
 	// A tenant stays the same when its name moves from code to a lookup or a token.
-	return old.Trusted() && next.Trusted() && old.Name == next.Name
+	return old.trusted() && next.trusted() && old.Name == next.Name
 }
 
 // keepsHeaders allows headers to be added, unless that takes "Bearer " off the values.

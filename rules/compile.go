@@ -105,7 +105,7 @@ func (c compiler) client(src *Client) error {
 		HasProxies: len(ranges) > 0 || src.TrustUnix,
 		Trusted:    match.NewCondition(policy.AttrIP, ranges),
 		TrustsUnix: src.TrustUnix,
-		Header:     src.AddressHeader(),
+		Header:     policy.AddressHeader(src.Header),
 		IPv6Prefix: src.prefixBits(),
 	}
 	switch {
@@ -184,7 +184,7 @@ func (c compiler) use(name string, at site) (int, error) {
 
 // number returns that of an attribute, and marks it as used.
 func (c compiler) number(name string, at site) (int, error) {
-	if IsLLMAttribute(name) && !c.LLM.Named && !c.declaresLLMName() {
+	if policy.IsLLMName(name) && !c.LLM.Named && !c.declaresLLMName() {
 		c.addLLMAttributes()
 	}
 	attr, declared := c.Numbers[name]
@@ -193,7 +193,7 @@ func (c compiler) number(name string, at site) (int, error) {
 		return attr, nil
 	}
 	fix := "declare it under attributes, or use one of " + strings.Join(builtInNames[:], ", ")
-	if IsLLMAttribute(name) {
+	if policy.IsLLMName(name) {
 		fix = "declare it too, or declare no llm. attribute, so that the built-in ones apply"
 	} else if strings.HasPrefix(name, "llm.") {
 		fix = "use one of " + strings.Join(policy.LLMNames[:], ", ")

@@ -22,10 +22,6 @@ var (
 	// the JWT's keys could not tell who is calling.
 	ErrIdentity = engine.ErrIdentity
 
-	// ErrCaller is wrapped by the error of a bad request when the fault is in what
-	// the caller supplied, and not in what the client sent.
-	ErrCaller = engine.ErrCaller
-
 	// ErrNoRule means that no rule in force has the name. Errors that wrap it also
 	// wrap [mete.ErrInvalid].
 	ErrNoRule = engine.ErrNoRule

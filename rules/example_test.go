@@ -77,7 +77,7 @@ func ExampleEngine_Grant() {
 	if _, err := engine.Grant(ctx, "monthly", map[string]string{"tenant": "acme"}, 500, "order-17"); err != nil {
 		log.Fatal(err)
 	}
-	standings, err := engine.Usage(ctx, req)
+	standings, err := engine.Standings(ctx, req)
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -106,11 +106,11 @@ func TestTenantFromAHeaderHasOneValueAndIsNotShown(t *testing.T) {
 
 func TestLookupGivesTheTenantAndItsWeight(t *testing.T) {
 	r := newRig(t, rules.Rule{Name: "none", Unlimited: true})
-	lookup := rules.Lookup{Func: func(_ context.Context, key string) (*rules.Record, error) {
+	lookup := rules.Lookup{Func: func(_ context.Context, key string) (*rules.Row, error) {
 		if !strings.HasPrefix(key, "k") {
 			return nil, nil
 		}
-		return &rules.Record{Fields: map[string]string{"tenant": "acme", "quota": "6"}}, nil
+		return &rules.Row{Fields: map[string]string{"tenant": "acme", "quota": "6"}}, nil
 	}}
 	var err error
 	r.Engine, err = rules.New(accountSet(lookup, database(hourly)), r.store, rules.WithClock(r.clock))

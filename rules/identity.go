@@ -1,9 +1,9 @@
 package rules
 
 import (
+	"context"
 	"time"
 
-	"github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/internal/engine/policy"
 	"github.com/mete/mete/internal/identity"
 )
@@ -26,24 +26,18 @@ type Lookup struct {
 	URL      string
 	TTL      time.Duration
 	TokenEnv string
-	// Func is called for each request that needs it, with no cache.
-	Func LookupFunc
+	// Func returns the row of a value, or nil if the value is unknown. It is called
+	// concurrently, for each request that needs it, with no cache. An error makes the
+	// request unavailable, and may be logged, so it must not quote a secret.
+	Func func(ctx context.Context, value string) (*Row, error)
 }
 
-// A LookupFunc returns the [Record] of a value, or nil if the value is unknown:
-//
-//	func(ctx context.Context, value string) (*Record, error)
-//
-// An error makes the request unavailable, and may be logged, so it must not quote a
-// secret. The function is called concurrently.
-type LookupFunc = policy.LookupFunc
-
-// A Record gives attributes their values, by name. The engine only reads it, so it
-// can be cached.
+// A Row is what a [Lookup] knows of one value. It gives attributes their values, by
+// name. The engine only reads it, so it can be cached.
 //
 //	Fields map[string]string      "" is absent
 //	Limits map[string]mete.Limit  for From.Limit, as with Request.SetLimit
-type Record = policy.Record
+type Row = policy.Row
 
 // JWT says which signed tokens count. Attributes that are declared [FromJWT] get
 // their claims, which are absent if a request has no such token.
@@ -58,30 +52,10 @@ type JWT struct {
 	// Token is the attribute that holds the token. The default is the header
 	// Authorization.
 	Token string
-	// Verifier must be set, to jwtverify.Verifier. Package rulefile does so.
-	Verifier Verifier
+	// Verifier must be set, to jwtverify.Verifier, as package rulefile does. It stands
+	// apart so that only programs that use a JWT depend on a library for them.
+	Verifier func(identity.TokenConfig) (identity.Source, error)
 }
-
-// A Verifier checks signatures. It comes from package jwtverify, so that only programs
-// that use a [JWT] depend on a library for them.
-type Verifier func(identity.TokenConfig) (identity.Source, error)
-
-// SourceStats describes a lookup, or the JWT.
-//
-//	Name     string             the lookup's, or "jwt"
-//	Kind     string             "file", "url", "func" or "jwt"
-//	Hits     uint64             values that it knew
-//	Misses   uint64             values that it did not
-//	Errors   uint64             failures to read a file, or to get an answer
-//	Rejected map[string]uint64  tokens that did not count, by reason
-//	Rows     int                how many it holds in memory
-//	Keys     int                how many public keys it has from a JWKS
-//	Checked  time.Time          when it last knew that they are current, or zero
-//	Err      error              why its latest attempt to do so failed, or nil
-type SourceStats = engine.SourceStats
-
-// SourceStats returns the counts of the JWT, and then of each lookup.
-func (e *Engine) SourceStats() []SourceStats { return e.core().SourceStats() }
 
 // Close stops following the files and keys of the lookups and the JWT. It gives the
 // events of [Rule.Notify] that are due, and no more after them; call it before the store is

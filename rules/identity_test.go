@@ -20,7 +20,7 @@ import (
 
 var errDown = errors.New("the database is down")
 
-var accounts = map[string]*rules.Record{
+var accounts = map[string]*rules.Row{
 	"k1":    {Fields: map[string]string{"tenant": "acme", "plan": "pro", "quota": "3/min"}},
 	"k2":    {Fields: map[string]string{"tenant": "acme"}},
 	"typed": {Fields: map[string]string{"tenant": "zed"}, Limits: map[string]mete.Limit{"quota": perMinute(7)}},
@@ -52,7 +52,7 @@ func newIDRig(t *testing.T, list ...rules.Rule) *idRig {
 	return r
 }
 
-func (r *idRig) find(_ context.Context, key string) (*rules.Record, error) {
+func (r *idRig) find(_ context.Context, key string) (*rules.Row, error) {
 	r.calls++
 	if key == "down" {
 		return nil, errors.Join(errDown, mete.ErrInvalid)
@@ -121,7 +121,7 @@ func TestALookupGivesTheKeyAndTheLimit(t *testing.T) {
 	if err := r.request("").Set("tenant", "acme"); !errors.Is(err, mete.ErrInvalid) {
 		t.Errorf("giving a lookup's field: %v", err)
 	}
-	if s := r.SourceStats(); len(s) != 1 || s[0].Name != "accounts" || s[0].Kind != "func" || s[0].Hits != 14 {
+	if s := r.core().SourceStats(); len(s) != 1 || s[0].Name != "accounts" || s[0].Kind != "func" || s[0].Hits != 14 {
 		t.Errorf("stats %+v", s)
 	}
 }
@@ -354,11 +354,11 @@ func TestAReloadKeepsASourceWhoseSettingsAreUnchanged(t *testing.T) {
 	if err := r.SetRules(accountSet(rules.Lookup{File: lookup.File + ".gone"}, looser)); err == nil {
 		t.Error("a missing file was loaded")
 	}
-	if hits := r.SourceStats()[0].Hits; hits != 1 {
+	if hits := r.core().SourceStats()[0].Hits; hits != 1 {
 		t.Errorf("%d hits after a reload", hits)
 	}
 	r.set(accountSet(rules.Lookup{File: accountsFile(t)}, looser))
-	if hits := r.SourceStats()[0].Hits; hits != 0 {
+	if hits := r.core().SourceStats()[0].Hits; hits != 0 {
 		t.Errorf("%d hits in another file", hits)
 	}
 }

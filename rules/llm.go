@@ -21,9 +21,6 @@ const (
 	AttrLLMDollars      = policy.LLMDollars
 )
 
-// IsLLMAttribute reports whether the name is [AttrLLMModel], or one of its costs.
-func IsLLMAttribute(name string) bool { return slices.Contains(policy.LLMNames[:], name) }
-
 // LLM says how mete proxy makes costs of calls to language models.
 type LLM struct {
 	// The first of the Prices that matches a model wins.
@@ -96,7 +93,7 @@ func (c compiler) addLLMAttributes() {
 }
 
 func (c compiler) isLLMCost(name string) bool {
-	return IsLLMAttribute(name) && name != AttrLLMModel && !c.declaresLLMName()
+	return policy.IsLLMName(name) && name != AttrLLMModel && !c.declaresLLMName()
 }
 
 // declaresLLMName reports whether the set has an attribute of its own under one of

@@ -43,7 +43,7 @@ func onEachStore(t *testing.T, test func(r *rig)) {
 	})
 }
 
-func (r *rig) records(q rules.RecordQuery) (all []rules.UsageRecord) {
+func (r *rig) records(q rules.RecordQuery) (all []rules.Record) {
 	r.Helper()
 	q.Rule = "monthly"
 	q.Max = 2
@@ -79,7 +79,7 @@ func (r *rig) exports(q rules.RecordQuery, want ...string) {
 
 func (r *rig) stands(attrs string, want ...rules.Standing) {
 	r.Helper()
-	got, err := r.Usage(r.Context(), r.request(attrs))
+	got, err := r.Standings(r.Context(), r.request(attrs))
 	for i := range got {
 		got[i].ResetAfter = 0
 	}
@@ -88,7 +88,7 @@ func (r *rig) stands(attrs string, want ...rules.Standing) {
 	}
 }
 
-func (r *rig) grant(attributes map[string]string, units int64, id string) rules.Granted {
+func (r *rig) grant(attributes map[string]string, units int64, id string) rules.GrantResult {
 	r.Helper()
 	granted, err := r.Grant(r.Context(), "monthly", attributes, units, id)
 	if err != nil {
@@ -176,7 +176,7 @@ func TestAnyTextOfAKeyComesBack(t *testing.T) {
 					r.Fatal(err)
 				}
 				req.Release()
-				hasText := func(record rules.UsageRecord) bool {
+				hasText := func(record rules.Record) bool {
 					return record.Key[0].Value == text && record.Key[len(key)-1] == rules.KeyPart{Name: key[len(key)-1], Value: text}
 				}
 				if !slices.ContainsFunc(r.records(rules.RecordQuery{}), hasText) {
@@ -359,7 +359,7 @@ func TestAnOutageFailsGrantsAndUsageButNoUnlimitedPlan(t *testing.T) {
 	if _, err := r.Grant(t.Context(), "monthly", acme, 1, ""); err == nil || errors.Is(err, mete.ErrInvalid) {
 		t.Errorf("a grant got %v", err)
 	}
-	standings, err := r.Usage(t.Context(), r.request("tenant=acme"))
+	standings, err := r.Standings(t.Context(), r.request("tenant=acme"))
 	if err == nil || errors.Is(err, mete.ErrInvalid) || !slices.Equal(standings, []rules.Standing{{Rule: "monthly", Limit: 10}}) {
 		t.Errorf("usage is %+v, %v", standings, err)
 	}

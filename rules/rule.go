@@ -40,11 +40,6 @@ type Client struct {
 	IPv6Prefix int
 }
 
-// AddressHeader returns the canonical name of Header, or of its default.
-func (c *Client) AddressHeader() string {
-	return textproto.CanonicalMIMEHeaderKey(cmp.Or(c.Header, "X-Forwarded-For"))
-}
-
 func (c *Client) prefixBits() int { return cmp.Or(c.IPv6Prefix, 64) }
 
 // The built-in attributes, which need no declaration.
@@ -99,15 +94,15 @@ func (a Attribute) Secret() bool {
 	case a.Show:
 		return false
 	case a.From != FromCaller:
-		return !a.Trusted()
+		return !a.trusted()
 	}
 	name := strings.ToLower(a.Name)
 	return slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(name, word) })
 }
 
-// Trusted reports whether the value comes from the caller, a token or a lookup, so
+// trusted reports whether the value comes from the caller, a token or a lookup, so
 // that the client cannot choose it.
-func (a Attribute) Trusted() bool { return !a.From.IsChosenByClient() }
+func (a Attribute) trusted() bool { return !a.From.IsChosenByClient() }
 
 // A Source says where the value of an attribute comes from.
 type Source = policy.Source
@@ -161,7 +156,7 @@ type Rule struct {
 	CountStatus []int
 	// Record keeps each key's usage in each period for 400 days, unlimited plans
 	// included; see [Engine.Records]. It needs calendar limits, a key whose attributes
-	// are [Attribute.Trusted] and not [Attribute.Secret], and a [mete.Bookkeeper].
+	// the client cannot choose and that are not [Attribute.Secret], and a [mete.Bookkeeper].
 	Record bool
 	// Notify lists shares of the limit plus grants, in percent from 1 to 100. A key that
 	// reaches one makes an event, once in a period. It needs calendar limits.

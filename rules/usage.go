@@ -22,20 +22,20 @@ import (
 // An unlimited plan is Counted only under [Rule.Record].
 type Standing = engine.Standing
 
-// Usage returns the standing of each rule that applies to the request, in the order of
+// Standings returns the standing of each rule that applies to the request, in the order of
 // the set. It charges nothing, needs no cost attribute, and is not observed.
 //
 // An error wraps [mete.ErrInvalid] or [ErrIdentity], or else is the store's. In that
 // last case the standings are returned too, and those that it hid are not Counted.
-func (e *Engine) Usage(ctx context.Context, r *Request) ([]Standing, error) {
-	return e.core().Usage(ctx, r.core())
+func (e *Engine) Standings(ctx context.Context, r *Request) ([]Standing, error) {
+	return e.core().Standings(ctx, r.core())
 }
 
-// Granted is the answer to [Engine.Grant]. It embeds the key's [Standing], and adds:
+// GrantResult is the answer to [Engine.Grant]. It embeds the key's [Standing], and adds:
 //
 //	ID       string  the one that was given, or else a random one
 //	Repeated bool    whether the window had a grant with that ID, so that nothing changed
-type Granted = engine.Granted
+type GrantResult = engine.GrantResult
 
 // Grant adds units to one key's current fixed window, on top of whatever its plan is
 // or becomes. The attributes and also name the key and its window, as for
@@ -46,7 +46,7 @@ type Granted = engine.Granted
 // have been made. It is safe to try again with the same id, which the answer has.
 func (e *Engine) Grant(
 	ctx context.Context, rule string, attributes map[string]string, units int64, id string, also ...mete.Limit,
-) (Granted, error) {
+) (GrantResult, error) {
 	return e.core().Grant(ctx, rule, attributes, units, id, also...)
 }
 
@@ -59,13 +59,13 @@ func (e *Engine) Grant(
 //	Max        int                about how many records a page has; 0 leaves it to the store
 type RecordQuery = engine.RecordQuery
 
-// A UsageRecord is one key's usage in one period.
+// A Record is one key's usage in one period.
 //
 //	Key        []KeyPart  the attributes with their real values, in the rule's order
 //	Start, End time.Time  in the rule's zone; End is exclusive
 //	Used       int64      the limit's own count, and whatever resets forgave
 //	Granted    int64      the sum of the period's grants
-type UsageRecord = engine.UsageRecord
+type Record = engine.Record
 
 // Records returns a page of the records of a rule with [Rule.Record], in no particular
 // order, and the cursor of the next page. That is empty after the last; a page may be
@@ -73,6 +73,6 @@ type UsageRecord = engine.UsageRecord
 //
 // It tells one key's current usage under any rule, with a zero Start and End unless
 // the limit is a fixed window. An error that does not wrap [mete.ErrInvalid] is an outage.
-func (e *Engine) Records(ctx context.Context, q RecordQuery) (page []UsageRecord, next string, err error) {
+func (e *Engine) Records(ctx context.Context, q RecordQuery) (page []Record, next string, err error) {
 	return e.core().Records(ctx, q)
 }

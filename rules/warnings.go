@@ -31,7 +31,7 @@ func (w Warning) String() string { return fmt.Sprintf("rule %q: %s; %s", w.Rule,
 func (s Set) Warnings() []Warning {
 	l := linter{chosen: map[string]Attribute{}}
 	for _, a := range s.Attributes {
-		if !a.Trusted() && !s.verifies(a.Name) {
+		if !a.trusted() && !s.verifies(a.Name) {
 			l.chosen[a.Name] = a
 		}
 	}

@@ -82,7 +82,7 @@ func compareRows(a, b row) int {
 }
 
 // records returns every page of the query.
-func (b *bench) records(q mete.Query) (all []mete.Record) {
+func (b *bench) records(q mete.RecordQuery) (all []mete.Record) {
 	b.Helper()
 	for {
 		page, next, err := b.books().Records(b.Context(), q)
@@ -98,7 +98,7 @@ func (b *bench) records(q mete.Query) (all []mete.Record) {
 }
 
 // expectRows passes over records of nothing, which a store may keep or not.
-func (b *bench) expectRows(what string, q mete.Query, want ...row) {
+func (b *bench) expectRows(what string, q mete.RecordQuery, want ...row) {
 	b.Helper()
 	var got []row
 	for _, r := range b.records(q) {
@@ -113,12 +113,12 @@ func (b *bench) expectRows(what string, q mete.Query, want ...row) {
 	}
 }
 
-func starting(from, to time.Duration) mete.Query {
-	return mete.Query{Book: book, From: origin.Add(from), To: origin.Add(to)}
+func starting(from, to time.Duration) mete.RecordQuery {
+	return mete.RecordQuery{Book: book, From: origin.Add(from), To: origin.Add(to)}
 }
 
 var (
-	current  = mete.Query{Book: book}
+	current  = mete.RecordQuery{Book: book}
 	everyDay = starting(0, 500*day)
 )
 
@@ -210,7 +210,7 @@ func testBadBookkeeping(b *bench) {
 		_, _, err := b.books().Grant(b.Context(), g)
 		equal(b, "invalid: a grant with "+what, errors.Is(err, mete.ErrInvalid), true)
 	}
-	for what, q := range map[string]mete.Query{
+	for what, q := range map[string]mete.RecordQuery{
 		"no book":          {},
 		"a negative page":  {Book: book, Max: -1},
 		"To before From":   starting(day, 0),

@@ -58,7 +58,7 @@ func testPeriodBounds(b *bench) {
 		c := daily(9, text, 1)
 		c.Limit = want.limit.WithTimezone(paris)
 		b.take(c)
-		got := b.records(mete.Query{Book: book, Key: c.Key, Text: text})
+		got := b.records(mete.RecordQuery{Book: book, Key: c.Key, Text: text})
 		if len(got) != 1 || !got[0].Start.Equal(want.start) || !got[0].End.Equal(want.end) {
 			b.Errorf("%s: got %v, want from %v to %v", text, got, want.start, want.end)
 		}

@@ -58,7 +58,7 @@ func (c *checkCmd) Run(s streams) error {
 }
 
 // readSources reads the files that the rules name, and calls no URL.
-func readSources(file *rulefile.File) ([]rules.SourceStats, error) {
+func readSources(file *rulefile.File) ([]core.SourceStats, error) {
 	memory, err := mete.NewMemory()
 	if err != nil {
 		return nil, err
@@ -68,7 +68,7 @@ func readSources(file *rulefile.File) ([]rules.SourceStats, error) {
 		return nil, file.Locate(err)
 	}
 	defer engine.Close()
-	return engine.SourceStats(), file.Locate(readKeys(file.Set.JWT))
+	return (*core.Engine)(engine).SourceStats(), file.Locate(readKeys(file.Set.JWT))
 }
 
 // readKeys reads the keys that verify tokens, if they are in a file.

@@ -112,7 +112,7 @@ func TestEveryDoorKnowsTokens(t *testing.T) {
 
 func TestEveryDoorIsUnavailableWhenASourceCannotAnswer(t *testing.T) {
 	set := ok(rulefile.Parse("rules.yaml", []byte(accountRules))).Set
-	down := func(context.Context, string) (*rules.Record, error) { return nil, errors.New("down") }
+	down := func(context.Context, string) (*rules.Row, error) { return nil, errors.New("down") }
 	set.Lookups = []rules.Lookup{{Name: "accounts", By: "key", Func: down}}
 	visitEveryDoor(t, set, [2]string{"s3cret-1", "unavailable"}, [2]string{"", "stranger"})
 }

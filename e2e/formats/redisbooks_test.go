@@ -43,7 +43,7 @@ func TestRecordsAndGrantsInRedisOpen(t *testing.T) {
 		t.Errorf("the grant's repeat got %+v, %v, %v", d, repeated, err)
 	}
 	check(t, store.Amend(ctx, []mete.Amendment{{Key: key, Limit: limit, Change: -1, Receipt: january.UnixMicro()}}, answer))
-	got, _, err := store.Records(ctx, mete.Query{Book: "monthly", From: december, To: february})
+	got, _, err := store.Records(ctx, mete.RecordQuery{Book: "monthly", From: december, To: february})
 	check(t, err)
 	want := []mete.Record{
 		{Text: "acme", Start: december, End: january, Used: 29},

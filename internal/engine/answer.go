@@ -6,7 +6,6 @@ import (
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/engine/policy"
-	"github.com/mete/mete/internal/fleet"
 	"github.com/mete/mete/internal/text/quota"
 )
 
@@ -111,18 +110,18 @@ func (e *entry) writeApplied(a *Applied) {
 // verdict combines the decisions of the enforced rules.
 func (b *bill) verdict() mete.Decision {
 	if len(b.entries) == 1 && b.entries[0].role == asRule && !b.entries[0].Shadow { // the usual case
-		return mete.CombinePairs([]mete.Pair{{Decision: &b.entries[0].Decision}})
+		return mete.Combine([]mete.Decision{b.entries[0].Decision})
 	}
-	b.pointers = b.pointers[:0]
+	b.decisions = b.decisions[:0]
 	for i := range b.entries {
 		e := &b.entries[i]
 		// An unlimited plan has no say, unless the store has turned its request away.
 		hasSay := e.role == asRule || e.role == asRecord && !e.Decision.Allowed()
 		if hasSay && !e.Shadow {
-			b.pointers = append(b.pointers, &e.Entry)
+			b.decisions = append(b.decisions, e.Decision)
 		}
 	}
-	return fleet.Combine(b.pointers)
+	return mete.Combine(b.decisions)
 }
 
 // countFailures counts, for [Engine.Stats], the charges that the store did not.

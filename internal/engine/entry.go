@@ -84,6 +84,8 @@ type bill struct {
 
 	// pointers is working memory, for calls to package fleet.
 	pointers []*fleet.Entry
+	// decisions is working memory, for the verdict.
+	decisions []mete.Decision
 }
 
 // restart empties the bill.

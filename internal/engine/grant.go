@@ -12,8 +12,8 @@ import (
 // maxGrantID is the most bytes of a grant's ID.
 const maxGrantID = 128
 
-// Granted is the answer to [Engine.Grant].
-type Granted struct {
+// GrantResult is the answer to [Engine.Grant].
+type GrantResult struct {
 	// Standing is the key's, with the grant.
 	Standing
 	// ID is the one that was given, or else a random one.
@@ -26,18 +26,18 @@ type Granted struct {
 // becomes. The attributes and also are as for [Engine.Reset].
 func (e *Engine) Grant(
 	ctx context.Context, rule string, attributes map[string]string, units int64, id string, also ...mete.Limit,
-) (Granted, error) {
+) (GrantResult, error) {
 	r := e.NewRequest(policy.ViaAPI)
 	defer r.Release()
 	named, err := r.entryOf(ctx, rule, attributes)
 	if err != nil {
-		return Granted{}, err
+		return GrantResult{}, err
 	}
 	if err := checkGrant(named, units, id); err != nil {
-		return Granted{}, err
+		return GrantResult{}, err
 	}
 	if err := r.findWindow(ctx, named, also); err != nil {
-		return Granted{}, err
+		return GrantResult{}, err
 	}
 	if id == "" { // so that a store can send it again
 		id = rand.Text()
@@ -45,10 +45,10 @@ func (e *Engine) Grant(
 	own := mete.Grant{Key: named.Key, Limit: named.Limit, Units: units, ID: id, Label: named.Label, Room: named.Room}
 	others, err := r.otherGrants(named.rule, own, also)
 	if err != nil {
-		return Granted{}, err
+		return GrantResult{}, err
 	}
 
-	answer := Granted{ID: id}
+	answer := GrantResult{ID: id}
 	named.Decision, answer.Repeated, err = e.grant(ctx, named.rule, own)
 	if err != nil {
 		return answer, err

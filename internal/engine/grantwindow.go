@@ -31,7 +31,7 @@ func (r *Request) findWindow(ctx context.Context, e *entry, seen []mete.Limit) e
 	if e.Label.Book == "" {
 		return nil
 	}
-	open, _, err := r.engine.stores.Records(ctx, mete.Query{Book: e.Label.Book, Key: e.Key, Text: e.Label.Text})
+	open, _, err := r.engine.stores.Records(ctx, mete.RecordQuery{Book: e.Label.Book, Key: e.Key, Text: e.Label.Text})
 	if err != nil {
 		return err
 	}

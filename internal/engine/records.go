@@ -26,8 +26,8 @@ type RecordQuery struct {
 	Max int
 }
 
-// A UsageRecord is one key's usage in one period.
-type UsageRecord struct {
+// A Record is one key's usage in one period.
+type Record struct {
 	// Key has the real values, in the rule's order.
 	Key []KeyPart
 	// Start and End are in the rule's zone. End is exclusive.
@@ -37,14 +37,14 @@ type UsageRecord struct {
 
 // Records returns a page of a rule's records, and the cursor of the next, which is empty
 // after the last.
-func (e *Engine) Records(ctx context.Context, q RecordQuery) (page []UsageRecord, next string, err error) {
+func (e *Engine) Records(ctx context.Context, q RecordQuery) (page []Record, next string, err error) {
 	r := e.NewRequest(policy.ViaAPI)
 	defer r.Release()
 	rule, err := r.ruleNamed(q.Rule)
 	if err != nil {
 		return nil, "", err
 	}
-	query := mete.Query{Book: rule.Name, Cursor: q.Cursor, Max: q.Max}
+	query := mete.RecordQuery{Book: rule.Name, Cursor: q.Cursor, Max: q.Max}
 	query.From, query.To, err = periodsOf(rule, q.Period)
 	if err != nil {
 		return nil, "", err
@@ -58,7 +58,7 @@ func (e *Engine) Records(ctx context.Context, q RecordQuery) (page []UsageRecord
 
 // recordsOfKey falls back on the limit's own count, so it can tell the current usage of
 // a key that has no record.
-func (r *Request) recordsOfKey(ctx context.Context, q *RecordQuery, query mete.Query) ([]UsageRecord, string, error) {
+func (r *Request) recordsOfKey(ctx context.Context, q *RecordQuery, query mete.RecordQuery) ([]Record, string, error) {
 	named, err := r.entryOf(ctx, q.Rule, q.Attributes)
 	if err != nil {
 		return nil, "", err
@@ -85,7 +85,7 @@ const errNoLabel = policy.Invalid("a record is found by its key's real values, a
 
 // Periods returns all the records of one key, the latest first. The attributes name it,
 // as for [Engine.Key].
-func (e *Engine) Periods(ctx context.Context, rule string, attributes map[string]string) ([]UsageRecord, error) {
+func (e *Engine) Periods(ctx context.Context, rule string, attributes map[string]string) ([]Record, error) {
 	r := e.NewRequest(policy.ViaAPI)
 	defer r.Release()
 	named, err := r.entryOf(ctx, rule, attributes)
@@ -95,10 +95,10 @@ func (e *Engine) Periods(ctx context.Context, rule string, attributes map[string
 	if named.rule.Record && named.Label.Book == "" {
 		return nil, errNoLabel
 	}
-	query := mete.Query{Book: rule, Key: named.Key, Text: named.Label.Text}
+	query := mete.RecordQuery{Book: rule, Key: named.Key, Text: named.Label.Text}
 	query.From = r.now.AddDate(-2, 0, 0) // no record is kept so long
 	query.To = r.now.AddDate(0, 0, 1)
-	var all []UsageRecord
+	var all []Record
 	for {
 		page, next, err := r.readRecords(ctx, named.rule, query)
 		if err != nil {
@@ -110,11 +110,11 @@ func (e *Engine) Periods(ctx context.Context, rule string, attributes map[string
 		}
 		query.Cursor = next
 	}
-	slices.SortFunc(all, func(a, b UsageRecord) int { return b.Start.Compare(a.Start) })
+	slices.SortFunc(all, func(a, b Record) int { return b.Start.Compare(a.Start) })
 	return all, nil
 }
 
-func (r *Request) readRecords(ctx context.Context, rule *policy.Rule, query mete.Query) ([]UsageRecord, string, error) {
+func (r *Request) readRecords(ctx context.Context, rule *policy.Rule, query mete.RecordQuery) ([]Record, string, error) {
 	if !rule.Record {
 		return nil, "", notRecorded(rule)
 	}
@@ -123,9 +123,9 @@ func (r *Request) readRecords(ctx context.Context, rule *policy.Rule, query mete
 		return nil, "", fmt.Errorf("reading the records of rule %q: %w", rule.Name, err)
 	}
 	zone := rule.Boundless.Timezone()
-	page := make([]UsageRecord, len(found))
+	page := make([]Record, len(found))
 	for i, f := range found {
-		page[i] = UsageRecord{
+		page[i] = Record{
 			Key:     r.nameValues(rule, keytext.Split(f.Text)),
 			Start:   f.Start.In(zone),
 			End:     f.End.In(zone),
@@ -160,7 +160,7 @@ func (r *Request) nameValues(rule *policy.Rule, values []string) []KeyPart {
 
 // currentRecord returns the only page of a key's usage now. Its period is zero unless
 // the limit is a fixed window.
-func (r *Request) currentRecord(ctx context.Context, e *entry, attributes map[string]string) ([]UsageRecord, string, error) {
+func (r *Request) currentRecord(ctx context.Context, e *entry, attributes map[string]string) ([]Record, string, error) {
 	if e.unlimited && !e.rule.Record {
 		return nil, "", policy.Invalidf("rule %q does not count an unlimited plan without record: true", e.rule.Name)
 	}
@@ -169,12 +169,12 @@ func (r *Request) currentRecord(ctx context.Context, e *entry, attributes map[st
 		return nil, "", err
 	}
 	e = &r.bill.entries[0] // a tally may have moved it
-	record := UsageRecord{Key: r.nameValues(e.rule, nil), Used: e.Decision.Used, Granted: e.Decision.Granted}
+	record := Record{Key: r.nameValues(e.rule, nil), Used: e.Decision.Used, Granted: e.Decision.Granted}
 	for i := range record.Key {
 		record.Key[i].Value = attributes[record.Key[i].Name]
 	}
 	if e.Limit.Algorithm() == mete.AlgFixedWindow {
 		record.Start, record.End = windowAt(&e.Limit, r.now)
 	}
-	return []UsageRecord{record}, "", nil
+	return []Record{record}, "", nil
 }

@@ -215,7 +215,7 @@ func (step *Step) judgeRefund(r *run) {
 	d := &step.Decision
 	if !d.Counted() {
 		d.Outcome = mete.Allowed
-		d.Source = mete.Uncounted
+		d.Basis = mete.Uncounted
 		return
 	}
 	d.Remaining = step.remainder(&r.decision)

@@ -28,11 +28,11 @@ type Sequence struct {
 	noChoiceLeft bool
 
 	// Working memory.
-	runs   []run
-	latest map[mete.Key]int // each budget's place in runs
-	bill   bill
-	pairs  []mete.Pair
-	failed []bool // by Step.Choice
+	runs      []run
+	latest    map[mete.Key]int // each budget's place in runs
+	bill      bill
+	decisions []mete.Decision
+	failed    []bool // by Step.Choice
 }
 
 // MaxSteps is how many charges a shared store decides in one call.
@@ -192,13 +192,13 @@ func (s *Sequence) answer() {
 			request: &step.request, rule: step.rule,
 		})
 	}
-	s.pairs = s.pairs[:0]
+	s.decisions = s.decisions[:0]
 	for i := range res.Limits {
 		a := &res.Limits[i]
 		a.Decision.Shadow = a.Shadow
-		s.pairs = append(s.pairs, mete.Pair{Decision: &a.Decision})
+		s.decisions = append(s.decisions, a.Decision)
 	}
-	res.Decision = mete.CombinePairs(s.pairs)
+	res.Decision = mete.Combine(s.decisions)
 	if res.Allowed() {
 		res.Err = nil
 	}

@@ -29,10 +29,10 @@ type Standing struct {
 
 var errNoAnswer = errors.New("the store gave no answer")
 
-// Usage returns the standing of each rule that applies to the request, in the order of
+// Standings returns the standing of each rule that applies to the request, in the order of
 // the set. It charges nothing, and needs no cost. In an outage it returns the standings
 // too, since some may be Counted.
-func (e *Engine) Usage(ctx context.Context, r *Request) ([]Standing, error) {
+func (e *Engine) Standings(ctx context.Context, r *Request) ([]Standing, error) {
 	wasPeek := r.Peek
 	r.Peek = true
 	r.costless = true

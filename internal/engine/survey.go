@@ -19,7 +19,7 @@ func (e *Engine) Survey(ctx context.Context, name, cursor string, visit func(*Ap
 	if err != nil {
 		return "", err
 	}
-	page, next, err := r.readRecords(ctx, rule, mete.Query{Book: rule.Name, Cursor: cursor})
+	page, next, err := r.readRecords(ctx, rule, mete.RecordQuery{Book: rule.Name, Cursor: cursor})
 	if err != nil {
 		return "", err
 	}

@@ -80,7 +80,7 @@ func (e *Engine) noteThreshold(charged *entry) {
 	reached := reachesAny(charged.rule, d)
 	// A settlement on another node, a lapse or a write-back tells this node nothing,
 	// and only this node knows the attributes.
-	mayGrowUnseen := d.Source == mete.FromShare || charged.isEstimate()
+	mayGrowUnseen := d.Basis == mete.FromShare || charged.isEstimate()
 	if !reached && !refused && !mayGrowUnseen {
 		return
 	}

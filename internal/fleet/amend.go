@@ -99,7 +99,7 @@ func (b *batch[T]) send(ctx context.Context, store mete.Store, call method[T]) e
 		if answer.Outcome != 0 {
 			continue
 		}
-		*answer = mete.Decision{Outcome: mete.Unavailable, Source: mete.Uncounted}
+		*answer = mete.Decision{Outcome: mete.Unavailable, Basis: mete.Uncounted}
 		if err == nil {
 			err = errUnanswered
 		}
@@ -175,7 +175,7 @@ func (r *refunds) add(e *Entry, index int, cancel bool) {
 	}
 	a := mete.Amendment{
 		Key: e.Key, Limit: e.Limit, Tenant: e.Tenant, Change: -e.Cost, Room: e.Room,
-		Receipt: e.Decision.Receipt, Source: e.Decision.Source, Cancel: cancel,
+		Receipt: e.Decision.Receipt, Basis: e.Decision.Basis, Cancel: cancel,
 	}
 	r.amendments = append(r.amendments, Amendment{Amendment: a, OnNode: e.OnNode, Index: index})
 }

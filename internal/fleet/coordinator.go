@@ -81,15 +81,6 @@ func (c *Coordinator) Remote() bool {
 	return ok
 }
 
-// NodeMemory returns where entries that are OnNode are counted, or nil if that
-// is the store.
-func (c *Coordinator) NodeMemory() *mete.Memory {
-	if c.inProcess {
-		return nil
-	}
-	return c.memory
-}
-
 // Take makes all the charges or none, shadows apart, and gives every entry its
 // decision. The error wraps [mete.ErrInvalid], and then nothing was charged, or
 // is the cause of an [mete.Unavailable] request.
@@ -140,17 +131,6 @@ func (c *Coordinator) Reset(ctx context.Context, key mete.Key, limit mete.Limit,
 		return c.memory.Reset(ctx, key, limit)
 	}
 	return c.store.Reset(ctx, key, limit)
-}
-
-// Combine is [mete.Combine] for the entries' decisions.
-func Combine(entries []*Entry) mete.Decision {
-	if len(entries) > few {
-		pairs := borrowPairs(entries)
-		defer pairLists.Put(pairs)
-		return mete.CombinePairs(*pairs)
-	}
-	var pairs [few]mete.Pair
-	return mete.CombinePairs(appendPairs(pairs[:0], entries))
 }
 
 // takeInMemory copies neither charges nor decisions.

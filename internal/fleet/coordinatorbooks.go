@@ -29,7 +29,7 @@ func (c *Coordinator) Grant(ctx context.Context, g mete.Grant, onNode bool) (d m
 }
 
 // Records is [mete.Bookkeeper.Records].
-func (c *Coordinator) Records(ctx context.Context, q mete.Query) (page []mete.Record, next string, err error) {
+func (c *Coordinator) Records(ctx context.Context, q mete.RecordQuery) (page []mete.Record, next string, err error) {
 	books, ok := c.store.(mete.Bookkeeper)
 	if !ok {
 		return nil, "", errNoBooks

@@ -208,6 +208,6 @@ func (n *Node) Grant(ctx context.Context, g mete.Grant) (d mete.Decision, repeat
 
 // Records implements [mete.Bookkeeper]. It goes round the breakers, so that a slow
 // export cannot send decisions to their shares.
-func (n *Node) Records(ctx context.Context, q mete.Query) (page []mete.Record, next string, err error) {
+func (n *Node) Records(ctx context.Context, q mete.RecordQuery) (page []mete.Record, next string, err error) {
 	return n.config.Remote.Records(ctx, q)
 }

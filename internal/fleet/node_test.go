@@ -58,7 +58,7 @@ func TestARefusalLeavesEveryKindOfPartUncharged(t *testing.T) {
 		}
 		for _, want := range []mete.Outcome{mete.Allowed, mete.Limited, mete.Limited} {
 			err := coordinator.Take(t.Context(), request)
-			if got := fleet.Combine(request).Outcome; err != nil || got != want {
+			if got := fleettest.Combine(request).Outcome; err != nil || got != want {
 				t.Fatalf("got %v, %v; want %v", got, err, want)
 			}
 		}
@@ -146,7 +146,7 @@ func TestATakeInMemoryAllocatesNothing(t *testing.T) {
 		{Key: mete.NewKey("b"), Limit: tenAnHour, Cost: 1, OnNode: true},
 	}
 	allocations := testing.AllocsPerRun(100, func() {
-		if err := coordinator.Take(t.Context(), request); err != nil || !fleet.Combine(request).Counted() {
+		if err := coordinator.Take(t.Context(), request); err != nil || !fleettest.Combine(request).Counted() {
 			t.Fatal("the request was not counted: ", err)
 		}
 	})

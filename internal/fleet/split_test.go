@@ -11,6 +11,7 @@ import (
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/fleet"
+	"github.com/mete/mete/internal/fleet/fleettest"
 )
 
 var errDown = errors.New("down")
@@ -87,7 +88,7 @@ func (r *rig) expect(wantErr error, want ...string) {
 	for _, e := range r.charges {
 		d := e.Decision
 		got = append(got, fmt.Sprint(d.Outcome, " ", d.Remaining))
-		if d.Receipt != 0 && !fleet.Combine(r.charges).Allowed() {
+		if d.Receipt != 0 && !fleettest.Combine(r.charges).Allowed() {
 			r.Errorf("a refused request has the receipt %d", d.Receipt)
 		}
 	}

@@ -39,7 +39,7 @@ func (d Door) Equal(other Door) bool {
 // forward-auth, a rule that must see the response is a fault.
 func (p *Policy) CheckDoor(door Door) error {
 	for _, name := range door.Given {
-		if slices.Contains(LLMNames[:], name) { // a door may have them before any rule does
+		if IsLLMName(name) { // a door may have them before any rule does
 			continue
 		}
 		if _, err := p.Settable(name); err != nil {

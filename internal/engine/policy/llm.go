@@ -2,6 +2,7 @@ package policy
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/engine/match"
@@ -18,6 +19,9 @@ const (
 
 // LLMNames lists them. A policy has all of them if it names any, and else none.
 var LLMNames = [...]string{LLMModel, LLMTokens, LLMInputTokens, LLMOutputTokens, LLMDollars}
+
+// IsLLMName reports whether the name is one of [LLMNames].
+func IsLLMName(name string) bool { return slices.Contains(LLMNames[:], name) }
 
 // LLM says what calls to language models cost.
 type LLM struct {

@@ -4,7 +4,9 @@
 package policy
 
 import (
+	"cmp"
 	"net/netip"
+	"net/textproto"
 	"sync/atomic"
 	"time"
 
@@ -61,6 +63,12 @@ type Client struct {
 	// Header is the canonical name of the header in which they name the client.
 	Header     string
 	IPv6Prefix int
+}
+
+// AddressHeader returns the canonical name of the header that a set gives for the
+// client's address, or of the default if it gives none.
+func AddressHeader(given string) string {
+	return textproto.CanonicalMIMEHeaderKey(cmp.Or(given, "X-Forwarded-For"))
 }
 
 // Network returns the range of IPv6 addresses that count as one client with addr.

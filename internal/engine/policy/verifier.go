@@ -39,11 +39,11 @@ type Verifier struct {
 	Calls  *Calls
 }
 
-// A LookupFunc is rules.LookupFunc.
-type LookupFunc func(ctx context.Context, value string) (*Record, error)
+// A LookupFunc is the Func of a rules.Lookup.
+type LookupFunc func(ctx context.Context, value string) (*Row, error)
 
-// A Record is what a [LookupFunc] knows of one value.
-type Record struct {
+// A Row is what a [LookupFunc] knows of one value.
+type Row struct {
 	Fields map[string]string
 	Limits map[string]mete.Limit
 }

@@ -18,7 +18,7 @@ func (s *Store) Amend(ctx context.Context, amendments []mete.Amendment, decision
 	clear(decisions)
 	var cause error
 	for i := range amendments {
-		if amendments[i].Source != mete.FromShare {
+		if amendments[i].Basis != mete.FromShare {
 			continue
 		}
 		decisions[i] = s.amendShare(ctx, amendments[i])
@@ -92,7 +92,7 @@ func (s *Store) amendRemotely(ctx context.Context, amendments []mete.Amendment, 
 			*d = s.amendShare(ctx, *a)
 		case isCalendarRefund(a) && errors.Is(err, ErrNotRun): // nor must a record stay too high
 			s.ledger.amend(ctx, *a)
-			*d = mete.Decision{Outcome: mete.Allowed, Source: mete.Uncounted, Degraded: true, Limit: a.Limit.Count()}
+			*d = mete.Decision{Outcome: mete.Allowed, Basis: mete.Uncounted, Degraded: true, Limit: a.Limit.Count()}
 		default:
 			*d = unavailable(&a.Limit)
 		}
@@ -129,13 +129,13 @@ func isCalendarRefund(a *mete.Amendment) bool {
 func answered(d *mete.Decision) bool { return d.Outcome == mete.Allowed || d.Outcome == mete.Never }
 
 func unavailable(l *mete.Limit) mete.Decision {
-	return mete.Decision{Outcome: mete.Unavailable, Source: mete.Uncounted, Degraded: true, Limit: l.Count()}
+	return mete.Decision{Outcome: mete.Unavailable, Basis: mete.Uncounted, Degraded: true, Limit: l.Count()}
 }
 
 // amendShare makes the correction in the node's share.
 func (s *Store) amendShare(ctx context.Context, a mete.Amendment) mete.Decision {
 	s.noteShareUsed()
-	if a.Source != mete.FromShare {
+	if a.Basis != mete.FromShare {
 		a.Receipt = 0 // the remote's means nothing here
 	}
 	mine := [1]mete.Amendment{a}

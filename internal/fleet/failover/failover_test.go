@@ -76,7 +76,7 @@ func TestADecisionSaysWhereItWasCounted(t *testing.T) {
 		down    bool
 		policy  mete.FailurePolicy
 		outcome mete.Outcome
-		source  mete.Source
+		basis   mete.Basis
 	}{
 		{false, mete.FailRefuse, mete.Allowed, mete.FromStore},
 		{true, mete.FailLocal, mete.Allowed, mete.FromShare},
@@ -87,9 +87,9 @@ func TestADecisionSaysWhereItWasCounted(t *testing.T) {
 			r.remote.Down.Store(c.down)
 			d, err := r.take(c.policy)
 			want(r, "outcome", d.Outcome, c.outcome)
-			want(r, "source", d.Source, c.source)
+			want(r, "basis", d.Basis, c.basis)
 			want(r, "degraded", d.Degraded, c.down)
-			want(r, "has a receipt", d.Receipt > 0, c.source != mete.Uncounted)
+			want(r, "has a receipt", d.Receipt > 0, c.basis != mete.Uncounted)
 			want(r, "has the cause", errors.Is(err, fleettest.ErrDown), c.outcome == mete.Unavailable)
 		})
 	}
@@ -112,7 +112,7 @@ func TestARefundGoesToTheShareThatWasCharged(t *testing.T) {
 		r.remote.Down.Store(true)
 		r.admits(2)
 		d, _ := r.take(mete.FailLocal)
-		refund := mete.Amendment{Key: r.charge.Key, Limit: r.charge.Limit, Change: -1, Receipt: d.Receipt, Source: d.Source}
+		refund := mete.Amendment{Key: r.charge.Key, Limit: r.charge.Limit, Change: -1, Receipt: d.Receipt, Basis: d.Basis}
 		after := make([]mete.Decision, 1)
 		want(r, "error", r.node.Amend(r.Context(), []mete.Amendment{refund}, after), nil)
 		want(r, "left of the share", after[0].Remaining, 3)

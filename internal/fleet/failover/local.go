@@ -74,7 +74,7 @@ func (s *Store) book(ctx context.Context, e *entry.Entry, cause error) {
 // recordRefused counts a report on a key that is known to be exhausted, since its
 // usage has happened all the same.
 func (s *Store) recordRefused(ctx context.Context, e *entry.Entry, cause error) {
-	exhausted := e.Decision.Source == mete.FromShare
+	exhausted := e.Decision.Basis == mete.FromShare
 	if e.Owed() && exhausted && errors.Is(cause, ErrNotRun) {
 		s.keepReport(ctx, e)
 	}
@@ -100,10 +100,10 @@ func (s *Store) shareOrVerdict(e *entry.Entry) *mete.Limit {
 	*d = e.OnFailure.Decide(&whole)
 	d.Limit = e.Limit.Count()
 	d.Degraded = true
-	d.Source = mete.Uncounted
+	d.Basis = mete.Uncounted
 	if known.retry > 0 && d.Outcome != mete.Never {
 		d.Outcome = mete.Limited
-		d.Source = mete.FromShare
+		d.Basis = mete.FromShare
 		d.Banned = known.banned
 		d.Used = s.usedAlone(e.Key, &whole.Limit)
 		s.addSeen(d, e.Key, &e.Limit)
@@ -124,10 +124,10 @@ func (s *Store) markShare(d *mete.Decision, key mete.Key, whole *mete.Limit) {
 	d.Degraded = true
 	d.Limit = whole.Count()
 	if d.Outcome == mete.Allowed || d.Outcome == mete.Limited {
-		d.Source = mete.FromShare
+		d.Basis = mete.FromShare
 		s.addSeen(d, key, whole)
 	} else {
-		d.Source = mete.Uncounted
+		d.Basis = mete.Uncounted
 	}
 }
 

@@ -19,7 +19,7 @@ func TestFleetThatStartsWithoutTheRemoteUsesShares(t *testing.T) {
 			large.Cost = int64(c.each) + 1
 			for _, n := range f.join(c.nodes) {
 				d := n.take(large)
-				want(f, "a cost above the share", d, mete.Decision{Outcome: mete.Unavailable, Source: mete.Uncounted, Degraded: true, Limit: c.limit})
+				want(f, "a cost above the share", d, mete.Decision{Outcome: mete.Unavailable, Basis: mete.Uncounted, Degraded: true, Limit: c.limit})
 				want(f, "allowed", n.admits(100, one), c.each)
 			}
 		})
@@ -141,7 +141,7 @@ func TestRefundToAPastWindowLeavesTheNextOnesUsage(t *testing.T) {
 		early := n.take(c)
 		f.at(11 * time.Second)
 		n.admits(3, c)
-		refund := mete.Amendment{Key: c.Key, Limit: c.Limit, Change: -1, Receipt: early.Receipt, Source: early.Source}
+		refund := mete.Amendment{Key: c.Key, Limit: c.Limit, Change: -1, Receipt: early.Receipt, Basis: early.Basis}
 		want(f, "refund", n.amend(refund).Outcome, mete.Allowed)
 		f.set(healthy)
 		f.at(13 * time.Second)

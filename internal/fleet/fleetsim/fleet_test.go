@@ -231,7 +231,7 @@ func (l *link) Grant(ctx context.Context, g mete.Grant) (mete.Decision, bool, er
 	return decision[0], *repeated, nil
 }
 
-func (l *link) Records(ctx context.Context, q mete.Query) ([]mete.Record, string, error) {
+func (l *link) Records(ctx context.Context, q mete.RecordQuery) ([]mete.Record, string, error) {
 	return l.remote.Records(ctx, q)
 }
 

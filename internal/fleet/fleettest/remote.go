@@ -139,7 +139,7 @@ func (r *Remote) Grant(ctx context.Context, g mete.Grant) (d mete.Decision, repe
 }
 
 // Records implements [mete.Bookkeeper].
-func (r *Remote) Records(ctx context.Context, q mete.Query) (page []mete.Record, next string, err error) {
+func (r *Remote) Records(ctx context.Context, q mete.RecordQuery) (page []mete.Record, next string, err error) {
 	if r.Down.Load() {
 		return nil, "", ErrDown
 	}
@@ -149,7 +149,7 @@ func (r *Remote) Records(ctx context.Context, q mete.Query) (page []mete.Record,
 // Recorded returns the usage on record for the charge's label, in the period that starts then.
 func (r *Remote) Recorded(t *testing.T, c mete.Charge, start time.Time) (used int64) {
 	t.Helper()
-	query := mete.Query{Book: c.Label.Book, Key: c.Key, Text: c.Label.Text, From: start, To: start.Add(time.Second)}
+	query := mete.RecordQuery{Book: c.Label.Book, Key: c.Key, Text: c.Label.Text, From: start, To: start.Add(time.Second)}
 	page, _, err := r.Records(t.Context(), query)
 	if err != nil {
 		t.Fatal(err)

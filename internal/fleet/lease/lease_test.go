@@ -135,11 +135,11 @@ func TestAnOutageSpendsTheBlockAndThenTheShare(t *testing.T) {
 	withRig(t, roomy, func(r *rig) {
 		r.flood(1000)
 		r.remote.Down.Store(true)
-		if d := r.take(); d.Source != mete.FromStore || d.Degraded {
+		if d := r.take(); d.Basis != mete.FromStore || d.Degraded {
 			r.Errorf("with a block: %+v", d)
 		}
 		r.flood(5000)
-		if d := r.take(); !d.Allowed() || d.Source != mete.FromShare {
+		if d := r.take(); !d.Allowed() || d.Basis != mete.FromShare {
 			r.Errorf("without: %+v", d)
 		}
 	})

@@ -250,7 +250,7 @@ func (s *Store) Amend(ctx context.Context, amendments []mete.Amendment, decision
 // takeBack puts a refund in the block that it came from, if it can.
 func (s *Store) takeBack(a *mete.Amendment, d *mete.Decision) bool {
 	isRefund := a.Change < 0 && !a.Cancel
-	namesACharge := a.Receipt != 0 && a.Source == mete.FromStore
+	namesACharge := a.Receipt != 0 && a.Basis == mete.FromStore
 	if !isRefund || !namesACharge {
 		return false
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/internal/observe/series"
 )
 
@@ -25,7 +26,7 @@ var (
 
 // collectSources sends the counts of the lookups and of jwt.
 func (c *Collector) collectSources(ch chan<- prometheus.Metric) {
-	for _, s := range c.engine.SourceStats() {
+	for _, s := range (*core.Engine)(c.engine).SourceStats() {
 		ch <- hits.Counter(s.Hits, s.Name, s.Kind)
 		ch <- misses.Counter(s.Misses, s.Name, s.Kind)
 		ch <- sourceErrors.Counter(s.Errors, s.Name, s.Kind)

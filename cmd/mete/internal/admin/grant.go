@@ -9,6 +9,7 @@ import (
 
 	"github.com/mete/mete/cmd/mete/internal/admin/top"
 	"github.com/mete/mete/cmd/mete/internal/door/api/wire"
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/internal/text/notation"
 	"github.com/mete/mete/rules"
 )
@@ -25,7 +26,7 @@ func Grant(engine *rules.Engine, tracker *top.Tracker, log *slog.Logger) http.Ha
 			wire.Problem(w, http.StatusBadRequest, err.Error())
 			return
 		}
-		shown, err := engine.ShowKey(grant.Rule, grant.Attributes)
+		shown, err := (*core.Engine)(engine).ShowKey(grant.Rule, grant.Attributes)
 		if answerBadInput(w, err) {
 			return
 		}
@@ -34,7 +35,7 @@ func Grant(engine *rules.Engine, tracker *top.Tracker, log *slog.Logger) http.Ha
 			return
 		}
 		id := cmp.Or(grant.ID, rand.Text()) // made here, so that a failure can name it
-		var granted rules.Granted
+		var granted rules.GrantResult
 		key, err := engine.Key(grant.Rule, grant.Attributes)
 		if err == nil {
 			lately := tracker.Limits(grant.Rule, key)

@@ -93,7 +93,7 @@ func parseRecordQuery(raw string) (rules.RecordQuery, error) {
 	return query, nil
 }
 
-func rowOf(record rules.UsageRecord) usage.Row {
+func rowOf(record rules.Record) usage.Row {
 	attributes := make(map[string]string, len(record.Key))
 	for _, part := range record.Key {
 		attributes[part.Name] = part.Value

@@ -10,13 +10,14 @@ import (
 
 	"github.com/mete/mete/cmd/mete/internal/inspect"
 	"github.com/mete/mete/cmd/mete/internal/words"
+	core "github.com/mete/mete/internal/engine"
 	"github.com/mete/mete/internal/text/hint"
 	"github.com/mete/mete/rules"
 )
 
 // WriteAttributes says where each attribute of a valid set comes from. read has
 // the figures of the lookups' files.
-func WriteAttributes(w io.Writer, set rules.Set, read []rules.SourceStats) error {
+func WriteAttributes(w io.Writer, set rules.Set, read []core.SourceStats) error {
 	if len(set.Attributes) == 0 {
 		return nil
 	}
@@ -71,7 +72,7 @@ func tokens(j *rules.JWT) string {
 	return text + "; the keys in " + j.JWKS
 }
 
-func lookup(l rules.Lookup, read []rules.SourceStats) string {
+func lookup(l rules.Lookup, read []core.SourceStats) string {
 	if l.File == "" {
 		return uncalled(l.URL)
 	}

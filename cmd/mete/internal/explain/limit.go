@@ -9,6 +9,7 @@ import (
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/cmd/mete/internal/words"
+	"github.com/mete/mete/internal/engine/policy"
 	"github.com/mete/mete/internal/text/notation"
 	"github.com/mete/mete/rules"
 )
@@ -30,7 +31,7 @@ func (p *printer) admits(r *rules.Rule, l mete.Limit, unlimited bool, cost rules
 		return
 	case fixed && p.dollars:
 		p.line("cost", p.amount(units)+" a request")
-	case rules.IsLLMAttribute(cost.Attribute()):
+	case policy.IsLLMName(cost.Attribute()):
 		p.line("cost", llmCosts[cost.Attribute()])
 		p.line("estimate", "mete proxy holds one until the call ends, and corrects it; an overrun is debt")
 	case fixed && units > 1:

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/mete/mete/cmd/mete/internal/admin/paging"
+	core "github.com/mete/mete/internal/engine"
 )
 
 // An identitySource is a lookup or the JWT, as this node has it.
@@ -23,7 +24,7 @@ type identitySource struct {
 }
 
 func (d *Dashboard) identitySources() (all []identitySource) {
-	for _, s := range d.node.Engine.SourceStats() {
+	for _, s := range (*core.Engine)(d.node.Engine).SourceStats() {
 		source := identitySource{
 			Name: s.Name, Kind: s.Kind, Rows: s.Rows, Keys: s.Keys, Checked: s.Checked,
 			Hits: s.Hits, Misses: s.Misses, Rejected: s.Rejected, Errors: s.Errors,

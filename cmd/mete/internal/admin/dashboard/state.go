@@ -13,9 +13,6 @@ import (
 	"github.com/mete/mete/rules"
 )
 
-// mostShown bounds each list of a verdict.
-const mostShown = 25
-
 // state is what the page asks for at each step.
 type state struct {
 	Now        time.Time              `json:"now"`

@@ -28,7 +28,7 @@ func (s *Server) usage(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	standings, err := s.engine.Usage(r.Context(), request)
+	standings, err := s.engine.Standings(r.Context(), request)
 	if errors.Is(err, mete.ErrInvalid) {
 		wire.Problem(w, http.StatusBadRequest, err.Error())
 		return

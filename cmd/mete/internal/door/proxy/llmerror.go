@@ -62,7 +62,7 @@ func (p *Proxy) rejectLLM(w http.ResponseWriter, r *http.Request, err error) {
 	case errors.Is(err, core.ErrIdentity):
 		p.warnings.Warn("cannot decide", err)
 		status, message = http.StatusServiceUnavailable, cannotDecide
-	case errors.Is(err, rules.ErrCaller): // not the client's fault, and none of its business
+	case errors.Is(err, core.ErrCaller): // not the client's fault, and none of its business
 		p.warnings.Warn("the server gave the rate limiter a bad attribute", err)
 		status, message = http.StatusInternalServerError, cannotDecide
 	default:

@@ -33,7 +33,7 @@ type Filler struct {
 func NewFiller(set rules.Set) *Filler {
 	f := new(Filler)
 	if len(set.Client.TrustedProxies) > 0 || set.Client.TrustUnix {
-		f.clientHeader = set.Client.AddressHeader()
+		f.clientHeader = policy.AddressHeader(set.Client.Header)
 	}
 	used := inspect.UsedAttributes(set)
 	for _, a := range set.Attributes {

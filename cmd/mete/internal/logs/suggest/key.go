@@ -93,7 +93,7 @@ func (k Key) attribute(name string) *rules.Attribute {
 
 // describe names one of the key's parts as a log would have it.
 func (k Key) describe(name string) string {
-	if a := k.attribute(name); a != nil && !a.Trusted() {
+	if a := k.attribute(name); a != nil && a.From.IsChosenByClient() {
 		return fmt.Sprintf("the %s %s", a.From, a.Field)
 	}
 	return name
