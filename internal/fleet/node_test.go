@@ -146,7 +146,7 @@ func TestATakeInMemoryAllocatesNothing(t *testing.T) {
 		{Key: mete.NewKey("b"), Limit: tenAnHour, Cost: 1, OnNode: true},
 	}
 	allocations := testing.AllocsPerRun(100, func() {
-		if err := coordinator.Take(t.Context(), request); err != nil || !fleettest.Combine(request).Counted() {
+		if err := coordinator.Take(t.Context(), request); err != nil || !request[0].Decision.Counted() {
 			t.Fatal("the request was not counted: ", err)
 		}
 	})
