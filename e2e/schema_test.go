@@ -66,7 +66,8 @@ func TestSchemaPassesEveryRuleFileInTheRepository(t *testing.T) {
 	isRules, block := regexp.MustCompile(`(?m)^rules:`), regexp.MustCompile("(?s)```yaml\n(.*?)```")
 	found := 0
 	err := fs.WalkDir(root, ".", func(path string, entry fs.DirEntry, err error) error {
-		if (path == "bin" || path == "dist" || path == ".git") && entry.IsDir() { // in a worktree, .git is a file
+		// The chart's values have a field called rules too. In a worktree, .git is a file.
+		if (path == "bin" || path == "dist" || path == ".git" || path == "deploy/helm") && entry.IsDir() {
 			return fs.SkipDir
 		}
 		if err != nil || !strings.HasSuffix(path, ".yaml") && !strings.HasSuffix(path, ".md") {
