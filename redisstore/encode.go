@@ -23,6 +23,7 @@ type encoder struct {
 
 	bookDigests map[string]string
 	input       []byte
+	run         run // the one that input ends with, if any
 
 	calendar      mete.Limit // the last one
 	calendarTimes [6]int64   // the start of a window, and the ends of that and the next ones
@@ -58,16 +59,28 @@ func (l *nameList) appendTo(args []any) []any {
 func (e *encoder) arguments(calls []*call, deadline int64) []any {
 	e.begin(deadline)
 	for _, c := range calls {
-		for i := range c.operations {
-			e.add(&c.operations[i])
+		if !e.addToRun(c) {
+			e.addCall(c)
 		}
 	}
+	return e.finish(usual)
+}
 
+// argumentsWhenFull is arguments for a full Redis. It has no runs, since each operation needs its permit.
+func (e *encoder) argumentsWhenFull(calls []*call, deadline int64, permits string) []any {
+	e.begin(deadline)
+	for _, c := range calls {
+		e.addCall(c)
+	}
+	return append(e.finish(whenFull), permits)
+}
+
+func (e *encoder) finish(p program) []any {
 	binary.LittleEndian.PutUint16(e.input[2*doubleBytes:], uint16(len(e.states.ends)))
 
 	keys := len(e.states.ends) + len(e.books.ends)
 	args := make([]any, 0, keys+4)
-	args = append(args, "evalsha", usual.digest, keys)
+	args = append(args, "evalsha", p.digest, keys)
 	args = e.states.appendTo(args)
 	args = e.books.appendTo(args)
 	return append(args, string(e.input))
@@ -78,22 +91,29 @@ func (e *encoder) begin(deadline int64) {
 	e.states.empty()
 	e.books.empty()
 	e.listedFrom = 0
+	e.run = run{}
 	now := int64(noTime)
 	if e.store.clock != nil {
 		now = e.store.clock().UnixMicro()
 	}
 	e.input = appendDoubles(e.input[:0], now, deadline)
-	e.input = appendShort(e.input, 0) // arguments fills in the number of states
+	e.input = appendShort(e.input, 0) // finish fills in the number of states
+}
+
+func (e *encoder) addCall(c *call) {
+	e.run = run{}
+	for i := range c.operations {
+		e.add(&c.operations[i])
+	}
 }
 
 func (e *encoder) add(op *operation) {
 	limit := &op.limit
-	kind := algo.Named(string(limit.Algorithm()))
+	kind := op.kind()
 	state := op.key.Under(op.limit)
 	stateNumber := e.number(state, kind.HasLog())
 
-	_, hasInitial := limit.Initial()
-	hasOptions := hasInitial || op.extra > 0 || kind.HasLog() || limit.Warmup() > 0 || limit.Calendar() != 0
+	hasOptions := op.extra > 0 || needsOptions(limit, kind)
 	hasRecords := op.hasHold() || op.hasBan() || op.flag >= flagPostpaid || op.code == opGrant || op.yields()
 	code := op.code
 	if hasOptions {
@@ -106,11 +126,7 @@ func (e *encoder) add(op *operation) {
 		code |= opYields
 	}
 
-	b := append(e.input, code)
-	b = appendShort(b, stateNumber)
-	b = appendDoubles(b, op.amount, op.detail)
-	b = append(b, byte(kind))
-	b = appendDoubles(b, limit.Count(), limit.Period().Microseconds(), limit.Capacity())
+	b := appendHead(e.input, code, stateNumber, op, kind)
 	if hasOptions {
 		setNumber := 0
 		if kind.HasLog() {
@@ -127,6 +143,23 @@ func (e *encoder) add(op *operation) {
 	}
 	e.input = b
 }
+
+// appendHead adds what every operation begins with.
+func appendHead(b []byte, code byte, stateNumber int, op *operation, kind algo.Kind) []byte {
+	b = append(b, code)
+	b = appendShort(b, stateNumber)
+	b = appendDoubles(b, op.amount, op.detail)
+	b = append(b, byte(kind))
+	return appendDoubles(b, op.limit.Count(), op.limit.Period().Microseconds(), op.limit.Capacity())
+}
+
+// needsOptions reports whether the limit has more to it than appendHead sends.
+func needsOptions(limit *mete.Limit, kind algo.Kind) bool {
+	_, hasInitial := limit.Initial()
+	return hasInitial || kind.HasLog() || limit.Warmup() > 0 || limit.Calendar() != 0
+}
+
+func (op *operation) kind() algo.Kind { return algo.Named(string(op.limit.Algorithm())) }
 
 func (op *operation) hasTenant() bool { return op.tenant != mete.Key{} }
 

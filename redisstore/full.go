@@ -3,9 +3,7 @@ package redisstore
 import (
 	"context"
 	"fmt"
-	"slices"
 
-	"github.com/mete/mete/internal/count/algo"
 	"github.com/mete/mete/internal/fleet/failover"
 )
 
@@ -36,8 +34,7 @@ func (w *sender) resendFull(ctx context.Context, scripts []script) {
 		if s.cmd.Err() == nil {
 			lane.noteRoom()
 		} else if s.refusedWith("OOM") {
-			keysAndInput := s.cmd.Args()[2:]
-			args := slices.Concat([]any{"evalsha", whenFull.digest}, keysAndInput, []any{lane.permits(s.calls)})
+			args := w.argumentsWhenFull(s.calls, w.deadline(ctx, s.calls), lane.permits(s.calls))
 			again = append(again, script{calls: s.calls, cmd: command(ctx, args), full: true})
 			places = append(places, i)
 		}
@@ -99,7 +96,7 @@ func (op *operation) mayAdd() bool {
 	if !op.takesRoom() || op.action() == opJudge {
 		return false
 	}
-	hasLog := algo.Named(string(op.limit.Algorithm())).HasLog()
+	hasLog := op.kind().HasLog()
 	return op.hasHold() || hasLog && op.amount > 0
 }
 

@@ -42,6 +42,7 @@ func constants() map[string]any {
 		"AMEND":       opAmend,
 		"RESET":       opReset,
 		"GRANT":       opGrant,
+		"PLAIN_RUN":   opRun,
 		"FOLLOWS":     opFollows,
 		"YIELDS":      opYields,
 		"HAS_RECORDS": opHasRecords,

@@ -18,10 +18,11 @@ import (
 //	  I the bytes that follow; the label, as its book's digest and its text
 //	and its records, if it has them: B flag; H key, d span of the ban; the same of the hold
 //	and then, if it yields: B headroom in percent; H the tenant's key, or 0; H its weight
+//	or else, if it is a run: B the action; H its last key
 //
 // In a full Redis it takes a second, with a permit (B) for each operation.
 //
-// Keys are numbered from 1. The script returns d now and, for each operation:
+// Keys are numbered from 1. The script returns d now and, for each operation or key of a run:
 //
 //	if extra units were charged: B answerExtra; d how many
 //	B outcome; d remaining, used, granted, delay or retry, more, reset, receipt
@@ -30,6 +31,7 @@ const (
 	noTime   = -1 // as now: Redis's clock decides; as a deadline: there is none
 	keepCost = -1 // as a hold's amount: the cost stays what it was
 
+	shortBytes  = 2
 	doubleBytes = 8
 	answerBytes = 1 + 7*doubleBytes
 
@@ -61,6 +63,7 @@ const (
 	opCancel
 	opReset
 	opGrant
+	opRun // see run.go; it takes no marks
 )
 
 const (

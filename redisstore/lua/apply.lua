@@ -71,6 +71,7 @@ local function apply(key, action, amount, detail, kind, count, period, capacity,
     --include save
     if keptUntil then ttls[key] = keptUntil end
     -- The set lives as long as its state. A write may have made it anew, with no TTL.
-    if setKey and (commit or amount < 0 or not ttlStands) then ttls[setKey] = ttlEnd end
+    local hasSet = setKey and not (kind == CONCURRENCY and figure3 == 1) -- a lone holder of slots has none
+    if hasSet and (commit or amount < 0 or not ttlStands) then ttls[setKey] = ttlEnd end
   end
 end

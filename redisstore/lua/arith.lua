@@ -29,8 +29,9 @@ end
 -- steadyDrainTime is how long whole + part/period units take to drain at count/period.
 local function steadyDrainTime(whole, part, count, period)
   if whole < 0 then return 0 end
-  local time, remainder = muldiv(whole, period, count)
-  local rest = remainder + part + count - 1 -- so that the division rounds up
+  local time, parts = 0, whole * period
+  if parts >= 2^51 then time, parts = muldiv(whole, period, count) end -- a call is dear, and seldom needed
+  local rest = parts + part + count - 1 -- so that the division rounds up
   time = time + (rest - rest % count) / count
   if time > MAX_WAIT then return MAX_WAIT end
   return time

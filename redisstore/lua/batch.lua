@@ -46,12 +46,18 @@ local verdict -- the outcome of the latest request, which its shadows follow
 local answers, answered, inputBytes = {pack('<d', batchTime), false}, 1, #input
 while position <= inputBytes do
   --include decode
-  --include request_begin
-  --include room_begin
-  --include operation
-  --include room_end
-  --include reply
-  --include request_end
+  if action == PLAIN_RUN then
+    --include run
+  else
+    --include request_begin
+    --include room_begin
+    --include operation
+    --include room_end
+    do
+      --include reply
+    end
+    --include request_end
+  end
 end
 
 --include write

@@ -1,7 +1,7 @@
 -- Reads the operation at position into the variables below. wire.go describes the bytes.
 
 local operationPosition = position
-local action -- JUDGE, TAKE, AMEND, CANCEL, RESET or GRANT
+local action -- JUDGE, TAKE, AMEND, CANCEL, RESET, GRANT or PLAIN_RUN
 local key -- the number of its state
 local amount -- the cost, or the change in it
 local detail -- a charge's patience, or an amendment's receipt

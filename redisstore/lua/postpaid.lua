@@ -7,10 +7,8 @@ local comesAgain = journal and operationPosition > requestPosition -- a refusal 
 local isSimple = not options and not comesAgain
 
 if isReport and amount > 0 and kind == FIXED_WINDOW and count > 0 and isSimple then
-  -- The usual report takes one step: a window's figures show what it had left before.
   apply(key, AMEND, amount, 0, kind, count, period, capacity)
-  local hadNone = room + amount < 1
-  if outcome == ALLOWED and hadNone then outcome, wait = LIMITED, moreAfter end
+  --include judge_report
 else
   apply(key, JUDGE, 1, detail, kind, count, period, capacity, options)
   local own = outcome

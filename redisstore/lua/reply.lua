@@ -1,8 +1,6 @@
--- Adds the answer to the reply. wire.go describes the bytes.
+-- Adds the answer to the reply, with the marks that only some operations have.
 
-local mark = 0
-if unrecorded then mark, unrecorded = UNRECORDED, false end
-answered = answered + 1
-answers[answered] = pack('<Bddddddd', outcome + mark,
-  room > 0 and room or 0, inUse, granted, wait, moreAfter, resetAfter, change > 0 and receipt or 0)
+local outcome = outcome -- request_end.lua needs it unmarked
+if unrecorded then outcome, unrecorded = outcome + UNRECORDED, false end
+--include answer
 if extra > 0 then answers[answered] = pack('<Bd', EXTRA, extra) .. answers[answered] end
