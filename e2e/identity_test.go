@@ -111,8 +111,8 @@ func (s *shop) stopAndExpectNoSecret(node *metetest.Node, refused string) {
 }
 
 func TestPlansAndQuotasFromACSV(t *testing.T) {
-	blocks := doctest.Own(t, identityPage)
-	sample, rules, commands, call := blocks[0].Text, blocks[1].Text, meteCalls(t, blocks[2]), blocks[3].Text
+	blocks := doctest.Read(t, "docs/api-plans.md").Blocks
+	sample, rules := blocks[0].Text, blocks[1].Text
 	var accounts strings.Builder
 	accounts.WriteString(sample)
 	for i := strings.Count(sample, "\n"); i <= 50_000; i++ {
@@ -122,17 +122,15 @@ func TestPlansAndQuotasFromACSV(t *testing.T) {
 	metetest.Write(t, "accounts.csv", accounts.String())
 	metetest.Write(t, "rules.yaml", rules)
 
-	check := metetest.Run(t, "", commands[0]...)
+	check := metetest.Run(t, "", "check", "rules.yaml")
 	if check.Code != 0 || check.Stderr != "" || !strings.Contains(check.Stdout, "50,000 rows") {
 		t.Fatalf("mete check: %+v", check)
 	}
 	s := newShop(t)
-	node := metetest.Start(t, append(commands[1], "--upstream", s.app.URL, "--log-decisions", "all")...)
+	node := metetest.Start(t, "proxy", "--rules", "rules.yaml", "--upstream", s.app.URL, "--log-decisions", "all")
 	s.address = node.Listen
 
-	if out := curl(t, call, node.Listen); !strings.Contains(out, `"monthly";r=249999;`) {
-		t.Errorf("the page's call got %s", out)
-	}
+	s.expectQuota("the pro plan", "k-77b2e5d0", "250000")
 	left := s.expect("the tenant's other key", "k-c81d33fa", 200).Get("RateLimit")
 	if !strings.Contains(left, `"monthly";r=249998;`) {
 		t.Errorf("the tenant's other key has %s", left)

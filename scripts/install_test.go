@@ -33,6 +33,10 @@ var fakes = map[string]string{
 	"update-rc.d": `[ "$2" = disable ] && rm "enabled/$1.sysv"`,
 	"service":     `[ "$2" = stop ] && rm -f "running/$1"`,
 	"micromamba": `mkdir -p "$5/bin"
+		if [ "$9" = nodejs=26 ]; then
+			printf '#!/bin/sh\necho v26.0.0\n' >"$5/bin/node"
+			exec chmod +x "$5/bin/node"
+		fi
 		for program in helm kube-apiserver etcd kubectl docker-compose; do
 			touch "$5/bin/$program"
 			chmod +x "$5/bin/$program"
@@ -98,6 +102,23 @@ func TestTheKubernetesProgramsAreInstalledOnce(t *testing.T) {
 	out, err = install(root)
 	if err == nil || !strings.Contains(string(out), "micromamba") {
 		t.Errorf("with no way to get etcd, got %v\n%s", err, out)
+	}
+}
+
+func TestNodeIsInstalledIfMissingOrOld(t *testing.T) {
+	for version, want := range map[string]bool{"": true, "v8.17.0": true, "v24.1.0": true, "v26.0.0": false, "v27.2.0": false} {
+		t.Run(version, func(t *testing.T) {
+			root := newMachine(t)
+			if version != "" {
+				writeProgram(t, "bin/node", "echo "+version)
+			}
+			out, err := install(root)
+			check(t, err)
+			_, err = os.Stat("clone/bin/node-env/bin/node")
+			if installed := err == nil; installed != want {
+				t.Errorf("installed: %v\n%s", installed, out)
+			}
+		})
 	}
 }
 

@@ -1,4 +1,4 @@
-# Budgets for a language model, under mete proxy alone. See docs/reference/llm.md.
+# Budgets for a language model, under mete proxy alone. See docs/llm-budgets.md.
 
 llm:
   prices:                    # US dollars for a million tokens; the first match wins
