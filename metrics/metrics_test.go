@@ -104,7 +104,7 @@ func TestEachVerdictIsCountedOnce(t *testing.T) {
 		Requests:      tally.Outcomes{Allowed: 2, Limited: 1, Never: 1},
 		Rules: []tally.RuleTotals{
 			{Rule: "tight", Allowed: 2, Limited: 1, Never: 1},
-			{Rule: "loose", Allowed: 2, Overruled: 2},
+			{Rule: "loose", Allowed: 2},
 			{Rule: "trial", Allowed: 1, ShadowRefused: 3},
 		},
 	}

@@ -20,15 +20,12 @@ type Outcomes struct{ Allowed, Limited, Never, Unavailable uint64 }
 // Refused is the count of all but the allowed.
 func (o Outcomes) Refused() uint64 { return o.Limited + o.Never + o.Unavailable }
 
-// RuleTotals counts each of one rule's verdicts in exactly one field.
+// RuleTotals counts each of one rule's verdicts in at most one field.
 type RuleTotals struct {
 	Rule string
 	// Outcomes has the verdicts that took effect: Allowed where the request was
 	// admitted, and the others where this rule refused it.
 	Outcomes
-	// Overruled counts the requests that this rule had room for, but that were
-	// refused all the same.
-	Overruled uint64
 	// ShadowRefused counts the requests that this rule, in shadow, found over its limit.
 	ShadowRefused uint64
 }
@@ -45,7 +42,6 @@ func (c *Collector) Totals() Totals {
 		counts := byName[s.Rule]
 		t.Rules[i] = RuleTotals{
 			Rule:          s.Rule,
-			Overruled:     counts.overruled.Load(),
 			ShadowRefused: counts.shadowRefused.Load(),
 		}
 		t.Rules[i].add(&counts.outcomes)
