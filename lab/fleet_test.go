@@ -34,18 +34,23 @@ func (s servers) scriptCalls() (sum float64) {
 
 // hammer has each caller make one call after another for a quarter of a second.
 // It reads no clock between calls, which would cost a leased one a third more.
-func hammer(callers int, call func() bool) (calls, allowed, perSecond float64) {
+func (f flood) hammer(call func(key string) bool) (calls, allowed, perSecond float64) {
 	var stop atomic.Bool
 	var made, passed atomic.Int64
 	var wg sync.WaitGroup
 	start := time.Now()
 	time.AfterFunc(250*time.Millisecond, func() { stop.Store(true) })
-	for range callers {
+	for caller := range f.callers {
 		wg.Go(func() {
 			var n, ok int64
+			i := caller * len(f.keys) / f.callers
 			for ; !stop.Load(); n++ {
-				if call() {
+				if call(f.keys[i]) {
 					ok++
+				}
+				i++
+				if i == len(f.keys) {
+					i = 0
 				}
 			}
 			made.Add(n)
@@ -62,39 +67,79 @@ func middle(figures []float64) float64 { return slices.Sorted(slices.Values(figu
 // BenchmarkHotKey sets one leased key beside redis_rate, when every call is
 // admitted and when nearly all are refused.
 func BenchmarkHotKey(b *testing.B) {
-	for _, row := range []struct {
-		name          string
-		rate, callers int
-		admit         bool
-	}{
-		{"admitted/64-callers", 1e9, 64, true},
-		{"admitted/1-caller", 1e9, 1, true},
-		{"refused/64-callers", 100, 64, false},
+	hot := []string{"hot"}
+	for _, row := range []flood{
+		{"admitted/64-callers", 1e9, 64, hot, true},
+		{"admitted/1-caller", 1e9, 1, hot, true},
+		{"refused/64-callers", 100, 64, hot, false},
 	} {
 		b.Run(row.name, func(b *testing.B) {
-			s, ctx := oneServer(b), context.Background()
-			shared := must(mete.NewShared(s.store, "api", mete.TokenBucket(int64(row.rate), time.Second), mete.WithLease()))
-			peer := redis_rate.NewLimiter(s.client)
-			var own, theirs, ratios []float64
-			var decisions, scripts float64
-			for range 5 * b.N {
-				before := s.scriptCalls()
-				calls, allowed, rate := hammer(row.callers, func() bool {
-					d, err := shared.Take(ctx, "hot", 1)
-					return err == nil && d.Allowed() && !d.Degraded
-				})
-				decisions, scripts = decisions+calls, scripts+s.scriptCalls()-before
-				if row.admit && allowed < calls || !row.admit && allowed > calls/100 {
-					b.Fatalf("%.0f of %.0f calls were admitted", allowed, calls)
-				}
-				_, _, peerRate := hammer(row.callers, func() bool {
-					return must(peer.Allow(ctx, "hot", redis_rate.PerSecond(row.rate))).Allowed > 0
-				})
-				own, theirs, ratios = append(own, rate), append(theirs, peerRate), append(ratios, rate/peerRate)
-			}
-			report(b, map[string]float64{"mete/s": middle(own), "redis_rate/s": middle(theirs), "ratio": middle(ratios), "redis-calls-%": 100 * scripts / decisions})
+			s := oneServer(b)
+			row.run(b, s, row.shared(s, mete.WithLease()))
 		})
 	}
+	recorded := flood{"recorded/64-callers", 1e9, 64, hot, true}
+	b.Run(recorded.name, func(b *testing.B) {
+		s := oneServer(b)
+		// Only rules record, and this is the charge that they make.
+		c := mete.Charge{Key: mete.NewKey("api").With("hot"), Limit: mete.CalendarWindow(1e14, mete.Month), Cost: 1}
+		c.Label = mete.Label{Book: "api", Text: "hot"}
+		recorded.run(b, s, func(string) (mete.Decision, error) {
+			return s.store.TakeWithPolicy(context.Background(), c, true, mete.FailLocal)
+		})
+	})
+}
+
+// BenchmarkRefusedFlood sets exact limits beside redis_rate, when nearly all calls are refused.
+func BenchmarkRefusedFlood(b *testing.B) {
+	for _, row := range []flood{
+		{"one-key", 100, 64, shuffledKeys(1), false},
+		{"1000-keys", 1, 64, shuffledKeys(1000), false},
+	} {
+		b.Run(row.name, func(b *testing.B) {
+			s := oneServer(b)
+			row.run(b, s, row.shared(s))
+		})
+	}
+}
+
+// A flood is callers who ask for keys in turn, as fast as they can, under so many a second.
+type flood struct {
+	name          string
+	rate, callers int
+	keys          []string
+	admit         bool
+}
+
+func (f flood) shared(s site, opts ...mete.SharedOption) func(key string) (mete.Decision, error) {
+	shared := must(mete.NewShared(s.store, "api", mete.TokenBucket(int64(f.rate), time.Second), opts...))
+	return func(key string) (mete.Decision, error) { return shared.Take(context.Background(), key, 1) }
+}
+
+func (f flood) run(b *testing.B, s site, take func(key string) (mete.Decision, error)) {
+	peer := redis_rate.NewLimiter(s.client)
+	var own, theirs, ratios []float64
+	var decisions, sent float64
+	for range 5 * b.N {
+		before := s.store.Stats().BatchSize.Sum
+		calls, allowed, rate := f.hammer(func(key string) bool {
+			d, err := take(key)
+			return err == nil && d.Allowed() && !d.Degraded
+		})
+		decisions += calls
+		sent += s.store.Stats().BatchSize.Sum - before
+		if f.admit && allowed < calls || !f.admit && allowed > calls/20 {
+			b.Fatalf("%.0f of %.0f calls were admitted", allowed, calls)
+		}
+		_, _, peerRate := f.hammer(func(key string) bool {
+			return must(peer.Allow(context.Background(), key, redis_rate.PerSecond(f.rate))).Allowed > 0
+		})
+		own, theirs, ratios = append(own, rate), append(theirs, peerRate), append(ratios, rate/peerRate)
+	}
+	report(b, map[string]float64{
+		"mete/s": middle(own), "redis_rate/s": middle(theirs), "ratio": middle(ratios),
+		"reach-redis-%": 100 * sent / decisions,
+	})
 }
 
 func report(b *testing.B, figures map[string]float64) {

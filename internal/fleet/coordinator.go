@@ -6,7 +6,7 @@
 //
 //	Coordinator -> this process's memory
 //	            -> a plain store
-//	            -> Node: lease -> failover -> remote store
+//	            -> Node: lease or refusal -> failover -> remote store
 package fleet
 
 import (
@@ -120,7 +120,7 @@ func (c *Coordinator) takePart(ctx context.Context, p place, entries []*Entry) e
 	case p == inLease:
 		return c.node.leases.Take(ctx, entries[0])
 	case p == inStore && c.node != nil:
-		return c.node.failover.Take(ctx, entries)
+		return c.node.refusals.Take(ctx, entries)
 	}
 	return c.takePlain(ctx, p, entries)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/fleet/failover"
 	"github.com/mete/mete/internal/fleet/lease"
+	"github.com/mete/mete/internal/fleet/refusal"
 )
 
 // ErrLocalKey is the error for a key from [mete.NewLocalKey] on a remote store.
@@ -32,6 +33,7 @@ type Config struct {
 type Node struct {
 	config      Config
 	leases      *lease.Store
+	refusals    *refusal.Store
 	failover    *failover.Store
 	coordinator Coordinator
 	front       mete.Store
@@ -48,11 +50,15 @@ type Front interface {
 // NewNode joins the fleet, without waiting for the remote. front is the store
 // that users hold, or nil if that is the node itself.
 func NewNode(c Config, front mete.Store) (*Node, error) {
+	changes := &refusal.Changes{Remote: c.Remote}
+	c.Remote = changes
 	f, err := failover.New(c.Config)
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{config: c, failover: f, leases: lease.New(f, c.Timeout), front: front}
+	n := &Node{config: c, failover: f, front: front}
+	n.leases = lease.New(f, changes, c.Timeout)
+	n.refusals = refusal.New(f, changes, c.Clock)
 	n.coordinator = Coordinator{store: n, node: n, lost: f.Lost}
 	return n, nil
 }
@@ -117,7 +123,7 @@ func (n *Node) TakeWithPolicy(
 	if e.Leased() {
 		err = n.leases.Take(ctx, &e)
 	} else {
-		err = n.failover.Take(ctx, []*Entry{&e})
+		err = n.refusals.Take(ctx, []*Entry{&e})
 	}
 	return e.Decision, err
 }

@@ -6,11 +6,12 @@ import (
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/fleet/entry"
+	"github.com/mete/mete/internal/fleet/refusal"
 )
 
 const (
 	// A block is sized to last this long, and a refusal is remembered no longer.
-	horizon = 100 * time.Millisecond
+	horizon = refusal.Horizon
 	// Unused units go back within blockLife plus tidyEvery: one second.
 	blockLife = 750 * time.Millisecond
 	tidyEvery = 250 * time.Millisecond
@@ -48,6 +49,9 @@ type lease struct {
 	// are refused without asking. retryAt is the retry time of refuseFrom.
 	refuseFrom           int64
 	refuseUntil, retryAt time.Duration
+	// That ends once the counter has gone beyond so many corrections.
+	counter     *refusal.Counter
+	corrections uint32
 	// Until then the remote is down, and calls go straight to its failover.
 	directUntil time.Duration
 
@@ -104,6 +108,9 @@ func (l *lease) held() int64 { return l.units + l.lapsed }
 // answer decides without the remote, if it can.
 func (l *lease) answer(c *mete.Charge, d *mete.Decision, now time.Duration) bool {
 	l.expire(now)
+	if now < l.refuseUntil && l.counter.Corrections() != l.corrections {
+		l.refuseUntil = 0
+	}
 	covered := l.units >= max(c.Cost, 1)
 	knownRefused := now < l.refuseUntil && c.Cost >= l.refuseFrom && c.MaxDelay <= 0
 	switch {
@@ -165,6 +172,7 @@ func (l *lease) nextSize(cost int64, now time.Duration) int64 {
 type exchange struct {
 	extra, given   int64 // the block that was asked for, and given
 	sent, answered time.Duration
+	corrections    uint32 // of the key, before it was sent
 }
 
 // learn takes in the remote's answer. Counting from when the request was sent, a
@@ -201,6 +209,7 @@ func (l *lease) learn(c *mete.Charge, d *mete.Decision, x exchange) {
 	flooded := l.isBucket() && fellShort && l.timeFor(d.Remaining) < l.span()
 	switch {
 	case d.Outcome == mete.Limited && c.Cost > 0 && c.MaxDelay <= 0:
+		l.corrections = x.corrections
 		l.refuseFrom = c.Cost
 		l.retryAt = x.answered + d.RetryAfter
 		l.refuseUntil = x.sent + min(d.RetryAfter, horizon)
@@ -208,6 +217,7 @@ func (l *lease) learn(c *mete.Charge, d *mete.Decision, x exchange) {
 			l.refuseUntil = max(l.refuseUntil, x.sent+l.span())
 		}
 	case flooded:
+		l.corrections = x.corrections
 		l.refuseFrom = 1
 		l.retryAt = 0
 		l.refuseUntil = x.sent + l.span()

@@ -11,6 +11,7 @@ import (
 	"github.com/mete/mete/internal/fleet/failover"
 	"github.com/mete/mete/internal/fleet/fleettest"
 	"github.com/mete/mete/internal/fleet/lease"
+	"github.com/mete/mete/internal/fleet/refusal"
 )
 
 // rig is one node's leases, and one key.
@@ -24,12 +25,15 @@ type rig struct {
 func withRig(t *testing.T, limit mete.Limit, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		remote := fleettest.NewRemote(t)
-		upstream, err := failover.New(remote.Config(1))
+		changes := &refusal.Changes{Remote: remote}
+		config := remote.Config(1)
+		config.Remote = changes
+		upstream, err := failover.New(config)
 		if err != nil {
 			t.Fatal(err)
 		}
 		defer upstream.Close()
-		leases := lease.New(upstream, fleettest.Timeout)
+		leases := lease.New(upstream, changes, fleettest.Timeout)
 		defer leases.Close()
 		key := mete.NewKey("hot")
 		remote.Watch(key)

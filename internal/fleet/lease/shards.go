@@ -79,7 +79,7 @@ func (s *Store) lock(c *mete.Charge, now time.Duration) *lease {
 		return nil
 	}
 	s.tidying.Do(func() { s.background(s.keepTidy) })
-	l := &lease{Mutex: &shard.Mutex, key: c.Key, limit: c.Limit, askedAt: before}
+	l := &lease{Mutex: &shard.Mutex, key: c.Key, limit: c.Limit, counter: s.changes.Of(c.Key), askedAt: before}
 	shard.leases[id] = l
 	return l
 }

@@ -19,11 +19,13 @@ import (
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/fleet/entry"
 	"github.com/mete/mete/internal/fleet/failover"
+	"github.com/mete/mete/internal/fleet/refusal"
 )
 
 // Store holds a node's leases.
 type Store struct {
 	remote  *failover.Store
+	changes *refusal.Changes
 	timeout time.Duration
 	epoch   time.Time
 	shards  [shardCount]shard
@@ -37,10 +39,11 @@ type Store struct {
 	working sync.WaitGroup
 }
 
-// New returns a store whose calls end within timeout, as the remote's do.
-func New(remote *failover.Store, timeout time.Duration) *Store {
+// New returns a store whose calls end within timeout, as the remote's do. The
+// remote makes them through changes.
+func New(remote *failover.Store, changes *refusal.Changes, timeout time.Duration) *Store {
 	// The epoch is in the past, so that time 0 can mean never.
-	s := &Store{remote: remote, timeout: timeout, epoch: time.Now().Add(-time.Nanosecond)}
+	s := &Store{remote: remote, changes: changes, timeout: timeout, epoch: time.Now().Add(-time.Nanosecond)}
 	s.closed, s.close = context.WithCancel(context.Background())
 	return s
 }
@@ -184,7 +187,6 @@ func patience(ctx context.Context) time.Duration {
 func (s *Store) returnBlock(ctx context.Context, l *lease) {
 	l.abandon()
 	back := l.surrender()
-	l.refuseUntil = 0
 	l.Unlock()
 	defer l.Lock()
 	s.giveBack(ctx, back)
@@ -201,13 +203,15 @@ func (s *Store) ask(ctx context.Context, l *lease, e *entry.Entry, extra int64) 
 		defer l.land()
 	}
 	l.Unlock()
-	sent := s.now()
+	x := exchange{extra: extra, sent: s.now(), corrections: l.counter.Corrections()}
 	given, err := s.remote.TakeExtra(ctx, e, extra)
 	l.Lock()
 	if extra > 0 && e.Decision.Degraded {
 		s.failures.Add(1)
 	}
-	l.learn(&e.Charge, &e.Decision, exchange{extra: extra, given: given, sent: sent, answered: s.now()})
+	x.given = given
+	x.answered = s.now()
+	l.learn(&e.Charge, &e.Decision, x)
 	return err
 }
 
@@ -278,7 +282,7 @@ func (s *Store) Grant(ctx context.Context, g mete.Grant) (d mete.Decision, repea
 	return s.remote.Grant(ctx, g)
 }
 
-// recall gives back the key's blocks and forgets its refusals, under any count.
+// recall gives back the key's blocks, under any count.
 func (s *Store) recall(ctx context.Context, key mete.Key, limit *mete.Limit) {
 	shard, recalled, _ := s.shardOf(key, limit)
 	var unused []mete.Amendment
@@ -287,7 +291,6 @@ func (s *Store) recall(ctx context.Context, key mete.Key, limit *mete.Limit) {
 		if id.state != recalled.state {
 			continue
 		}
-		l.refuseUntil = 0
 		l.abandon()
 		if l.lapsed > 0 {
 			unused = append(unused, l.surrender())
