@@ -152,7 +152,8 @@ func TestRedissClockIsReadToTheMicrosecond(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
 	now := func() time.Time { return server.Client().Time(t.Context()).Val() }
-	p := newProbe(t, storeAt(t, server.URL), "a", mete.TokenBucket(1, time.Hour))
+	remote := storeAt(t, server.URL).Remote() // the node would repeat these refusals
+	p := newProbe(t, remote, "a", mete.TokenBucket(1, time.Hour))
 	p.expectLeft(1)
 	earliest := now()
 	p.expect(1, mete.Allowed, 0)

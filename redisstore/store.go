@@ -5,6 +5,9 @@
 // Concurrent calls are decided together in one round trip. A call that may have
 // reached Redis is never sent again, and a take that arrives late charges nothing.
 //
+// A request that Redis keeps refusing is refused again in this process, for up to
+// 100 ms at a time, and never past its retry time.
+//
 // A limit that asks for a lease is mostly decided in this process. When Redis
 // does not answer, each limit's [mete.FailurePolicy] does: by default, every
 // process enforces its share of the limit.
@@ -182,8 +185,8 @@ func (s *Store) Settle(ctx context.Context, settlements []mete.Settlement, decis
 	return s.node.Settle(ctx, settlements, decisions)
 }
 
-// Reset implements [mete.Store]. Other processes may use what they have leased,
-// or repeat a refusal, for up to a second more.
+// Reset implements [mete.Store]. Other processes may use what they have leased for
+// up to a second more, and repeat a refusal for up to 100 ms.
 func (s *Store) Reset(ctx context.Context, key mete.Key, limit mete.Limit) error {
 	return s.node.Reset(ctx, key, limit)
 }
