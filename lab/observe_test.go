@@ -22,7 +22,7 @@ import (
 // buildUnobserved compiles mete with an Engine.Observe that keeps no observer.
 func buildUnobserved(b *testing.B) string {
 	const keep = "e.observers.Store(&all)"
-	path := must(filepath.Abs("../rules/observe.go"))
+	path := must(filepath.Abs("../internal/engine/observe.go"))
 	source := string(must(os.ReadFile(path)))
 	if !strings.Contains(source, keep) {
 		b.Fatalf("%s lacks %s", path, keep)
