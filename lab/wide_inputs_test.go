@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"testing"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -24,6 +25,9 @@ type input struct {
 	refuses     func(call int) bool // nil if all are admitted
 	keyless     bool                // it means something for a single budget too
 	crowd       bool
+	// feature changes the usual rule set, whose first rule has the limit and first attribute the key.
+	feature func(*testing.B, *rules.Set)
+	settles bool // each call holds its cost, and then settles at realCost
 }
 
 const (
@@ -87,6 +91,10 @@ func awkwardInputs(crowd int) []input {
 				return usual(call)
 			}},
 	}
+	return withDefaults(inputs)
+}
+
+func withDefaults(inputs []input) []input {
 	for i := range inputs {
 		in := &inputs[i]
 		if in.limit == (mete.Limit{}) {

@@ -17,8 +17,8 @@ import (
 	"github.com/mete/mete/redisstore"
 )
 
-// BenchmarkWide times every interface on each store, under every algorithm and
-// under awkward inputs, and prints Markdown tables. A cell's name is
+// BenchmarkWide times every interface on each store, under every algorithm, awkward
+// inputs and features, and prints Markdown tables. A cell's name is
 // Wide/STORE/INPUT/INTERFACE, so Wide/memory//envoy is a row and Wide/redis/skewed a column.
 //
 // The doors' handlers are called in process, so that the network hides nothing.
@@ -28,7 +28,7 @@ func BenchmarkWide(b *testing.B) {
 	for _, store := range wideStores {
 		b.Run(store.name, func(b *testing.B) {
 			empty := store.start(b)
-			for _, inputs := range [][]input{algorithmInputs(), awkwardInputs(store.crowd)} {
+			for _, inputs := range [][]input{algorithmInputs(), awkwardInputs(store.crowd), featureInputs()} {
 				figures := map[[2]string]float64{}
 				for _, in := range inputs {
 					b.Run(in.name, func(b *testing.B) {

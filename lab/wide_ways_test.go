@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
@@ -28,6 +29,9 @@ import (
 	"github.com/mete/mete/cmd/mete/internal/door/envoy"
 	"github.com/mete/mete/cmd/mete/internal/door/forwardauth"
 	"github.com/mete/mete/cmd/mete/internal/door/proxy"
+	"github.com/mete/mete/cmd/mete/internal/ratelimit/service"
+	"github.com/mete/mete/cmd/mete/internal/ratelimit/stats"
+	"github.com/mete/mete/cmd/mete/internal/ratelimit/tree"
 	"github.com/mete/mete/grpclimit"
 	"github.com/mete/mete/httplimit"
 	"github.com/mete/mete/rules"
@@ -52,25 +56,37 @@ var ways = []way{
 	{name: "middleware", title: "middleware", open: viaMiddleware},
 	{name: "interceptor", title: "interceptor", open: viaInterceptor},
 	{name: "api", title: "JSON API", open: viaAPI},
-	{name: "envoy", title: "Envoy", open: viaEnvoy, lacks: hasSlots},
-	{name: "forward-auth", title: "forward-auth", open: viaForwardAuth, lacks: hasSlots},
-	{name: "proxy", title: "proxy, on loopback", open: viaProxy, callers: 64},
+	{name: "envoy", title: "Envoy", open: viaEnvoy, lacks: needsTicket},
+	{name: "ratelimit", title: "`mete ratelimit`", open: viaRatelimit, lacks: isBeyondTree},
+	{name: "forward-auth", title: "forward-auth", open: viaForwardAuth, lacks: needsTicket},
+	{name: "proxy", title: "proxy, on loopback", open: viaProxy, callers: 64, lacks: func(in input) bool { return in.settles }},
 }
 
 func hasSlots(in input) bool { return in.limit.Algorithm() == mete.AlgConcurrency }
-func hasRules(in input) bool { return in.more != nil }
+func hasRules(in input) bool { return in.more != nil || in.feature != nil }
+func needsTicket(in input) bool    { return hasSlots(in) || in.settles }
+
+func isBeyondTree(in input) bool {
+	return hasRules(in) || hasSlots(in) || in.cost > 1 || in.limit.Algorithm() == mete.AlgLeakyBucket
+}
 
 const wideClient, widePath = "198.51.100.7", "/v1/items"
 
 var noLog = slog.New(slog.DiscardHandler)
 
-func (c *cell) engine() *rules.Engine {
+func (c *cell) engine(b *testing.B) *rules.Engine {
 	all := append([]rules.Rule{{Name: "api", Key: []string{"tenant"}, Limit: c.limit, Cost: rules.FixedCost(c.cost)}}, c.more...)
 	for i := range all {
 		all[i].OnFailure = mete.FailRefuse
 	}
 	tenant := rules.Attribute{Name: "tenant", From: rules.FromHeader, Field: "Tenant"}
-	return must(rules.New(rules.Set{Attributes: []rules.Attribute{tenant}, Rules: all}, c.store))
+	set := rules.Set{Attributes: []rules.Attribute{tenant}, Rules: all}
+	if c.feature != nil {
+		c.feature(b, &set)
+	}
+	engine := must(rules.New(set, c.store))
+	b.Cleanup(engine.Close)
+	return engine
 }
 
 func stateless(call caller) func() caller { return func() caller { return call } }
@@ -143,8 +159,16 @@ func (w *answerWriter) serve(h http.Handler, r *http.Request) mete.Outcome {
 	return outcomeOf(w.status, http.StatusOK, http.StatusTooManyRequests)
 }
 
-func viaMiddleware(_ *testing.B, c *cell) func() caller {
-	h := must(httplimit.New(c.engine()))(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+func viaMiddleware(b *testing.B, c *cell) func() caller {
+	var options []httplimit.Option
+	handler := func(http.ResponseWriter, *http.Request) {}
+	if c.settles {
+		options = append(options, httplimit.WithHold())
+		handler = func(_ http.ResponseWriter, r *http.Request) {
+			settleAtRealCost(r.Context(), b, httplimit.Ticket(r.Context()))
+		}
+	}
+	h := must(httplimit.New(c.engine(b), options...))(http.HandlerFunc(handler))
 	return func() caller {
 		w, r, tenant := newAnswerWriter(), httptest.NewRequest(http.MethodGet, widePath, nil), []string{""}
 		r.RemoteAddr, r.Header["Tenant"] = wideClient+":40000", tenant
@@ -160,8 +184,17 @@ type openStream struct{ grpc.ServerTransportStream }
 
 func (openStream) SetTrailer(metadata.MD) error { return nil }
 
-func viaInterceptor(_ *testing.B, c *cell) func() caller {
-	guard, info := must(grpclimit.New(c.engine())), &grpc.UnaryServerInfo{FullMethod: widePath}
+func viaInterceptor(b *testing.B, c *cell) func() caller {
+	var options []grpclimit.Option
+	handler := func(_ context.Context, request any) (any, error) { return request, nil }
+	if c.settles {
+		options = append(options, grpclimit.WithHold())
+		handler = func(ctx context.Context, request any) (any, error) {
+			settleAtRealCost(ctx, b, grpclimit.Ticket(ctx))
+			return request, nil
+		}
+	}
+	guard, info := must(grpclimit.New(c.engine(b), options...)), &grpc.UnaryServerInfo{FullMethod: widePath}
 	from := peer.NewContext(grpc.NewContextWithServerTransportStream(context.Background(), openStream{}),
 		&peer.Peer{Addr: &net.TCPAddr{IP: net.ParseIP(wideClient), Port: 40000}})
 	return func() caller {
@@ -169,14 +202,18 @@ func viaInterceptor(_ *testing.B, c *cell) func() caller {
 		ctx := metadata.NewIncomingContext(from, metadata.MD{"tenant": tenant})
 		return func(key string) mete.Outcome {
 			tenant[0] = key
-			_, err := guard.Unary(ctx, nil, info, func(_ context.Context, request any) (any, error) { return request, nil })
+			_, err := guard.Unary(ctx, nil, info, handler)
 			return outcomeOf(status.Code(err), codes.OK, codes.ResourceExhausted)
 		}
 	}
 }
 
-func viaAPI(_ *testing.B, c *cell) func() caller {
-	h, slots := api.New(c.engine(), access.Token{}, noLog), hasSlots(c.input)
+func viaAPI(b *testing.B, c *cell) func() caller {
+	h, held := api.New(c.engine(b), access.Token{}, noLog), needsTicket(c.input)
+	takeEnd, settleStart := `"}}`, `{`
+	if c.settles {
+		takeEnd, settleStart = `"}, "hold_ms": 60000}`, fmt.Sprintf(`{"cost": %d, `, realCost)
+	}
 	return func() caller {
 		var text []byte
 		w, body := newAnswerWriter(), new(bytes.Reader)
@@ -187,32 +224,54 @@ func viaAPI(_ *testing.B, c *cell) func() caller {
 			return w.serve(h, r)
 		}
 		return func(key string) mete.Outcome {
-			text = append(append(append(text[:0], `{"attributes": {"ip": "`+wideClient+`", "path": "`+widePath+`", "tenant": "`...), key...), `"}}`...)
-			if taken := post("/v1/take"); !slots || taken != mete.Allowed {
+			text = append(append(append(text[:0], `{"attributes": {"ip": "`+wideClient+`", "path": "`+widePath+`", "tenant": "`...), key...), takeEnd...)
+			if taken := post("/v1/take"); !held || taken != mete.Allowed {
 				return taken
 			}
-			text = append(append(text[:0], '{'), w.body[bytes.LastIndex(w.body, []byte(`"ticket"`)):]...)
+			text = append(append(text[:0], settleStart...), w.body[bytes.LastIndex(w.body, []byte(`"ticket"`)):]...)
 			return post("/v1/settle")
 		}
 	}
 }
 
-func viaEnvoy(_ *testing.B, c *cell) func() caller {
-	s := must(envoy.New(c.engine(), access.Token{}, noLog))
+func viaEnvoy(b *testing.B, c *cell) func() caller {
+	s := must(envoy.New(c.engine(b), access.Token{}, noLog))
 	entries := []*common.RateLimitDescriptor_Entry{{Key: "remote_address", Value: wideClient}, {Key: "path", Value: widePath}, {Key: "tenant", Value: c.key(0)}}
+	return askAsEnvoy(s.Decide, entries)
+}
+
+// viaRatelimit has a tree of one node, which admits as many calls as the input's limit.
+func viaRatelimit(b *testing.B, c *cell) func() caller {
+	options := service.Options{Algorithm: c.limit.Algorithm()}
+	node := tree.Node{Key: "tenant", Limit: &tree.Limit{Unit: tree.Month, Count: uint32(c.limit.Capacity())}}
+	engine := must(rules.New(service.Rules(nil, options), c.store))
+	s := must(service.New(engine, options, stats.New(stats.Options{Log: noLog}), noLog))
+	if err := s.Load(must(tree.Build([]tree.Config{{Domain: "edge", Descriptors: []tree.Node{node}}}, false))); err != nil {
+		b.Fatal(err)
+	}
+	b.Cleanup(func() {
+		if counts := engine.Stats()[0]; counts.Local+counts.Undecided > 0 {
+			b.Errorf("the store did not decide every call: %+v", counts)
+		}
+	})
+	return askAsEnvoy(s.Decide, []*common.RateLimitDescriptor_Entry{{Key: "tenant", Value: c.key(0)}})
+}
+
+// askAsEnvoy sends one descriptor, whose last value is the key.
+func askAsEnvoy(decide envoy.Decider, entries []*common.RateLimitDescriptor_Entry) func() caller {
 	encoded := must(proto.Marshal(&rls.RateLimitRequest{Domain: "edge", Descriptors: []*common.RateLimitDescriptor{{Entries: entries}}}))
 	return func() caller {
 		request := slices.Clone(encoded)
 		return func(key string) mete.Outcome {
 			copy(request[len(request)-len(key):], key) // an input's keys have one length
-			code := rls.RateLimitResponse_Code(must(s.Decide(context.Background(), request))[1])
+			code := rls.RateLimitResponse_Code(must(decide(context.Background(), request))[1])
 			return outcomeOf(code, rls.RateLimitResponse_OK, rls.RateLimitResponse_OVER_LIMIT)
 		}
 	}
 }
 
-func viaForwardAuth(_ *testing.B, c *cell) func() caller {
-	h := must(forwardauth.New(c.engine(), forwardauth.Traefik, access.Token{}, noLog))
+func viaForwardAuth(b *testing.B, c *cell) func() caller {
+	h := must(forwardauth.New(c.engine(b), forwardauth.Traefik, access.Token{}, noLog))
 	return func() caller {
 		w, r := newAnswerWriter(), httptest.NewRequest(http.MethodGet, "http://127.0.0.1:8420"+forwardauth.Path, nil)
 		tenant, chain := []string{""}, []string{wideClient}
@@ -232,7 +291,7 @@ func viaProxy(b *testing.B, c *cell) func() caller {
 	if err := upstream.UnmarshalText([]byte(app.URL)); err != nil {
 		b.Fatal(err)
 	}
-	p, listener, served := must(proxy.New(c.engine(), upstream, noLog)), must(net.Listen("tcp", "127.0.0.1:0")), make(chan error)
+	p, listener, served := must(proxy.New(c.engine(b), upstream, noLog)), must(net.Listen("tcp", "127.0.0.1:0")), make(chan error)
 	go func() { served <- p.Serve(b.Context(), listener, nil) }()
 	b.Cleanup(func() {
 		if err := <-served; err != nil {
