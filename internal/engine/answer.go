@@ -87,23 +87,35 @@ func (b *bill) list(res *Result) {
 }
 
 func (e *entry) writeApplied(a *Applied) {
-	a.Rule = e.rule.Name
-	a.Index = e.rule.Number
-	a.Limit = e.Limit
-	a.Cost = e.fullCost
-	a.Key = e.Key
-	a.Tenant = e.Tenant
-	a.Weight = e.Weight
-	a.Headroom = e.Headroom
 	a.Decision = e.Decision
-	a.Counted = e.Decision.Counted()
-	a.Shadow = e.Shadow
-	a.Decision.Shadow = e.Shadow
-	a.request = e.request
-	a.rule = e.rule
+	a.describe(e.request, e.rule, &e.Charge)
+	a.Cost = e.fullCost
+	if !e.adjusted {
+		a.advertise(e.terms)
+	}
+}
+
+// describe fills in what was asked of the store, once a has its decision.
+func (a *Applied) describe(r *Request, rule *policy.Rule, c *mete.Charge) {
+	a.Rule = rule.Name
+	a.Index = rule.Number
+	a.Limit = c.Limit
+	a.Key = c.Key
+	a.Tenant = c.Tenant
+	a.Weight = c.Weight
+	a.Headroom = c.Headroom
+	a.Counted = a.Decision.Counted()
+	a.Shadow = c.Shadow
+	a.Decision.Shadow = c.Shadow
+	a.request = r
+	a.rule = rule
 	a.advertised = ""
-	if asWritten := !e.adjusted && !e.Decision.Degraded && e.Decision.Granted == 0; asWritten {
-		a.advertised = e.terms.Advertised
+}
+
+// advertise uses the text that was made with the terms, unless the count has changed.
+func (a *Applied) advertise(terms *policy.Terms) {
+	if !a.Decision.Degraded && a.Decision.Granted == 0 {
+		a.advertised = terms.Advertised
 	}
 }
 
@@ -219,6 +231,9 @@ func weightier(a, b *Applied) bool {
 
 // QuotedName returns the rule's name as response headers give it.
 func QuotedName(a *Applied) string { return a.rule.QuotedName }
+
+// Advertised returns what [AppendPolicy] would append if that was made with the rule, or "".
+func Advertised(a *Applied) string { return a.advertised }
 
 // AppendPolicy appends the limit's item of RateLimit-Policy. Mostly that was made
 // with the rule.

@@ -14,6 +14,8 @@
 // last. What must be settled later leaves in a [Ticket]. Every correction of a
 // charge is gathered in a batch (amend.go).
 //
+// In memory, one rule with only a key and a limit takes a shorter way (plain.go).
+//
 // A door that chooses the rules itself skips the first two steps, with a [Sequence]
 // (sequence.go, run.go).
 //

@@ -94,6 +94,14 @@ func (e *Engine) Take(ctx context.Context, r *Request) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	res := &r.result
+	if rule := r.plainRule(matching); rule != nil {
+		decided := r.takePlain(rule)
+		if decided {
+			timing.tell(ctx, res)
+			return res, nil
+		}
+	}
 	if err := r.charge(matching); err != nil {
 		return nil, err
 	}
@@ -107,7 +115,6 @@ func (e *Engine) Take(ctx context.Context, r *Request) (*Result, error) {
 		return nil, err
 	}
 	r.bill.noteThresholds()
-	res := &r.result
 	r.bill.answer(res)
 	if r.verified.outage != nil {
 		r.verified.markOutage(res)

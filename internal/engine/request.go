@@ -57,6 +57,7 @@ type Request struct {
 	result   Result
 
 	// Working memory.
+	plainCharge                                  mete.Charge
 	scratch                                      match.Scratch
 	matching, candidateRules, candidateOverrides []int32
 	labels                                       []byte // the texts that are not one value as it is

@@ -121,6 +121,8 @@ type Rule struct {
 	// Fallback is whether it takes its limit from [FallbackLimit]. In a group, it then
 	// applies only to the parts that no other rule does.
 	Fallback bool
+	// Plain is whether it has only a match, a key, a limit and a known cost.
+	Plain bool
 }
 
 // FallbackLimit names the attribute that has the limit of one of Envoy's descriptors.

@@ -16,6 +16,7 @@ func (p *Policy) Prepare(newKey func(name string) mete.Key) {
 		r.BaseKey = newKey(r.Name)
 		r.Room = mete.NewRoom(r.Name)
 		r.Fallback = r.From.Limit != NoAttr && p.Attributes[r.From.Limit].Name == FallbackLimit
+		r.Plain = r.isPlain()
 		r.prepare()
 		matchers[i] = r.Match
 	}

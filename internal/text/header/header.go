@@ -36,14 +36,7 @@ func Write(h http.Header, res *rules.Result) {
 	if len(res.Limits) == 0 {
 		return
 	}
-	// This runs on every request, so the three values and their slice share one
-	// allocation, if they are short.
-	mem := new(struct {
-		values [3]string
-		text   [Room]byte
-	})
-	mem.values = Values(mem.text[:0], res)
-	values := mem.values[:]
+	values := valuesToKeep(res)
 	switch {
 	case values[0] == "":
 	case len(h) == 0 || h["Ratelimit"] == nil:
@@ -58,6 +51,32 @@ func Write(h http.Header, res *rules.Result) {
 	}
 }
 
+// valuesToKeep is [Values] for a header. It runs on every request, so the values and
+// their slice share one allocation, if they are short.
+func valuesToKeep(res *rules.Result) []string {
+	// An admission under one limit is the usual case, and needs half the memory.
+	if a := &res.Limits[0]; len(res.Limits) == 1 && res.Outcome == mete.Allowed && isAsWritten(a) {
+		mem := new(struct {
+			values [2]string
+			text   [32]byte
+		})
+		mem.values[0] = asText(appendState(mem.text[:0], a, res))
+		mem.values[1] = engine.Advertised(a)
+		return mem.values[:]
+	}
+	mem := new(struct {
+		values [3]string
+		text   [Room]byte
+	})
+	mem.values = Values(mem.text[:0], res)
+	return mem.values[:]
+}
+
+func isAsWritten(a *rules.Applied) bool { return a.Counted && !a.Shadow && engine.Advertised(a) != "" }
+
+// asText saves a copy, of bytes that are never written again.
+func asText(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
 // Values returns those of RateLimit, RateLimit-Policy and Retry-After, each empty
 // if it is not to be sent. They use room, which must never be written again.
 func Values(room []byte, res *rules.Result) [3]string {
@@ -68,7 +87,7 @@ func Values(room []byte, res *rules.Result) [3]string {
 	if res.Outcome == mete.Limited {
 		b = strconv.AppendInt(b, max(Seconds(res.RetryAfter), 1), 10)
 	}
-	text := unsafe.String(unsafe.SliceData(b), len(b))
+	text := asText(b)
 	return [3]string{text[:states], text[states:policies], text[policies:]}
 }
 
@@ -82,13 +101,19 @@ func appendStates(b []byte, res *rules.Result) []byte {
 		if len(b) > start {
 			b = append(b, ", "...)
 		}
-		b = append(b, engine.QuotedName(a)...)
-		b = append(b, ";r="...)
-		b = strconv.AppendInt(b, min(a.Decision.Remaining, mete.MaxUnits), 10)
-		if t, ok := untilMore(a, res); ok {
-			b = append(b, ";t="...)
-			b = strconv.AppendInt(b, t, 10)
-		}
+		b = appendState(b, a, res)
+	}
+	return b
+}
+
+// appendState appends one limit's item of RateLimit.
+func appendState(b []byte, a *rules.Applied, res *rules.Result) []byte {
+	b = append(b, engine.QuotedName(a)...)
+	b = append(b, ";r="...)
+	b = strconv.AppendInt(b, min(a.Decision.Remaining, mete.MaxUnits), 10)
+	if t, ok := untilMore(a, res); ok {
+		b = append(b, ";t="...)
+		b = strconv.AppendInt(b, t, 10)
 	}
 	return b
 }
