@@ -2,6 +2,7 @@ package service
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/mete/mete/cmd/mete/internal/ratelimit/tree"
@@ -80,7 +81,7 @@ func keyOfLeaf(values []string, leaf *tree.Leaf, entries []tree.Entry) []string 
 	}
 	if len(values) > policy.MaxKeyParts { // the last part stands for all the rest
 		const last = policy.MaxKeyParts - 1
-		return append(values[:last], fmt.Sprintf("%q", values[last:]))
+		return append(values[:last], fmt.Sprintf("%q", slices.Clone(values[last:]))) // so values stay on the stack
 	}
 	return values
 }
