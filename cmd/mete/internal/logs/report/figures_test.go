@@ -182,6 +182,7 @@ func TestAWildDateDoesNotFlattenTheTimeline(t *testing.T) {
 	got := run(t, "rules: [{name: r, limit: 9/s}]", log+lines(10, client(1), 36500*day, "/", 200))
 	want(t, got.page, "Offered 3,011", "requests per 30 seconds",
 		"1 request dated long before the rest (0 refused)", "10 requests dated long after the rest (1 refused)")
+	want(t, got.page, between(time.Unix(midday, 0), time.Unix(midday+2999, 0)))
 }
 
 func TestAFairRuleHasItsTenants(t *testing.T) {

@@ -32,7 +32,7 @@ var (
 	style string
 
 	layout = template.Must(template.New("report").Funcs(template.FuncMap{
-		"between":       between,
+		"period":        period,
 		"verdicts":      newVerdicts,
 		"highest":       highest,
 		"wordingOf":     wordingOf,

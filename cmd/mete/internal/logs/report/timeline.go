@@ -104,6 +104,19 @@ func timeline(bins *replay.Timeline, in wording) timeFigure {
 	return timeFigure{newFigure(&c, unit, alt), title, strays(bins), newRefusals(t, in)}
 }
 
+// period is the time that the requests cover, without the strays.
+func period(s *replay.Summary) string {
+	from, to := s.First, s.Last
+	t := s.Timeline
+	if t.Before.Requests > 0 {
+		from = t.Start
+	}
+	if t.After.Requests > 0 {
+		to = startOf(t, len(t.Offered)).Add(-time.Second)
+	}
+	return between(from, to)
+}
+
 // strays says what a timeline leaves out.
 func strays(t *replay.Timeline) (sentences []string) {
 	add := func(c replay.Counts, when string) {
