@@ -108,3 +108,15 @@ func TestANewAdminTokenAsksToSignIn(t *testing.T) {
 		p.Wait("window.goingTo == location.origin + '/behind/'")
 	})
 }
+
+func TestAKeyWithTheFocusGoesWhenTheNodeRestarts(t *testing.T) {
+	node, rules := startMarked(t)
+	takeTimes(node, 5, "tenant", "acme")
+	p := openDashboard(t, node)
+	p.Tap("#top li > button")
+	p.Tap("#confirm [autofocus]")
+	p.Wait("document.getElementById('top').contains(document.activeElement)")
+
+	p.node.Store(metetest.Start(t, "serve", "--rules", rules))
+	p.lists("#top li")
+}
