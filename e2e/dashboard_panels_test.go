@@ -39,7 +39,7 @@ func TestThePanelsShowQuotasSpendSharesAndLookups(t *testing.T) {
 	for i := range 30 {
 		take(`"tenant": "t%d", "llm.dollars": %d`, i, (i+1)*2_000_000)
 	}
-	take(`"tenant": %q, "llm.dollars": 95500000`, markup)
+	take(`"tenant": %q, "llm.dollars": 95507434`, markup)
 	take(`"path": "/account", "api_key": "key-one"`)
 
 	p := openDashboard(t, node)
@@ -50,7 +50,7 @@ func TestThePanelsShowQuotasSpendSharesAndLookups(t *testing.T) {
 	p.says("sources", "2\u00a0rows")
 	p.says("sources", "1\u00a0key")
 
-	p.says("tenants", "No tenant has asked yet")
+	p.says("tenants", "only while this page is open. None has asked since")
 	for range 12 {
 		take(`"path": "/pool", "team": "noisy"`)
 	}

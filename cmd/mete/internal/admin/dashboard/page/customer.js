@@ -2,13 +2,13 @@
 
 import { newest } from "./call.js";
 import { $, el, setText, sync } from "./dom.js";
-import { clock, count, plural } from "./format.js";
+import { clock, count, keyText, plural } from "./format.js";
 import { askGrant } from "./grant.js";
 import { addLine, fillForm, readForm } from "./keyform.js";
 import { keyRow } from "./keyrow.js";
 import { clearOnRecovery } from "./outage.js";
 import { pager } from "./pager.js";
-import { confirmReset, keyText, resetKey, tell } from "./reset.js";
+import { confirmReset, resetKey, tell } from "./reset.js";
 
 const call = newest();
 const pages = pager("rule", load);

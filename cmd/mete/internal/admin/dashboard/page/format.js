@@ -7,7 +7,17 @@ const money = new Intl.NumberFormat("en", {
   trailingZeroDisplay: "stripIfInteger",
 });
 
-export const dollars = (millionths) => money.format(millionths / 1e6);
+export const exactDollars = (millionths) => money.format(millionths / 1e6);
+
+// dollars stops at cents above a dollar. It rounds down, so that a budget does not look spent before it is.
+export function dollars(millionths) {
+  const underACent = Math.abs(millionths) > 1e6 ? millionths % 1e4 : 0;
+  return exactDollars(millionths - underACent);
+}
+
+// keyText takes a key's [name, value] pairs.
+export const keyText = (pairs) => pairs.map(([name, value]) => `${name}=${value}`).join(" ") || "all requests";
+
 export const count = (n) => whole.format(n);
 export const compact = (n) => short.format(n);
 export const plural = (n, noun) => `${count(n)}\u00a0${noun}${n === 1 ? "" : "s"}`;

@@ -2,7 +2,7 @@
 
 import { call } from "./call.js";
 import { $, el, setText } from "./dom.js";
-import { count, dollars } from "./format.js";
+import { count, exactDollars } from "./format.js";
 import { isOutage } from "./outage.js";
 import { tell } from "./reset.js";
 
@@ -20,7 +20,7 @@ $("grant-cancel").onclick = () => dialog.close();
 export function askGrant(key, status, granted) {
   const name = JSON.stringify([key.rule, key.text]);
   const scale = key.dollars ? 1e6 : 1;
-  const amount = key.dollars ? dollars : count;
+  const amount = key.dollars ? exactDollars : count;
   setText($("grant-key"), key.text);
   setText($("grant-rule"), key.rule);
   setText($("grant-unit"), key.dollars ? "Dollars to add" : "Units to add");

@@ -2,8 +2,7 @@
 
 import { call } from "./call.js";
 import { el, setText } from "./dom.js";
-import { count, dollars, duration } from "./format.js";
-import { keyText } from "./reset.js";
+import { count, dollars, duration, keyText } from "./format.js";
 
 const tags = { banned: "banned", blocked: "blocked", spent: "used up", refused: "refused lately" };
 const amountOf = (key) => (key.dollars ? dollars : count);

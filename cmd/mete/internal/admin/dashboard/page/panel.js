@@ -3,6 +3,7 @@
 import { newest } from "./call.js";
 import { openKey } from "./customer.js";
 import { el, setText, sync } from "./dom.js";
+import { keyText } from "./format.js";
 import { pager } from "./pager.js";
 
 // listPanel returns {node, show(state)}. A view is one list that the panel can have:
@@ -103,13 +104,14 @@ function row(name, describe) {
   };
 }
 
-export const keyText = (key) => key.map(({ name, value }) => `${name}=${value}`).join(" ");
+export const pairsOf = (key) => key.map(({ name, value }) => [name, value]);
 
 // keyLink leads to the key's own panel.
 export function keyLink({ key, rule }) {
-  if (key.length === 0) return el("p", "key", "all requests");
-  const button = el("button", "key link", keyText(key));
-  button.onclick = () => openKey(Object.fromEntries(key.map(({ name, value }) => [name, value])), rule);
+  const pairs = pairsOf(key);
+  if (pairs.length === 0) return el("p", "key", keyText(pairs));
+  const button = el("button", "key link", keyText(pairs));
+  button.onclick = () => openKey(Object.fromEntries(pairs), rule);
   return button;
 }
 

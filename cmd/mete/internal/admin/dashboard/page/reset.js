@@ -4,9 +4,6 @@ import { call } from "./call.js";
 import { $, el, setText } from "./dom.js";
 import { clearOnRecovery } from "./outage.js";
 
-// keyText takes a key's [name, value] pairs.
-export const keyText = (pairs) => pairs.map(([name, value]) => `${name}=${value}`).join(" ") || "all requests";
-
 // tell fills a panel's status line.
 export function tell(status, tone, title, ...rest) {
   status.className = tone;

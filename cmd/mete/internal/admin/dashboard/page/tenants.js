@@ -1,8 +1,8 @@
 // Each tenant's part of a fair rule.
 
 import { el } from "./dom.js";
-import { clock, count, dollars, plural } from "./format.js";
-import { isolated, keyText, listPanel, percent } from "./panel.js";
+import { clock, count, dollars, keyText, plural } from "./format.js";
+import { isolated, listPanel, pairsOf, percent } from "./panel.js";
 
 function row(t) {
   const units = t.dollars ? dollars : count;
@@ -10,7 +10,7 @@ function row(t) {
   return {
     figure: percent(t.admitted, of),
     note: [
-      isolated(`${t.rule} ${keyText(t.key)}`.trim()),
+      isolated(t.key.length > 0 ? `${t.rule} ${keyText(pairsOf(t.key))}` : t.rule),
       t.shadow && "shadow",
       `weight ${count(t.weight)}`,
       `${units(t.admitted)} of ${units(t.of)} admitted`,
@@ -32,9 +32,9 @@ export const tenants = listPanel("tenants", "Fair shares", [
     noun: "tenant",
     applies: (panels) => panels.fair > 0,
     id: (t) => [t.rule, t.key, t.tenant],
-    name: (t) => el("p", "key", keyText(t.tenant)),
+    name: (t) => el("p", "key", keyText(pairsOf(t.tenant))),
     row,
     covers,
-    empty: () => "No tenant has asked yet.",
+    empty: ({ since }) => `Tenants are counted only while this page is open. None has asked since ${clock(since)}.`,
   },
 ]);

@@ -1,9 +1,9 @@
 import { newest } from "./call.js";
 import { openKey } from "./customer.js";
 import { $, el, setText, sync } from "./dom.js";
-import { count, duration, plural } from "./format.js";
+import { count, duration, keyText, plural } from "./format.js";
 import { pager } from "./pager.js";
-import { confirmReset, keyText, resetKey } from "./reset.js";
+import { confirmReset, resetKey } from "./reset.js";
 
 const callTop = newest();
 const reload = () => loadTop().catch(() => {}); // the banner tells of a lost connection

@@ -1,6 +1,6 @@
 import { newest } from "./call.js";
 import { $, el, setText, sync } from "./dom.js";
-import { count, dollars, duration, plural } from "./format.js";
+import { count, duration, exactDollars, plural } from "./format.js";
 import { clearOnRecovery, isOutage } from "./outage.js";
 import { pager } from "./pager.js";
 
@@ -94,7 +94,7 @@ function limitRow(l) {
 }
 
 function reason(l) {
-  const amount = l.dollars ? dollars : count;
+  const amount = l.dollars ? exactDollars : count;
   if (!l.counted) return "The store cannot count it, so on_failure decides.";
   if (l.outcome === "never") return `A cost of ${amount(l.cost)} can never fit.`;
   if (l.banned) return `The key is banned; retry in ${duration(l.retry_after_ms)}.`;
