@@ -45,7 +45,7 @@ func (p *parser) parseCommon(line []byte) error {
 	byTraefik := p.setTraefikTail(tail)
 	if !byTraefik {
 		p.target = unescape(p.target)
-		if len(p.headers) > 0 {
+		if p.keepsCombinedHeaders() {
 			p.setCombinedHeaders(tail)
 		}
 	}
@@ -97,7 +97,7 @@ func (p *parser) setTraefikTail(tail []byte) bool {
 		return false
 	}
 	p.setDuration(duration, time.Millisecond)
-	if len(p.headers) > 0 {
+	if p.keepsCombinedHeaders() {
 		_, tail, _ = bytes.Cut(tail, []byte(`"`))
 		referer, agent, _ := bytes.Cut(tail, []byte(`" "`))
 		p.setHeader(p.referer, bytes.ReplaceAll(referer, []byte(`\"`), []byte(`"`)))
@@ -149,6 +149,10 @@ func isHost(b []byte) bool {
 	afterIPv6 := b[bytes.IndexByte(b, ']')+1:]
 	_, port, hasPort := bytes.Cut(afterIPv6, []byte(":"))
 	return !hasPort || (len(port) > 0 && onlyDigits(port))
+}
+
+func (p *parser) keepsCombinedHeaders() bool {
+	return p.referer != notKept || p.agent != notKept || p.forwarded != notKept
 }
 
 func (p *parser) setCombinedHeaders(tail []byte) {
