@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -19,6 +20,8 @@ import (
 type logFormat struct {
 	head, line string
 }
+
+var placeholder = regexp.MustCompile(`\$\{(.*?)\}`)
 
 // readFormat reads a file of testdata/logs, whose last line is the pattern.
 func readFormat(name string) logFormat {
@@ -99,6 +102,8 @@ func writeLog(b *testing.B, format logFormat, lines int, distinct bool) string {
 	file := must(os.Create(filepath.Join(b.TempDir(), "access.log")))
 	out := bufio.NewWriterSize(file, 1<<20)
 	must(out.WriteString(format.head))
+	pieces := placeholder.Split(format.line, -1)
+	names := placeholder.FindAllStringSubmatch(format.line, -1)
 	random := rand.New(rand.NewPCG(1, 2))
 	clients, pages := rand.NewZipf(random, 1.1, 10, 1_000_000), rand.NewZipf(random, 1.1, 2, 50_000)
 	for i := range lines {
@@ -115,7 +120,11 @@ func writeLog(b *testing.B, format logFormat, lines int, distinct bool) string {
 		if i%50 == 0 {
 			v.method, v.path, v.status = "POST", "/login", []int{200, 401}[random.IntN(2)]
 		}
-		must(out.WriteString(os.Expand(format.line, v.field)))
+		for j, name := range names {
+			must(out.WriteString(pieces[j]))
+			must(out.WriteString(v.field(name[1])))
+		}
+		must(out.WriteString(pieces[len(names)]))
 	}
 	if err := errors.Join(out.Flush(), file.Close()); err != nil {
 		b.Fatal(err)
