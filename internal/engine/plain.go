@@ -53,7 +53,7 @@ func (r *Request) takePlain(rule *policy.Rule) (decided bool) {
 	a.Cost = charge.Cost
 	a.advertise(&rule.Terms)
 
-	res.Decision = mete.CombinePairs(pairs)
+	res.Decision = mete.Combine([]mete.Decision{a.Decision})
 	res.Peek = false
 	res.Unrecorded = false
 	res.Ticket = nil
