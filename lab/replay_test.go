@@ -86,7 +86,7 @@ func BenchmarkReplay(b *testing.B) {
 
 // BenchmarkLogFormats replays the same requests in each format, and behind each prefix.
 func BenchmarkLogFormats(b *testing.B) {
-	const lines = 400_000
+	const lines = 250_000
 	binary := buildProgram(b, "..", "./cmd/mete")
 	run := func(name string, format logFormat) {
 		b.Run(name, func(b *testing.B) {
