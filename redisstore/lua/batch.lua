@@ -36,7 +36,12 @@ local commit -- a function that writes to the sorted set, once the whole request
 --include apply
 
 -- These are made when the batch first needs them.
-local givenOptions, journalSpace, readRecord, writeRecord, ban, hold, fair
+local givenOptions, journalSpace, readRecord, writeRecord, ban, hold, amend, fair
+
+-- What the operation in hand is on; see decode.lua. These outlive it so that amend is made only once.
+local key -- the number of its state
+local kind, count, period, capacity -- the limit
+local options -- the rest of the limit, if there is any
 
 -- The request in hand. It is one operation, or several charges that stand or fall together.
 local requestPosition, answeredBefore, commits

@@ -1,16 +1,15 @@
--- Reads the operation at position into the variables below. wire.go describes the bytes.
+-- Reads the operation at position into key, the limit and the variables below.
+-- wire.go describes the bytes.
 
 local operationPosition = position
 local action -- JUDGE, TAKE, AMEND, CANCEL, RESET, GRANT or PLAIN_RUN
-local key -- the number of its state
 local amount -- the cost, or the change in it
 local detail -- a charge's patience, or an amendment's receipt
-local kind, count, period, capacity -- the limit
 action, key, amount, detail, kind, count, period, capacity, position = read('<BHddBddd', input, position)
+options = nil
 
 local hasMore -- more charges of the same request follow
 local isShadow -- it follows a request, and does not affect it
-local options -- the rest of the limit, if there is any
 local extra = 0 -- units wanted beyond the cost, for a lease
 local hasRecords, flag, banKey, banSpan, holdKey, holdSpan
 local headroom, tenantKey, weight -- only if it yields to others

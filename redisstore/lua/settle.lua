@@ -20,12 +20,11 @@ elseif hold.settled then -- a repeat, which only learns how the state stands
   local namesAnother = amount ~= KEEP_COST and amount ~= hold.cost and kind ~= CONCURRENCY
   if outcome == ALLOWED and costIsFinal and namesAnother then outcome = outcome + CONFLICT end
 else
-  local answerIsSet = false
-  local function amend(how, units, ofReceipt)
+  amend = amend or function(how, units, ofReceipt)
     apply(key, how, units, ofReceipt, kind, count, period, capacity, options)
     if commit then commit() end
-    answerIsSet = true
   end
+  outcome = nil -- until an amendment sets the answer
 
   local cost = amount == KEEP_COST and hold.cost or amount
   local excess = math.min(hold.cost - cost, hold.refundable)
@@ -59,7 +58,7 @@ else
     hold.refundable = hold.refundable + raise
     hold.receipt = receipt
   end
-  if not answerIsSet then amend(AMEND, 0, 0) end
+  if not outcome then amend(AMEND, 0, 0) end
 
   if tenantKey and outcome == ALLOWED then
     if kind ~= CONCURRENCY then
