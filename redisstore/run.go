@@ -8,7 +8,7 @@ import (
 
 // Most requests are one plain charge, and most of a batch's differ only in their keys.
 // Such a run is sent as one operation and a range of keys, which lua/run.lua goes
-// through with nothing to decode and no journal. That spares Redis a quarter of its work.
+// through with nothing to decode and no journal. That spares the script an eighth of its time or more.
 
 // run is plain charges that follow one another in a batch, on keys that are numbered in a row.
 type run struct {

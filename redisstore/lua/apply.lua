@@ -9,6 +9,8 @@
 -- ours, and only a call can catch that. It returns the expiry and five figures. A
 -- charge must not write to the set, but leave that to commit.
 --
+-- run.lua includes the blocks of buckets and fixed windows too.
+--
 -- Only fair.lua gives a claim: the charge must leave claim.reserve units free.
 
 local stepLog, stepSlots, books -- made when the batch first needs them
