@@ -62,8 +62,15 @@ func TestFullRedisServesTheKeysThatItHas(t *testing.T) {
 func TestShadowsFloodStopsAtMaxmemoryAndFailsNoOtherKey(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
+	// A connection that has sent the script keeps a buffer of its size, which Redis
+	// would free during the flood. So another store sends it, and leaves.
+	loader := storeAt(t, server.URL)
+	tenOf(t, loader, "loader").expect(1, mete.Allowed, 9)
+	if err := loader.Close(); err != nil {
+		t.Fatal(err)
+	}
 	store := storeAt(t, documentedUser(t, server))
-	const calls = 1500
+	const calls = 3000
 	p := newProbe(t, store, "tenant", lasting(mete.AlgFixedWindow, calls+1))
 	p.expect(1, mete.Allowed, calls)
 	used, err := strconv.Atoi(server.Client().InfoMap(t.Context(), "memory").Item("Memory", "used_memory"))
