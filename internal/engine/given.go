@@ -40,14 +40,21 @@ func (r *Request) givenLimit(rule *policy.Rule, attr int) (limit mete.Limit, unl
 		limit, err = withLimit(rule, r.limits[attr])
 		return limit, false, err
 	}
-	rate, err := r.parseRate(r.values[attr].Text)
+	text := r.values[attr].Text
+	if limit, seen := rule.Plans.Find(text); seen {
+		return limit, false, nil
+	}
+	rate, err := parseRate(text)
 	if err != nil || rate.Dollars != rule.Dollars { // the unit is the likelier fault
-		err = cmp.Or(notation.CheckUnit(r.values[attr].Text, rule.Dollars), err)
+		err = cmp.Or(notation.CheckUnit(text, rule.Dollars), err)
 	}
 	if err != nil || rate.Unlimited {
 		return rule.Limit, err == nil, err
 	}
 	limit, err = withRate(rule.Limit, rate)
+	if err == nil && len(text) <= maxShown {
+		rule.Plans.Add(text, limit)
+	}
 	return limit, false, err
 }
 
@@ -68,28 +75,14 @@ func withLimit(rule *policy.Rule, given mete.Limit) (mete.Limit, error) {
 	return limit, limit.Err()
 }
 
-// maxRates is far more than the plans that a business has.
-const maxRates = 256
-
-// parseRate remembers the texts that it has read, since a few recur in every request.
-func (r *Request) parseRate(text string) (notation.Rate, error) {
-	if rate, seen := r.rates[text]; seen {
-		return rate, nil
-	}
+// parseRate reads a bare count without allocating.
+func parseRate(text string) (notation.Rate, error) {
 	if isDigits := strings.Trim(text, "0123456789") == ""; isDigits {
 		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
 			return notation.Rate{Count: n}, nil
 		}
 	}
-	rate, err := notation.ParseLimit(text)
-	if err != nil || len(text) > maxShown {
-		return rate, err
-	}
-	if r.rates == nil || len(r.rates) >= maxRates {
-		r.rates = map[string]notation.Rate{}
-	}
-	r.rates[strings.Clone(text)] = rate
-	return rate, nil
+	return notation.ParseLimit(text)
 }
 
 // SupplyLimit is [Request.Supply] for a limit. The zero Limit supplies nothing.

@@ -10,7 +10,6 @@ import (
 	"github.com/mete/mete/internal/engine/match"
 	"github.com/mete/mete/internal/engine/policy"
 	"github.com/mete/mete/internal/text/clean"
-	"github.com/mete/mete/internal/text/notation"
 )
 
 // A Request holds the attributes of one request, and the room to decide it.
@@ -61,7 +60,6 @@ type Request struct {
 	scratch                                      match.Scratch
 	matching, candidateRules, candidateOverrides []int32
 	labels                                       []byte // the texts that are not one value as it is
-	rates                                        map[string]notation.Rate
 }
 
 // NewRequest returns a request with no attribute but via. Call

@@ -123,6 +123,8 @@ type Rule struct {
 	Fallback bool
 	// Plain is whether it has only a match, a key, a limit and a known cost.
 	Plain bool
+	// Plans has the limits that were made from the texts of From.Limit.
+	Plans *Plans
 }
 
 // FallbackLimit names the attribute that has the limit of one of Envoy's descriptors.

@@ -17,6 +17,7 @@ func (p *Policy) Prepare(newKey func(name string) mete.Key) {
 		r.Room = mete.NewRoom(r.Name)
 		r.Fallback = r.From.Limit != NoAttr && p.Attributes[r.From.Limit].Name == FallbackLimit
 		r.Plain = r.isPlain()
+		r.Plans = new(Plans)
 		r.prepare()
 		matchers[i] = r.Match
 	}
