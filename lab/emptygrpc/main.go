@@ -25,7 +25,8 @@ func main() {
 		log.Fatal(err)
 	}
 	defer runtime.KeepAlive(make([]byte, 32<<20))
-	server := grpc.NewServer(grpc.NumStreamWorkers(128))
+	server := grpc.NewServer(
+		grpc.NumStreamWorkers(128), grpc.StaticStreamWindowSize(64<<10), grpc.StaticConnWindowSize(1<<20))
 	rls.RegisterRateLimitServiceServer(server, empty{})
 	log.Printf("listen=%s", listener.Addr())
 	log.Print(server.Serve(listener))

@@ -39,6 +39,8 @@ const (
 	// A worker keeps its grown stack from call to call. It is busy while Redis
 	// answers, so there are more than cores; further calls get new goroutines.
 	workers = 128
+	// With fixed windows, gRPC does not measure the link with a ping for each burst of calls.
+	streamWindow, connectionWindow = 64 << 10, 1 << 20
 	// A caller keeps its connection for ever, so new replicas would get no traffic.
 	maxConnectionAge = 5 * time.Minute
 )
@@ -137,6 +139,8 @@ func (s *Server) options(serving context.Context, secure *tls.Config) []grpc.Ser
 			return s.admit(serving, call, info)
 		}),
 		grpc.NumStreamWorkers(workers),
+		grpc.StaticStreamWindowSize(streamWindow),
+		grpc.StaticConnWindowSize(connectionWindow),
 		grpc.WaitForHandlers(true),
 		grpc.ConnectionTimeout(s.patience),
 		grpc.MaxRecvMsgSize(maxMessage),
