@@ -3,6 +3,7 @@ package lab
 import (
 	"io"
 	"math/bits"
+	"runtime"
 	"runtime/debug"
 	"strconv"
 	"sync/atomic"
@@ -17,18 +18,36 @@ import (
 func BenchmarkTail(b *testing.B) {
 	const many, logs = 10_000_000, 1_000_000
 	bucket, log := mete.TokenBucket(1, time.Hour), mete.SlidingLog(100, time.Hour)
+	watch := new(stallWatch)
 
 	b.Run("control", func(b *testing.B) {
 		s := newTailStore(b, bucket, mete.DefaultMaxMemory)
 		one := func(int) { s.take(0) }
-		b.Run("alone", func(b *testing.B) { during(b, one, func() { time.Sleep(2 * time.Second) }) })
+		b.Run("alone", func(b *testing.B) { watch.during(b, one, func() { time.Sleep(2 * time.Second) }) })
 		b.Run("beside-a-busy-core", func(b *testing.B) {
-			during(b, one, func() {
+			watch.during(b, one, func() {
 				for start, spent := time.Now(), time.Duration(0); spent < 2*time.Second; {
 					spent = time.Since(start)
 				}
 			})
 		})
+	})
+	watch.control = watch.longest
+	// Logs are objects on the heap, so their growth starts collections. This is
+	// what those cost a caller whose table does nothing.
+	b.Run("beside-the-collector", func(b *testing.B) {
+		s := newTailStore(b, bucket, mete.DefaultMaxMemory)
+		heap := make([]*[64]byte, logs)
+		for i := range heap {
+			heap[i] = new([64]byte)
+		}
+		watch.during(b, func(int) { s.take(0) }, func() {
+			for range 10 {
+				time.Sleep(50 * time.Millisecond)
+				runtime.GC()
+			}
+		})
+		runtime.KeepAlive(heap)
 	})
 	for _, c := range []struct {
 		name  string
@@ -38,9 +57,9 @@ func BenchmarkTail(b *testing.B) {
 		b.Run(c.name, func(b *testing.B) {
 			s := newTailStore(b, c.limit, 1<<30)
 			busy := func(i int) { s.take(i * 7919 % (c.keys / 50)) }
-			b.Run("growing", func(b *testing.B) { tail(b, s.take, func(i int) bool { return i < c.keys }) })
+			b.Run("growing", func(b *testing.B) { watch.tail(b, s.take, func(i int) bool { return i < c.keys }) })
 			b.Run("saving", func(b *testing.B) {
-				during(b, busy, func() {
+				watch.during(b, busy, func() {
 					for start := time.Now(); time.Since(start) < 2*time.Second; {
 						must(0, s.Save(io.Discard))
 					}
@@ -49,7 +68,7 @@ func BenchmarkTail(b *testing.B) {
 			b.Run("sweeping", func(b *testing.B) {
 				before := s.Bytes()
 				s.skipped.Add(int64(2 * time.Hour))
-				during(b, busy, func() {
+				watch.during(b, busy, func() {
 					for range 10 {
 						time.Sleep(100 * time.Millisecond)
 						s.Sweep()
@@ -71,10 +90,10 @@ func BenchmarkTail(b *testing.B) {
 		}
 		start := time.Now()
 		b.Run("refusing", func(b *testing.B) {
-			tail(b, func(i int) { s.take(-1 - i) }, func(i int) bool { return i < 2_000_000 })
+			watch.tail(b, func(i int) { s.take(-1 - i) }, func(i int) bool { return i < 2_000_000 })
 		})
 		b.Run("turning-over", func(b *testing.B) {
-			tail(b, func(i int) { flood(keys + i) }, func(i int) bool {
+			watch.tail(b, func(i int) { flood(keys + i) }, func(i int) bool {
 				return i < 3_000_000 && (i%1024 != 0 || time.Since(start) < 8*time.Second)
 			})
 		})
@@ -102,16 +121,22 @@ func newTailStore(b *testing.B, limit mete.Limit, budget int64) *tailStore {
 	return s
 }
 
+// stallWatch times calls, and keeps the longest.
+type stallWatch struct {
+	longest time.Duration
+	control time.Duration // the control's longest call, once it has run
+}
+
 // during times calls for as long as meanwhile runs.
-func during(b *testing.B, call func(i int), meanwhile func()) {
+func (watch *stallWatch) during(b *testing.B, call func(i int), meanwhile func()) {
 	var done atomic.Bool
 	go func() { meanwhile(); done.Store(true) }()
-	tail(b, call, func(int) bool { return !done.Load() })
+	watch.tail(b, call, func(int) bool { return !done.Load() })
 }
 
 // tail times calls for as long as more holds. Quantiles are rounded up, by an
 // eighth at most.
-func tail(b *testing.B, call func(i int), more func(i int) bool) {
+func (watch *stallWatch) tail(b *testing.B, call func(i int), more func(i int) bool) {
 	var counts [64 * 8]int
 	var longest, last time.Duration
 	var calls, stalls int
@@ -137,4 +162,8 @@ func tail(b *testing.B, call func(i int), more func(i int) bool) {
 	b.ReportMetric(quantile(0.9999)/1e3, "p99.99-µs")
 	b.ReportMetric(float64(longest)/1e3, "max-µs")
 	b.ReportMetric(float64(stalls), "over-1ms")
+	watch.longest = max(watch.longest, longest)
+	if watch.control > 0 {
+		b.ReportMetric(float64(max(longest-watch.control, 0))/1e3, "beyond-control-µs")
+	}
 }

@@ -38,6 +38,8 @@ func (t *Table[N, W]) Each(
 	unseed := inverse(t.seed) // turns a hash back into its ID
 	s.Lock()
 	defer s.Unlock()
+	s.beginChore()
+	defer s.endChore()
 	if narrow != nil {
 		s.Narrow.each(p.first, now, unseed, narrow)
 	}

@@ -27,6 +27,7 @@ type Map[V any] struct {
 	room   int    // how many may be
 	hand   uint64 // as a hash, where evict looked last
 	budget *budget
+	lock   *lock // its shard's
 	weigh  func(*V) int64
 }
 
@@ -79,8 +80,7 @@ func (m *Map[V]) PutIn(room Room, h Hash, now int64) *Slot[V] {
 	}
 	// A few slots beyond the room spare a full table a whole step of growth.
 	if m.taken >= m.room+len(m.slots)/32 {
-		live, _ := m.census(now)
-		m.rebuild(m.sizeFor(live), now)
+		m.makeRoom(now)
 	}
 	i := m.add(h)
 	if m.owners != nil {

@@ -29,8 +29,7 @@ func (m *Map[V]) Reserve(newSlot bool, extra, now int64) bool {
 	if needsSlot() {
 		growth := m.bytes(m.sizeFor(m.taken) - len(m.slots))
 		if m.budget.has(growth + extra) {
-			live, _ := m.census(now - grace)
-			m.rebuild(m.sizeFor(live), now-grace)
+			m.makeRoom(now - grace)
 		}
 	}
 	for evictions := 0; needsSlot() || needsBytes(); evictions++ {
@@ -43,6 +42,14 @@ func (m *Map[V]) Reserve(newSlot bool, extra, now int64) bool {
 		}
 	}
 	return true
+}
+
+// makeRoom rebuilds a map that has filled, for the slots that are live at now.
+func (m *Map[V]) makeRoom(now int64) {
+	m.lock.beginChore()
+	defer m.lock.endChore()
+	live, _ := m.census(now)
+	m.rebuild(m.sizeFor(live), now)
 }
 
 // evict drops an expired slot, if it finds one in a few glances. They are short

@@ -7,7 +7,6 @@ import (
 	"math"
 	"math/bits"
 	"math/rand/v2"
-	"sync"
 	"unsafe"
 )
 
@@ -50,10 +49,10 @@ type Table[N, W any] struct {
 
 // Shard is the part of a table that one lock guards.
 type Shard[N, W any] struct {
-	sync.Mutex
-	now    int64
+	lock
 	Narrow Map[N]
 	Wide   Map[W]
+	_      [8]byte // fills the last cache line
 }
 
 // New returns a table that takes at most maxBytes. weigh returns the bytes that
@@ -65,6 +64,8 @@ func New[N, W any](maxBytes int64, weigh func(*W) int64) *Table[N, W] {
 	for i := range t.shards {
 		s := &t.shards[i]
 		s.Narrow.budget = &t.budget
+		s.Narrow.lock = &s.lock
+		s.Wide.lock = &s.lock
 		s.Wide.budget = &t.budget
 		s.Wide.weigh = weigh
 	}
@@ -106,7 +107,9 @@ func (t *Table[N, W]) Sweep(now int64) int64 {
 		s := &t.shards[i]
 		s.Lock()
 		at := s.Clamp(now)
+		s.beginChore()
 		next = min(next, s.Narrow.sweep(at), s.Wide.sweep(at))
+		s.endChore()
 		s.Unlock()
 	}
 	return next
