@@ -62,9 +62,9 @@ var ways = []way{
 	{name: "proxy", title: "proxy, on loopback", open: viaProxy, callers: 64, lacks: func(in input) bool { return in.settles }},
 }
 
-func hasSlots(in input) bool { return in.limit.Algorithm() == mete.AlgConcurrency }
-func hasRules(in input) bool { return in.more != nil || in.feature != nil }
-func needsTicket(in input) bool    { return hasSlots(in) || in.settles }
+func hasSlots(in input) bool    { return in.limit.Algorithm() == mete.AlgConcurrency }
+func hasRules(in input) bool    { return in.more != nil || in.feature != nil }
+func needsTicket(in input) bool { return hasSlots(in) || in.settles }
 
 func isBeyondTree(in input) bool {
 	return hasRules(in) || hasSlots(in) || in.cost > 1 || in.limit.Algorithm() == mete.AlgLeakyBucket
