@@ -21,7 +21,8 @@ import (
 const (
 	usualPage = 1000
 	// stepListings is the most that one step asks of an index, and about what it gets in all.
-	stepListings = 256
+	// A decision waits behind a whole step, so a larger one exports faster and raises their p99.
+	stepListings = 64
 	// stepIndexes is the most that one step reads, when they are nearly empty.
 	stepIndexes = 256
 
