@@ -17,6 +17,7 @@ import (
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/fleet/redistest"
 	"github.com/mete/mete/redisstore"
+	"github.com/mete/mete/rules"
 )
 
 // scriptCalls counts the scripts that the servers have run, heartbeats included.
@@ -78,16 +79,30 @@ func BenchmarkHotKey(b *testing.B) {
 			row.run(b, s, row.shared(s, mete.WithLease()))
 		})
 	}
-	recorded := flood{"recorded/64-callers", 1e9, 64, hot, true}
-	b.Run(recorded.name, func(b *testing.B) {
-		s := oneServer(b)
-		// Only rules record, and this is the charge that they make.
-		c := mete.Charge{Key: mete.NewKey("api").With("hot"), Limit: mete.CalendarWindow(1e14, mete.Month), Cost: 1}
-		c.Label = mete.Label{Book: "api", Text: "hot"}
-		recorded.run(b, s, func(string) (mete.Decision, error) {
-			return s.store.TakeWithPolicy(context.Background(), c, true, mete.FailLocal)
+	// Only rules can record, so these two include the engine.
+	for name, record := range map[string]bool{"rule/64-callers": false, "recorded-rule/64-callers": true} {
+		b.Run(name, func(b *testing.B) {
+			s := oneServer(b)
+			flood{name, 1e9, 64, hot, true}.run(b, s, leasedRule(s, record))
 		})
-	})
+	}
+}
+
+func leasedRule(s site, record bool) func(key string) (mete.Decision, error) {
+	rule := rules.Rule{
+		Name: "api", Key: []string{"tenant"}, Limit: mete.CalendarWindow(1e14, mete.Month), Lease: true, Record: record,
+	}
+	set := rules.Set{Attributes: []rules.Attribute{{Name: "tenant"}}, Rules: []rules.Rule{rule}}
+	engine := must(rules.New(set, s.store))
+	return func(key string) (mete.Decision, error) {
+		req := engine.NewRequest(rules.ViaAPI)
+		defer req.Release()
+		if err := req.Set("tenant", key); err != nil {
+			return mete.Decision{}, err
+		}
+		res, err := engine.Take(context.Background(), req)
+		return res.Decision, err
+	}
 }
 
 // BenchmarkRefusedFlood sets exact limits beside redis_rate, when nearly all calls are refused.
