@@ -143,7 +143,9 @@ func (r *reader) start(b doctest.Block) {
 	case <-screen.serving:
 		r.running = append(r.running, func() {
 			_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) // fails only if it has ended
-			<-ended
+			if err := <-ended; err != nil {                     // the signal, as a rule
+				r.t.Logf("%s: %v", b, err)
+			}
 		})
 	}
 }

@@ -346,7 +346,7 @@ func TestABadLookUpNamesItsFault(t *testing.T) {
 	d := newDesk(t, "rules: [{name: login, key: [ip], limit: 2/min}]", must(mete.NewMemory()))
 	for body, want := range map[string]string{
 		`{}`:                              `400 .*is missing`,
-		`{"atributes": {}}`:               `400 .*atributes`,
+		`{"colour": {}}`:                  `400 .*colour`,
 		`{"attributes": {"tenant": "a"}}`: `400 .*not declared`,
 		`{"attributes": {"ip": "2001:db8::/48"}}`:      `400 .*range of /64`,
 		`{"attributes": {"ip": "digest:short"}}`:       `400 .*cut short`,
