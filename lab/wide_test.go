@@ -14,6 +14,7 @@ import (
 
 	"github.com/mete/mete"
 	"github.com/mete/mete/internal/fleet/redistest"
+	"github.com/mete/mete/internal/fleet/refusal"
 	"github.com/mete/mete/redisstore"
 )
 
@@ -73,6 +74,7 @@ var wideStores = []struct {
 		b.Cleanup(func() { _ = store.Close() })
 		return func() mete.Store {
 			server.Do("FLUSHALL")
+			time.Sleep(refusal.Horizon) // until the store repeats no refusal of the last cell
 			return store
 		}
 	}},
