@@ -75,7 +75,7 @@ func (c *Coordinator) LogTo(to *slog.Logger) {
 // InProcess reports whether the store is a [mete.Memory].
 func (c *Coordinator) InProcess() bool { return c.inProcess }
 
-// Memory returns the store if it is in this process, and else [Coordinator.NodeMemory].
+// Memory returns the store if it is in this process, and else the memory for rules of scope node.
 func (c *Coordinator) Memory() *mete.Memory { return c.memory }
 
 // Remote reports whether the store is known to be shared with other processes.
